@@ -1,0 +1,13 @@
+"""Settings shared by the tests and the docstring examples."""
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _scratch_folder(tmp_path, monkeypatch):
+    """Let examples write files where they like."""
+    monkeypatch.chdir(tmp_path)

@@ -1,0 +1,47 @@
+"""Linear minimum-mean-square-error estimation: everything is a function of the second moments.
+
+>>> import mmse
+>>> mmse.fit([0, 1, 2], [1, 3, 5]).coef
+array([2.])
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import adaptive, distributed, geometry, metrics, plot, selection, signal, sklearn, tables
+    from ._fit import fit
+    from ._load import load
+    from ._moments import Moments
+    from ._solution import Solution
+    from ._solver import solve
+    from ._warnings import RankWarning, UndefinedWarning
+
+__version__ = "0.1.0"
+__all__ = ["Moments", "RankWarning", "Solution", "UndefinedWarning", "fit", "load", "solve"]
+
+# Names load on first use, so that a fit never waits for matplotlib, nor `mmse --help` for NumPy.
+_HOMES = {
+    "Moments": "_moments",
+    "RankWarning": "_warnings",
+    "Solution": "_solution",
+    "UndefinedWarning": "_warnings",
+    "fit": "_fit",
+    "load": "_load",
+    "solve": "_solver",
+}
+_MODULES = ("adaptive", "distributed", "geometry", "metrics", "plot", "selection", "signal", "sklearn", "tables")
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, *_MODULES]
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name in _MODULES:
+            return import_module(f".{name}", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module 'mmse' has no attribute {name!r}")
+        return globals().setdefault(name, getattr(import_module(f".{_HOMES[name]}", __name__), name))

@@ -1,0 +1,142 @@
+"""Checks of small arguments: arrays of numbers, counts, and names of columns."""
+
+from __future__ import annotations
+
+import difflib
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from numbers import Complex, Integral, Real
+from typing import Any
+
+import numpy as np
+
+from ._twofold import Array
+
+
+def numeric(values: Any, label: str) -> Array:
+    """``values`` as an array of a numeric dtype, not copied if it is one already."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        place = _place(np.argwhere(values.mask)[0])
+        raise ValueError(f"{label} has a masked value{place}; drop or fill it")
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{label} has rows of unequal length; make it rectangular") from None
+    if array.dtype.kind in "biufc":
+        return array
+    if array.dtype.kind in "mM":
+        raise TypeError(f"{label} holds dates or durations; convert them to a number, such as days")
+    cells = np.asarray(values, dtype=object)
+    kinds = set(map(type, cells.flat))
+    if wrong := {kind for kind in kinds if not issubclass(kind, (Complex, Decimal, np.bool_))}:
+        index = next(index for index, cell in np.ndenumerate(cells) if type(cell) in wrong)
+        if cells[index] is None:
+            raise ValueError(f"{label} has a missing value{_place(index)}; drop or fill it")
+        raise TypeError(
+            f"{label} has {cells[index]!r:.60}{_place(index)}, which is not a number; "
+            "convert it, or leave it out"
+        )
+    is_complex = any(issubclass(kind, (complex, np.complexfloating)) for kind in kinds)
+    return cells.astype(complex if is_complex else float)
+
+
+def floating(values: Any, label: str) -> Array:
+    """``values`` as float64 or complex128, not copied if they are already."""
+    array = numeric(values, label)
+    return array.astype(complex if array.dtype.kind == "c" else float, copy=False)
+
+
+def finite(values: Any, label: str) -> Array:
+    """Do what `floating` does, and refuse NaN and infinity."""
+    array = floating(values, label)
+    if not np.isfinite(array).all():
+        index = tuple(np.argwhere(~np.isfinite(array))[0])
+        raise not_finite(label, array[index], _place(index))
+    return array
+
+
+def not_finite(label: str, value: Any, place: str) -> ValueError:
+    """The error for a NaN or an infinity."""
+    what = "a missing value (NaN)" if np.isnan(value) else "an infinite value"
+    return ValueError(f"{label} has {what}{place}; drop or fill it")
+
+
+def nonnegative(value: Any, label: str) -> float:
+    """A finite real number that is at least 0."""
+    if not isinstance(value, Real):
+        raise TypeError(f"{label} must be a real number, not {value!r:.60}")
+    if not 0 <= float(value) < math.inf:
+        raise ValueError(f"{label} must be finite and at least 0, not {value}")
+    return float(value)
+
+
+def positive(value: Any, label: str) -> float:
+    """A finite real number above 0."""
+    if nonnegative(value, label) == 0:
+        raise ValueError(f"{label} must be above 0")
+    return float(value)
+
+
+def whole(value: Any, label: str, least: float = 1, most: float = math.inf) -> int:
+    """An integer within bounds."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{label} must be a whole number, not {value!r:.60}")
+    if not least <= int(value) <= most:
+        bounds = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise ValueError(f"{label} must be {bounds}, not {value}")
+    return int(value)
+
+
+def distinct(names: Iterable[Any], label: str) -> tuple[str, ...]:
+    """Names as strings, none of them twice."""
+    texts = tuple(map(str, names))
+    if len(set(texts)) < len(texts):
+        twice = Counter(texts).most_common(1)[0][0]
+        raise ValueError(f"{label} has the column {twice!r} twice; rename or drop one")
+    return texts
+
+
+def positions(wanted: Any, names: Sequence[str], label: str) -> list[int]:
+    """Where each of the ``wanted`` columns, given by name or by number, stands in ``names``."""
+    if isinstance(wanted, slice):
+        return list(range(len(names))[wanted])
+    index = {name: position for position, name in enumerate(names)}
+    found = []
+    for column in [wanted] if isinstance(wanted, (str, Integral)) else wanted:
+        if not isinstance(column, str):
+            number = whole(column, f"a column number in {label}", -len(names), len(names) - 1)
+            found.append(number % len(names))
+        elif column in index:
+            found.append(index[column])
+        else:
+            raise ValueError(f"{label} has no column {column!r}; {suggestion(column, names)}")
+    return found
+
+
+def suggestion(name: str, names: Sequence[str]) -> str:
+    """A hint for someone who asked for ``name`` where there are only ``names``."""
+    folded = {known.casefold(): known for known in names}
+    close = difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0.7)
+    return f"did you mean {folded[close[0]]!r}?" if close else f"the columns are {listing(names)}"
+
+
+def listing(names: Sequence[str], most: int = 12) -> str:
+    """Quoted names for a message, cut short if there are many."""
+    shown = ", ".join(f"{name!r:.60}" for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def frozen(array: Any) -> Any:
+    """``array`` made read-only, or a Python number if it has no dimensions."""
+    if array.ndim == 0:
+        return array.item()
+    array.setflags(write=False)
+    return array
+
+
+def _place(index: Any) -> str:
+    if len(index) == 2:
+        return f" at row {index[0]}, column {index[1]}"
+    return f" at row {', '.join(map(str, index))}" if len(index) else ""

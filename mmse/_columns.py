@@ -1,0 +1,193 @@
+"""A view of arrays, frames and sparse matrices as numeric columns, never copied whole."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ._checks import distinct, not_finite, numeric, positions
+from ._threads import sum_blocks
+from ._twofold import Array, Twofold
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """Stands in for a 2-D array whose rows are made only when they are sliced."""
+
+    source: Any
+    convert: Callable[[Any], Array]
+    shape: tuple[int, int]
+    dtype: np.dtype[Any]
+
+    def __getitem__(self, rows: slice) -> Array:
+        return self.convert(self.source[rows]).reshape(-1, self.shape[1])
+
+
+class Columns:
+    """Columns of equal length, held as the 2-D ``parts`` that they came in, side by side."""
+
+    def __init__(
+        self, parts: list[Any], label: str, names: tuple[str, ...] | None = None, flat: bool = False
+    ) -> None:
+        self.parts, self.label, self.names, self.flat = parts, label, names, flat
+        self.rows: int = parts[0].shape[0]
+        self.width: int = sum([part.shape[1] for part in parts])
+        self.dtype = complex if any(part.dtype.kind == "c" for part in parts) else float
+
+    def take(self, rows: slice) -> Columns:
+        """A view of some rows."""
+        length = len(range(self.rows)[rows])
+        parts = [
+            Deferred(part.source[rows], part.convert, (length, part.shape[1]), part.dtype)
+            if isinstance(part, Deferred)
+            else part[rows]
+            for part in self.parts
+        ]
+        return Columns(parts, self.label, self.names, self.flat)
+
+    def block(self, rows: slice) -> Array:
+        """Some rows as floats, transposed to (columns, rows). It may be a view: do not write."""
+        if len(self.parts) == 1:
+            return self.parts[0][rows].T.astype(self.dtype, copy=False)
+        return np.concatenate([part[rows].T for part in self.parts], dtype=self.dtype)
+
+    def exact_block(self, rows: slice) -> Twofold:
+        """Do what `block` does, keeping the bits of int64 and longdouble that float64 drops."""
+        high = self.block(rows)
+        low, start = np.zeros(high.shape, self.dtype), 0
+        for part in self.parts:
+            span = slice(start, start := start + part.shape[1])
+            if part.dtype.kind in "iu" and part.dtype.itemsize == 8:
+                values = part[rows].T
+                last_bits = values & 0x7FF
+                low[span] = (values - last_bits) - high[span] + last_bits
+            elif part.dtype.char in "gG":
+                low[span] = part[rows].T - high[span]
+        return Twofold(high, low)
+
+    def shifted_block(self, rows: slice, shift: Array) -> Array:
+        """Some rows less ``shift``, (columns, rows), rounded only after the subtraction."""
+        z = self.exact_block(rows)
+        return z.high - shift[:, None] + z.low
+
+    def resolution(self) -> Array:
+        """The relative rounding that each column has suffered in its dtype: none for integers."""
+        each = [np.finfo(p.dtype).eps if p.dtype.kind in "fc" else 0.0 for p in self.parts]
+        return np.array(each, float).repeat([part.shape[1] for part in self.parts])
+
+    def magnitudes(self, weights: Array | None = None) -> Array:
+        """The largest absolute value in each column. Raises at the first NaN or infinity."""
+
+        def kernel(rows: slice) -> list[Array]:
+            size = np.abs(self.block(rows))
+            if weights is not None:
+                size[:, weights[rows] == 0] = 0
+            largest = size.max(axis=1)
+            if not np.isfinite(largest).all():
+                row, column = np.argwhere(~np.isfinite(size.T))[0]
+                name = repr(self.names[column]) if self.names else column
+                place = f" at row {rows.start + row}" + ("" if self.flat else f", column {name}")
+                raise not_finite(self.label, size[column, row], place)
+            return [largest]
+
+        return np.max(sum_blocks(self.rows, 1 + 2**18 // self.width, lambda: kernel), axis=0)
+
+
+def columns(data: Any, label: str, wanted: Sequence[str] | None = None) -> Columns:
+    """View ``data`` as columns. From a frame or a mapping, pick the ``wanted`` names if given."""
+    if isinstance(data, np.ndarray):
+        return _from_array(data, label)
+    if _is(data, "pandas", "DataFrame") or _is(data, "polars", "DataFrame"):
+        return _from_frame(data, label, wanted)
+    if isinstance(data, Mapping):
+        names = distinct(data, label)
+        return _from_series(names, list(data.values()), label, wanted)
+    if _is(data, "pandas", "Series") or _is(data, "polars", "Series"):
+        name = None if data.name in (None, "") else (str(data.name),)
+        return Columns([_series_part(data, label)], label, name, flat=True)
+    if is_sparse(data) and data.ndim == 2 and data.shape[1]:
+        source = data.tocsr()
+        return Columns([Deferred(source, type(source).toarray, data.shape, data.dtype)], label)
+    return _from_array(data.toarray() if is_sparse(data) else data, label)
+
+
+def is_sparse(data: Any) -> bool:
+    """Whether ``data`` is a SciPy sparse matrix or array."""
+    return _is(data, "scipy.sparse", "sparray") or _is(data, "scipy.sparse", "spmatrix")
+
+
+def check_aligned(first: Any, second: Any, labels: str) -> None:
+    """Refuse two pandas objects that hold the same rows in different orders."""
+    if all(_is(x, "pandas", "Series") or _is(x, "pandas", "DataFrame") for x in (first, second)):
+        a, b = first.index, second.index
+        if len(a) == len(b) and not a.equals(b) and a.isin(b).all():
+            raise ValueError(
+                f"{labels} have the same index in different orders; align them with .loc, "
+                "or pass .to_numpy() to pair rows by position"
+            )
+
+
+def _is(data: Any, module: str, kind: str) -> bool:
+    """``isinstance``, without importing a library that the caller has not."""
+    return isinstance(data, getattr(sys.modules.get(module), kind, ()))
+
+
+def _from_array(data: Any, label: str) -> Columns:
+    array = numeric(data, label)
+    if array.ndim not in (1, 2):
+        raise ValueError(f"{label} has shape {array.shape}; give it one row for each sample")
+    if array.ndim == 2 and array.shape[1] == 0:
+        raise ValueError(f"{label} has no columns; give at least one")
+    return Columns([array[:, None] if array.ndim == 1 else array], label, flat=array.ndim == 1)
+
+
+def _from_frame(frame: Any, label: str, wanted: Sequence[str] | None) -> Columns:
+    names = distinct(frame.columns, label)
+    if _is(frame, "polars", "DataFrame"):
+        return _from_series(names, frame.get_columns(), label, wanted)
+    if wanted is None or tuple(wanted) == names:
+        # A frame that wraps one 2-D array gives it back as a view, and a converted one as a copy.
+        head = frame.iloc[:1].to_numpy()
+        if head.base is not None and np.may_share_memory(head, frame.iloc[:, 0].to_numpy()):
+            if head.dtype.kind in "biufc":
+                return Columns([frame.to_numpy()], label, names)
+    return _from_series(names, [series for _, series in frame.items()], label, wanted)
+
+
+def _from_series(
+    names: tuple[str, ...], series: list[Any], label: str, wanted: Sequence[str] | None
+) -> Columns:
+    if wanted is not None:
+        names, series = tuple(wanted), [series[i] for i in positions(wanted, names, label)]
+    if not names:
+        raise ValueError(f"{label} has no columns; give at least one")
+    parts = [_series_part(s, f"{label} column {n!r}") for n, s in zip(names, series, strict=True)]
+    if len(lengths := {part.shape[0] for part in parts}) > 1:
+        raise ValueError(f"{label} has columns of unequal length, {sorted(lengths)}")
+    return Columns(parts, label, names)
+
+
+def _series_part(series: Any, label: str) -> Any:
+    if _is(series, "polars", "Series") and series.n_chunks() > 1 and not series.null_count():
+        dtype = series[:1].to_numpy().dtype
+        if dtype.kind in "biuf":
+            return Deferred(series, type(series).to_numpy, (len(series), 1), dtype)
+    if _is(series, "pandas", "Series"):
+        if series.dtype.name == "category":
+            raise TypeError(f"{label} is categorical; encode it, as pandas.get_dummies does")
+        dtype = getattr(series.dtype, "numpy_dtype", None)  # nullable or held by Arrow
+        if dtype is not None and dtype.kind in "biuf":
+            if not series.hasnans:
+                return Deferred(series.array, partial(np.asarray, dtype=dtype), (len(series), 1), dtype)
+            series = series.to_numpy(float, na_value=np.nan)
+        else:
+            series = series.to_numpy()
+    array = numeric(series, label)
+    if array.ndim > 1:
+        raise ValueError(f"{label} has shape {array.shape}; a column has one dimension")
+    return array.reshape(-1, 1)

@@ -1,0 +1,41 @@
+"""`fit`: moments from any kind of data, solved."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ._checks import nonnegative
+from ._moments import Moments
+from ._solution import Solution
+from ._solver import solve
+
+
+def fit(X: Any, y: Any, weights: Any = None, intercept: bool = True, ridge: float = 0.0) -> Solution:
+    """Fit ŷ = θᴴx + intercept, minimising Σ w |y − ŷ|² / Σ w + ridge ‖θ‖².
+
+    This is `solve` on the centred moments of the samples, or on the raw ones without an intercept.
+
+    Parameters
+    ----------
+    X : array_like, frame, sparse matrix or Dask collection, shape (rows, features) or (rows,)
+        Real or complex, of any numeric dtype. It is never changed, or copied whole.
+    y : array_like, shape (rows,) or (rows, targets)
+    weights : array_like, shape (rows,), optional
+        Relative precisions. A row of weight zero is absent.
+    intercept : bool
+    ridge : float
+        Added to Φ's diagonal. It never shrinks the intercept.
+
+    Returns
+    -------
+    Solution
+
+    Examples
+    --------
+    >>> line = fit([0, 1, 2, 3], [101, 103, 105, 107])
+    >>> line.coef, line.intercept, line.mse
+    (array([2.]), 101.0, 0.0)
+    """
+    nonnegative(ridge, "ridge")  # before the data is read
+    moments = Moments.from_samples(X, y, weights)
+    return solve(moments.centered() if intercept else moments, ridge)

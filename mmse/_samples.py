@@ -1,0 +1,79 @@
+"""Paired columns with row weights, checked: the one way in for sampled data."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._checks import not_finite, numeric
+from ._columns import Columns, check_aligned, columns
+from ._twofold import Array
+
+# Φ then takes 0.8 GB, and a precise solve needs a dozen arrays of its size.
+MAX_COLUMNS = 10_000
+
+
+class Samples(NamedTuple):
+    """Rows of ``x`` and ``y``. Rows of weight zero are absent, whatever they hold."""
+
+    x: Columns
+    y: Columns
+    weights: Array | None
+    rows_present: int
+    heaviest: float
+
+    def take(self, rows: slice) -> Samples:
+        """A view of some rows."""
+        weights = None if self.weights is None else self.weights[rows]
+        return _weighed(self.x.take(rows), self.y.take(rows), weights)
+
+    def magnitudes(self) -> Array:
+        """The largest absolute value in each column. Raises at the first NaN or infinity."""
+        return np.concatenate([side.magnitudes(self.weights) for side in (self.x, self.y)])
+
+
+def samples(x: Any, y: Any, weights: Any, labels: tuple[str, str] = ("X", "y")) -> Samples:
+    """Check shapes and weights. NaN and infinity cost a scan, so they are left to the pass."""
+    left, right = columns(x, labels[0]), columns(y, labels[1])
+    if left.rows != right.rows:
+        remedy = "transpose it" if left.width == right.rows else "give one row for each sample"
+        raise ValueError(
+            f"{labels[0]} has {left.rows:,} rows but {labels[1]} has {right.rows:,}; {remedy}"
+        )
+    if left.rows == 0:
+        raise ValueError(f"{labels[0]} has no rows; give at least one sample")
+    check_aligned(x, y, " and ".join(labels))
+    if weights is not None:
+        check_aligned(y, weights, f"{labels[1]} and weights")
+        weights = numeric(weights, "weights")
+        if weights.shape not in ((left.rows,), (left.rows, 1)):
+            raise ValueError(f"weights has shape {weights.shape}; give one for each of the {left.rows:,} rows")
+        if weights.dtype.kind == "c":
+            raise TypeError("weights is complex; give real precisions")
+        weights = weights.reshape(-1)
+    checked = _weighed(left, right, weights)
+    if checked.rows_present == 0:
+        raise ValueError("weights are all zero, so there are no rows; make at least one positive")
+    return checked
+
+
+def check_size(width: int, what: str, remedy: str) -> None:
+    """Refuse a Φ that is too large, before it is allocated."""
+    if width > MAX_COLUMNS:
+        raise ValueError(
+            f"{what} {width:,} columns, so Φ would need {8e-9 * width**2:,.1f} GB of memory; "
+            f"the limit is {MAX_COLUMNS:,} columns. {remedy}"
+        )
+
+
+def _weighed(x: Columns, y: Columns, weights: Array | None) -> Samples:
+    if weights is None:
+        return Samples(x, y, None, x.rows, 1.0)
+    lightest, heaviest = float(weights.min()), float(weights.max())
+    if not 0 <= lightest <= heaviest < np.inf:
+        row = int(np.argmin((weights >= 0) & (weights < np.inf)))
+        if weights[row] < 0:
+            raise ValueError(f"weights is negative at row {row}; a weight is a precision, 0 or more")
+        raise not_finite("weights", weights[row], f" at row {row}")
+    return Samples(x, y, weights, x.rows if lightest else int(np.count_nonzero(weights)), heaviest)

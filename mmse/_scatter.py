@@ -1,0 +1,131 @@
+"""The mean and covariance of a set of columns: how they are scaled, merged and made raw."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._twofold import PRECISION, Array, Matrix, Twofold, ldexp, precise, rounded, squared
+
+
+class Gram(NamedTuple):
+    """A Hermitian matrix of second moments, with each column in units of 2^exponent.
+
+    ``matrix`` is a plain array only where float64 is known to be enough, and a `Twofold` otherwise.
+    ``noise`` is the part of each diagonal entry that rounding could account for. A combination v of
+    the columns is indistinguishable from zero when vᴴ matrix v ≤ Σ noise |v|².
+    """
+
+    matrix: Matrix
+    noise: Array
+    exponent: Array
+
+    def diagonal(self) -> Array:
+        """The diagonal, real and rounded."""
+        return rounded(self.matrix).diagonal().real
+
+    def rescaled(self, exponent: Array) -> Gram:
+        """The same moments in units of 2^exponent."""
+        change = self.exponent - exponent
+        matrix = ldexp(self.matrix, change[:, None] + change)
+        return Gram(matrix, np.ldexp(self.noise, 2 * change), exponent)
+
+    def balanced(self) -> Gram:
+        """The same moments in units that bring the diagonal near 1."""
+        size = np.sqrt(np.abs(self.diagonal()) + self.noise)
+        return self.rescaled((self.exponent + np.frexp(size)[1]) * (size > 0))
+
+    def head(self, size: int) -> Gram:
+        """A view of the moments of the first columns."""
+        return Gram(self.matrix[:size, :size], self.noise[:size], self.exponent[:size])
+
+    def select(self, index: Array) -> Gram:
+        """The moments of some columns."""
+        return Gram(self.matrix[index[:, None], index], self.noise[index], self.exponent[index])
+
+    def unscaled(self, rows: Any, columns: Any) -> Array:
+        """A block of the matrix in the user's units, rounded."""
+        exponent = np.add.outer(self.exponent[rows], self.exponent[columns])
+        return ldexp(rounded(self.matrix)[rows, columns], exponent)
+
+
+class Scatter(NamedTuple):
+    """All that is kept of a set of rows. ``mean`` has the units of ``covariance``.
+
+    ``rows`` is None for known statistics. ``log_weight`` is Σ log w, for the likelihood.
+    """
+
+    covariance: Gram
+    mean: Twofold
+    weight: Twofold
+    rows: int | None
+    log_weight: float = 0.0
+
+    @classmethod
+    def known(cls, gram: Gram) -> Scatter:
+        """Known statistics, taken about a mean of zero."""
+        return cls(gram, Twofold(np.zeros(len(gram.noise))), Twofold(1.0), None)
+
+    def select(self, index: Array) -> Scatter:
+        """The scatter of some columns."""
+        return self._replace(covariance=self.covariance.select(index), mean=self.mean[index])
+
+    def rescaled(self, exponent: Array) -> Scatter:
+        """The same scatter in units of 2^exponent."""
+        change = self.covariance.exponent - exponent
+        if not change.any():
+            return self
+        return self._replace(covariance=self.covariance.rescaled(exponent), mean=ldexp(self.mean, change))
+
+    def raw(self) -> Gram:
+        """E[z zᴴ] = C + μ μᴴ, with no mean removed."""
+        (matrix, noise, exponent), mean = self.covariance, self.mean.high
+        if not mean.any():
+            return self.covariance
+        if isinstance(matrix, Twofold) or (squared(mean) > self.covariance.diagonal()).any():
+            return Gram(matrix + outer(self.mean), noise + PRECISION * squared(mean), exponent)
+        return Gram(matrix + np.outer(mean, mean.conj()), noise, exponent)
+
+    def merged(self, other: Scatter) -> Scatter:
+        """The scatter of both sets of rows (Chan's update, in twice the precision)."""
+        assert self.rows is not None and other.rows is not None
+        exponent = np.maximum(self.covariance.exponent, other.covariance.exponent)
+        a, b = self.rescaled(exponent), other.rescaled(exponent)
+        weight = a.weight + b.weight
+        unit = math.ldexp(1, -math.frexp(weight.high)[1])
+        total, *parts = (Twofold(w.high * unit, w.low * unit) for w in (weight, a.weight, b.weight))
+        f, g = (part / total for part in parts)
+        step = b.mean - a.mean
+        # C = f Cₐ + g C_b + f g δ δᴴ, where f and g are the shares of the weight
+        matrix = (a.covariance.matrix + outer(step) * g) * f + precise(b.covariance.matrix) * g
+        noise = f.high * a.covariance.noise + g.high * b.covariance.noise
+        noise += PRECISION * f.high * g.high * squared(step.high)
+        mean = a.mean + step * g if f.high >= g.high else b.mean - step * f
+        rows, log_weight = self.rows + other.rows, a.log_weight + b.log_weight
+        return Scatter(Gram(matrix, noise, exponent), mean, weight, rows, log_weight)
+
+
+def outer(v: Twofold) -> Twofold:
+    """Return v vᴴ."""
+    real = v[:, None] * Twofold(v.high.real, v.low.real)
+    if v.high.dtype.kind != "c":
+        return real
+    imaginary = v[:, None] * Twofold(v.high.imag, v.low.imag)
+    return real + Twofold(-1j * imaginary.high, -1j * imaginary.low)
+
+
+def from_sums(sums: Twofold, shift: Array, exponent: Array, resolution: Array, rows: int) -> Scatter:
+    """The scatter, given the precise Σ w z zᴴ for z = [columns − shift, 1]."""
+    weight = Twofold(float(sums.high[-1, -1].real), float(sums.low[-1, -1].real))
+    means = sums / weight
+    offset, spread = means[:-1, -1], means.high.diagonal()[:-1].real
+    mean = offset + shift
+    noise = resolution**2 * (spread + squared(mean.high)) + PRECISION * spread
+    return Scatter(Gram(means[:-1, :-1] - outer(offset), noise, exponent), mean, weight, rows)
+
+
+def exponents(magnitudes: Array) -> Array:
+    """Units for columns of these sizes. A column of zeros yields to any that it is merged with."""
+    return np.where(magnitudes, np.frexp(magnitudes)[1], np.int32(-1074))

@@ -1,0 +1,103 @@
+"""The one solver: Φθ = p, the cost at its solution, and the intercept."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ._basis import Basis
+from ._checks import listing, nonnegative, whole
+from ._moments import Moments
+from ._scatter import Gram
+from ._solution import Solution
+from ._twofold import Array, Matrix, Twofold, adjoint, ldexp, rounded, squared
+from ._warnings import RankWarning, warn
+
+
+def solve(m: Moments, ridge: float = 0.0, components: int | None = None) -> Solution:
+    """Solve the normal equations (Φ + ridge I) θ = p of exactly these moments.
+
+    θ minimises J(θ) + ridge ‖θ‖². Where Φ is singular it is the pseudo-inverse solution, of
+    minimum norm in the user's units, and one `RankWarning` names the dependent columns.
+
+    Parameters
+    ----------
+    m : Moments
+        Pass ``m.centered()`` for an intercept.
+    ridge : float
+        Added to Φ's diagonal. It is scikit-learn's ``alpha`` divided by the number of rows.
+    components : int, optional
+        Keep θ within this many leading eigen-directions of Φ.
+
+    Returns
+    -------
+    Solution
+
+    Examples
+    --------
+    >>> solution = solve(Moments([[2, 1], [1, 2]], [7, 8], 42))
+    >>> solution.theta, solution.mse
+    (array([2., 3.]), 4.0)
+    """
+    if not isinstance(m, Moments):
+        raise TypeError(f"m must be Moments, not {type(m).__name__}; for samples use mmse.fit(X, y)")
+    if components is not None:
+        components = whole(components, "components", 1, m._layout.features)
+    solution = solved(m, nonnegative(ridge, "ridge"), components)
+    if not ridge and solution.rank < (components or m._layout.features):
+        alone = "constant" if m.is_centered else "zero"
+        warn(
+            f"Φ has rank {solution.rank} of {m._layout.features}: {listing(solution.dependent, 40)} "
+            f"are linearly dependent or {alone}, so θ* is the solution of minimum norm",
+            RankWarning,
+        )
+    return solution
+
+
+def solved(m: Moments, ridge: float = 0.0, components: int | None = None) -> Solution:
+    """Do what `solve` does, for checked arguments and without a warning."""
+    d = m._layout.features
+    matrix, _, exponent = gram = m._gram
+    units = exponent[d:] - exponent[:d, None]  # of θ, in the balanced system
+    theta: Any
+    if components is not None and components < m._basis.rank:
+        # θ = Σ v vᴴp / (λ + ridge)
+        values, vectors = m.eigenvalues[:components, None], m.eigenvectors[:, :components]
+        theta = ldexp(vectors @ (adjoint(vectors) @ m.p.reshape(d, -1) / (values + ridge)), -units)
+    elif ridge:
+        system = _with_ridge(gram.head(d), ridge)
+        change = (exponent[:d] - system.exponent)[:, None]
+        theta = ldexp(Basis(system).minimum_norm(ldexp(matrix[:d, d:], change)), change)
+    else:
+        theta = m._basis.minimum_norm(matrix[:d, d:])
+
+    intercept = np.zeros(units.shape[1], rounded(theta).dtype)
+    if m.is_centered:
+        mean = ldexp(m._scatter.mean, m._scatter.covariance.exponent - exponent)[:, None]
+        mean = mean if isinstance(theta, Twofold) else mean.high
+        intercept = ldexp(rounded(mean[d:] - adjoint(theta) @ mean[:d])[:, 0], exponent[d:])
+    errors = _error_covariance(matrix, theta)
+    return Solution(m, ridge, components, ldexp(rounded(theta), units), intercept, errors)
+
+
+def _with_ridge(gram: Gram, ridge: float) -> Gram:
+    """Φ + ridge I, balanced."""
+    least = math.frexp(math.sqrt(ridge))[1]
+    exponent = np.where(gram.diagonal() > 0, np.maximum(gram.exponent, least), np.int32(least))
+    matrix, noise, _ = gram.rescaled(exponent)
+    return Gram(matrix + np.diag(np.ldexp(ridge, -2 * exponent)), noise * (gram.diagonal() > 0), exponent)
+
+
+def _error_covariance(joint: Matrix, theta: Matrix) -> Array:
+    """E[e eᴴ] = σ² − pᴴθ − θᴴ(p − Φθ), whose last term vanishes at the minimum."""
+    d = len(rounded(theta))
+    products = joint[:, :d] @ theta  # Φθ above pᴴθ
+    errors = rounded(joint[d:, d:] - products[d:]) - adjoint(rounded(theta)) @ rounded(joint[:d, d:] - products[:d])
+    errors = (errors + adjoint(errors)) / 2
+    # Below this the arithmetic cannot tell J from zero, and it might come out negative.
+    exact = errors.diagonal().real < 2.0**-99 * (1 + squared(rounded(theta)).sum(axis=0))
+    if exact.any():
+        errors[exact] = errors[:, exact] = 0
+    return errors

@@ -1,0 +1,145 @@
+"""Known statistics: checked for being possible, and arranged as a joint Gram matrix."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ._basis import Basis
+from ._checks import finite, numeric
+from ._samples import check_size
+from ._scatter import Gram, exponents
+from ._twofold import PRECISION, Array, Twofold, adjoint, ldexp, rounded
+
+_EPS = 2.0**-52
+# Moments computed elsewhere carry some rounding, so refuse only what is well beyond the noise.
+_MARGIN = 64
+
+
+def known(phi: Any, p: Any, sigma2: Any) -> tuple[Gram, int]:
+    """The joint matrix [[Φ, p], [pᴴ, σ²]], and the number of features."""
+    eps = max(_resolution(phi, "phi"), _resolution(p, "p"), _resolution(sigma2, "sigma2"))
+    phi = _hermitian(phi, "phi")
+    size = len(phi)
+    p = np.atleast_1d(finite(p, "p"))
+    if p.ndim > 2 or len(p) != size or not p.size:
+        raise ValueError(f"p has shape {p.shape}, but phi is {size} × {size}; give p {size} rows")
+    p = p.reshape(size, -1)
+    sigma2, targets = finite(sigma2, "sigma2"), p.shape[1]
+    if sigma2.shape != (targets, targets) and not (sigma2.ndim < 2 and sigma2.size == targets):
+        raise ValueError(
+            f"sigma2 has shape {sigma2.shape}; give one E|y|² for each of p's {targets} "
+            "column(s), or the matrix E[y yᴴ]"
+        )
+    power = _hermitian(sigma2 if sigma2.ndim == 2 else np.diag(sigma2.ravel()), "sigma2")
+    gram = _typed(np.block([[phi, p], [adjoint(p), power]]), eps)
+    check_semidefinite(gram.head(size), "phi")
+    if sigma2.ndim == 2:
+        _check_targets(gram, size)
+    else:
+        for target in range(size, size + targets):
+            _check_targets(gram.select(np.append(np.arange(size), target)), size)
+        rounded(gram.matrix)[size:, size:][~np.eye(targets, dtype=bool)] = np.nan  # not given
+    return gram, size
+
+
+def linear_model(mixing: Any, signal_cov: Any, noise_cov: Any) -> Gram:
+    """The joint matrix of x = H s + n and s, for ``mixing`` H of shape (observations, signals)."""
+    observations, signals = mixing.shape
+    check_size(observations, "H gives x", "Use fewer observations at a time.")
+    signal = _root(signal_cov, signals, "signal_cov")
+    noise = _root(noise_cov, observations, "noise_cov")
+    # [x; s] = Z u for a white u. The product Z Zᴴ is precise, so faint noise is not rounded away.
+    z = np.block([[mixing @ signal, noise], [signal, np.zeros((signals, noise.shape[1]))]])
+    exponent = exponents(np.abs(z).max(axis=1, initial=0))
+    z = ldexp(z, -exponent[:, None])
+    joint = Twofold(z) @ adjoint(z)
+    return Gram(joint, PRECISION * joint.high.diagonal().real, exponent)
+
+
+def check_semidefinite(gram: Gram, label: str) -> None:
+    """Refuse a matrix that no random vector has."""
+    if not _is_semidefinite(gram):
+        lowest = np.linalg.eigvalsh(gram.unscaled(slice(None), slice(None)))[0]
+        raise ValueError(
+            f"{label} is not positive semidefinite (its lowest eigenvalue is {lowest:.3g}), so no "
+            "random variables have these moments; check its entries, or give them more digits"
+        )
+
+
+def _resolution(values: Any, label: str) -> float:
+    dtype = numeric(values, label).dtype
+    return max(float(np.finfo(dtype).eps), _EPS) if dtype.kind in "fc" else _EPS
+
+
+def _typed(matrix: Array, eps: float) -> Gram:
+    """Rounding every entry moves an eigenvalue by about √size ulps of the diagonal."""
+    size = len(matrix)
+    gram = Gram(Twofold(matrix), np.zeros(size), np.zeros(size, np.int32)).balanced()
+    return gram._replace(noise=4 * eps * np.sqrt(size) * np.abs(gram.diagonal()))
+
+
+def _hermitian(values: Any, label: str) -> Array:
+    shape = numeric(values, label).shape
+    if shape not in ((), (1,)) and (len(shape) != 2 or shape[0] != shape[1] or not shape[0]):
+        raise ValueError(f"{label} has shape {shape}; give a square matrix")
+    check_size(max(shape, default=1), f"{label} has", "")
+    matrix = np.atleast_2d(finite(values, label))
+    size = np.sqrt(np.abs(matrix.diagonal()))
+    skew = np.abs(matrix - adjoint(matrix)) > np.sqrt(_resolution(values, label)) * np.outer(size, size)
+    if skew.any():
+        i, j = np.argwhere(skew)[0]
+        raise ValueError(
+            f"{label} is not symmetric (Hermitian): [{i}, {j}] is {matrix[i, j]:g} but "
+            f"[{j}, {i}] is {matrix[j, i]:g}; each must be the other's conjugate"
+        )
+    return matrix + (adjoint(matrix) - matrix) / 2
+
+
+def _is_semidefinite(gram: Gram) -> bool:
+    matrix, silent = rounded(gram.matrix), gram.diagonal() <= 0
+    if matrix[silent].any():
+        return False
+    try:
+        np.linalg.cholesky(matrix + np.diag(_MARGIN * gram.noise + silent))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
+def _check_targets(gram: Gram, size: int) -> None:
+    if _is_semidefinite(gram):
+        return
+    matrix = rounded(gram.matrix)
+    p = matrix[:size, size:]
+    theta = rounded(Basis(gram.head(size)).minimum_norm(p))
+    miss = np.abs(matrix[:size, :size] @ theta - p).max()
+    if miss > np.sqrt(gram.noise.max()) * np.abs(p).max():
+        raise ValueError(
+            "p is outside the range of phi: a combination of features that is always zero would "
+            "correlate with y, and J would have no minimum; check p against phi's dependent columns"
+        )
+    power = np.ldexp(gram.diagonal()[size:], 2 * gram.exponent[size:])
+    explained = np.ldexp(np.vecdot(p, theta, axis=0).real, 2 * gram.exponent[size:])
+    if (power >= explained).all():
+        raise ValueError("sigma2 − pᴴθ is not positive semidefinite, so no targets have these moments; check sigma2")
+    worst = np.argmin(power - explained)
+    raise ValueError(
+        f"sigma2 is {power[worst]:.15g}, less than pᴴθ = {explained[worst]:.15g}, so the error "
+        "would have negative power; sigma2 is E|y|², the power of the target and not of the noise"
+    )
+
+
+def _root(covariance: Any, size: int, label: str) -> Array:
+    """An L with L Lᴴ = the covariance, given as one variance, a vector of them, or a matrix."""
+    values = finite(covariance, label)
+    if values.shape not in ((), (size,), (size, size)):
+        raise ValueError(f"{label} has shape {values.shape}; to fit H, give a number, {size} variances or a {size} × {size} matrix")
+    if values.ndim < 2:
+        if (values.real < 0).any() or values.imag.any():
+            raise ValueError(f"{label} has a negative or complex variance; give real ones, 0 or more")
+        return np.diag(np.sqrt(np.broadcast_to(values.real, size)))
+    gram = _typed(_hermitian(covariance, label), _resolution(covariance, label))
+    check_semidefinite(gram, label)
+    return adjoint(Basis(gram).factor())

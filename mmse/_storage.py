@@ -1,0 +1,99 @@
+"""The saved form of a fit: versioned JSON with a checksum. docs/format.md describes it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ._estimate import Estimate
+from ._files import PathLike, replacing
+from ._moments import Layout, Moments
+from ._scatter import Gram, Scatter
+from ._twofold import Twofold
+
+VERSION = 1
+Record = dict[str, Any]
+
+
+def write(path: PathLike, kind: str, content: Record) -> None:
+    """Save ``content`` atomically."""
+    record = {"format": "mmse", "version": VERSION, "kind": kind, **content}
+    with replacing(path) as scratch:
+        text = json.dumps(record | {"sha256": _digest(record)}, allow_nan=False)
+        scratch.write_text(text + "\n", encoding="utf-8")
+
+
+def read(path: PathLike) -> Record:
+    """The record in a file, once it is known to be whole and of a version that can be read."""
+    try:
+        record = json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError):
+        raise ValueError(f"{path} is damaged, or is not a saved mmse model: it is not JSON") from None
+    if not isinstance(record, dict) or record.get("format") != "mmse":
+        raise ValueError(f"{path} is not a saved mmse model; make one with save() or mmse fit --save")
+    if isinstance(version := record.get("version"), int) and version > VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, newer than the {VERSION} that this mmse reads; upgrade mmse"
+        )
+    if record.pop("sha256", None) != _digest(record):
+        raise ValueError(f"{path} is damaged or was edited: its checksum does not match; save it again")
+    return record
+
+
+def to_record(fit: Estimate) -> Record:
+    """Everything that ``fit`` holds, in JSON's types."""
+    scatter = fit.moments._scatter
+    return {
+        "layout": fit.moments._layout._asdict(),
+        "theta": _encoded(fit._theta),
+        "intercept": _encoded(fit._intercept),
+        "errors": _encoded(fit._errors),
+        "ridge": fit.ridge,
+        "components": fit.components,
+        "moments": {
+            "rows": scatter.rows,
+            "weight": [float(scatter.weight.high), float(scatter.weight.low)],
+            "log_weight": scatter.log_weight,
+            "exponent": scatter.covariance.exponent.tolist(),
+            "noise": _encoded(scatter.covariance.noise),
+            "mean": _encoded(scatter.mean),
+            "covariance": _encoded(scatter.covariance.matrix),
+        },
+    }
+
+
+def from_record(record: Record) -> tuple[Any, ...]:
+    """The fields of an `Estimate`, in order."""
+    saved = record["moments"]
+    exponent = np.array(saved["exponent"], np.int32)
+    gram = Gram(_decoded(saved["covariance"]), _decoded(saved["noise"]), exponent)
+    scatter = Scatter(gram, _decoded(saved["mean"]), Twofold(*saved["weight"]), saved["rows"], saved["log_weight"])
+    layout: Record = {k: tuple(v) if isinstance(v, list) else v for k, v in record["layout"].items()}
+    arrays = (_decoded(record[key]) for key in ("theta", "intercept", "errors"))
+    return Moments._of(scatter, Layout(**layout)), record["ridge"], record["components"], *arrays
+
+
+def _digest(record: Record) -> str:
+    return hashlib.sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()
+
+
+def _encoded(array: Any) -> Any:
+    if isinstance(array, Twofold):
+        return {"high": _encoded(array.high), "low": _encoded(array.low)}
+    if array.dtype.kind == "c":
+        return {"real": _encoded(array.real), "imag": _encoded(array.imag)}
+    cells, special = array.astype(object), ~np.isfinite(array)
+    cells[special] = array[special].astype(str)  # JSON has no NaN or infinity
+    return cells.tolist()
+
+
+def _decoded(saved: Any) -> Any:
+    if isinstance(saved, list):
+        return np.array(saved, float)
+    if "high" in saved:
+        return Twofold(_decoded(saved["high"]), _decoded(saved["low"]))
+    return _decoded(saved["real"]) + 1j * _decoded(saved["imag"])

@@ -1,0 +1,37 @@
+"""Users' names and numbers, made safe to show and lined up."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+
+def printable(text: str) -> str:
+    """``text`` with control characters escaped, so that it cannot drive a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def number(value: Any, digits: int = 6) -> str:
+    """A real or complex number to some significant digits, or a dash for NaN."""
+    if value != value:
+        return "–"
+    return f"{value + 0:.{digits}g}" if value.imag else f"{value.real + 0:.{digits}g}"
+
+
+def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """A table whose first ``left`` columns are flush left, and the others flush right."""
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        pads = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        cells = [c + p if i < left else p + c for i, (c, p) in enumerate(zip(row, pads, strict=True))]
+        lines.append("  ".join(cells).rstrip())
+    return "\n".join(lines)
+
+
+def _width(text: str) -> int:
+    """Terminal cells: two for a wide character, none for a combining mark."""
+    return sum(
+        1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c)
+    )

@@ -1,0 +1,93 @@
+"""Sums over blocks of rows, shared among threads while BLAS is held to one thread each."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+Kernel = Callable[[slice], Any]
+
+
+@cache
+def _libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+class _Hold:
+    """BLAS's thread count is global, so the first caller in lowers it and the last out restores."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.callers = 0
+        self.limits: list[int] = []
+
+    def restore(self) -> None:
+        for library, limit in zip(_libraries(), self.limits, strict=True):
+            library.set_num_threads(limit)
+
+    def forget_parent(self) -> None:
+        """In a forked child the threads that held BLAS are gone, and cannot let go of it."""
+        if self.callers:
+            self.restore()
+        self.lock, self.callers = threading.Lock(), 0
+
+
+_hold = _Hold()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_hold.forget_parent)
+
+
+@contextmanager
+def serial_blas() -> Iterator[int]:
+    """Hold BLAS to one thread, and yield this caller's share of the threads that it had."""
+    with _hold.lock:
+        if not _hold.callers:
+            _hold.limits = [library.get_num_threads() for library in _libraries()]
+        _hold.callers += 1
+        for library in _libraries():
+            library.set_num_threads(1)
+        share = min(_hold.limits, default=os.cpu_count() or 1) // _hold.callers
+    try:
+        yield max(share, 1)
+    finally:
+        with _hold.lock:
+            if _hold.callers == 1:
+                _hold.restore()
+            _hold.callers -= 1
+
+
+def sum_blocks(rows: int, block: int, new_kernel: Callable[[], Kernel]) -> Any:
+    """Sum a kernel's results over ``rows`` rows, at most ``block`` at a time.
+
+    Each thread calls ``new_kernel`` once, so a kernel may own buffers. Sums are pairwise, so
+    rounding errors do not grow with the number of blocks. Overflow and NaN raise no warning:
+    callers find them in the result.
+    """
+
+    def pairwise(kernel: Kernel, start: int, stop: int) -> Any:
+        if stop - start <= block:
+            return kernel(slice(start, stop))
+        middle = start + block * max((stop - start) // block // 2, 1)
+        return pairwise(kernel, start, middle) + pairwise(kernel, middle, stop)
+
+    with np.errstate(all="ignore"):
+        if rows <= block:
+            return new_kernel()(slice(0, rows))
+
+        @np.errstate(all="ignore")
+        def share(index: int) -> Any:
+            return pairwise(new_kernel(), rows * index // threads, rows * (index + 1) // threads)
+
+        with serial_blas() as allowed, ThreadPoolExecutor(allowed) as pool:
+            threads = min(allowed, -(-rows // block))
+            others = pool.map(share, range(1, threads))
+            return reduce(add, others, share(0))

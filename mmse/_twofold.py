@@ -1,0 +1,192 @@
+"""Arithmetic in twice the working precision, on unevaluated sums of two floats.
+
+Matrix products stay in BLAS. Each operand is cut into three slices, the first two so short that
+their products are exact (Ozaki's splitting); only terms some 2⁻⁴⁰ of the result are rounded.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+# A bound, with margin, on the error of a precise product relative to its operands' norms.
+PRECISION = 2.0**-90
+
+
+class Twofold:
+    """A real or complex array held as ``high + low``, good to about 30 digits.
+
+    It mixes with plain arrays under ``+``, ``-``, ``*``, ``/`` and ``@``, so a formula that is
+    written once runs in whichever precision its operands have.
+    """
+
+    __slots__ = ("high", "low")
+    __array_ufunc__ = None  # makes `array + twofold` defer to __radd__
+
+    def __init__(self, high: Any, low: Any = None) -> None:
+        self.high = high
+        self.low = high * 0.0 if low is None else low
+
+    def __getitem__(self, index: Any) -> Twofold:
+        return Twofold(self.high[index], self.low[index])
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        value = precise(value)
+        self.high[index], self.low[index] = value.high, value.low
+
+    def __neg__(self) -> Twofold:
+        return Twofold(-self.high, -self.low)
+
+    def __add__(self, other: Any) -> Twofold:
+        total = exact_sum(self.high, rounded(other))
+        total.low += self.low + other.low if isinstance(other, Twofold) else self.low
+        return _normalized(total.high, total.low)
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Any) -> Twofold:
+        return self + -other
+
+    def __rsub__(self, other: Any) -> Twofold:
+        return -self + other
+
+    def __mul__(self, other: Any) -> Twofold:
+        """Multiply elementwise by Dekker's method. One of the two factors must be real."""
+        other = precise(other)
+        (a1, a2), (b1, b2) = _halves(self.high), _halves(other.high)
+        high = self.high * other.high
+        low = a1 * b1 - high + a1 * b2 + a2 * b1 + a2 * b2
+        return _normalized(high, low + (self.high * other.low + self.low * other.high))
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: Any) -> Twofold:
+        """Divide elementwise by a real divisor."""
+        quotient = self.high / rounded(other)
+        return _normalized(quotient, (self - precise(other) * quotient).high / rounded(other))
+
+    def __matmul__(self, other: Any) -> Twofold:
+        a1, a2, a3, a23 = slices(self, axis=-1)
+        b1, b2, b3, b23 = slices(precise(other), axis=-2)
+        return _assembled(a1 @ b1, a1 @ b2 + a2 @ b1, a1 @ b3 + a3 @ b1 + a23 @ b23)
+
+    def __rmatmul__(self, other: Array) -> Twofold:
+        return Twofold(other) @ self
+
+    def conj(self) -> Twofold:
+        """The complex conjugate."""
+        return Twofold(self.high.conj(), self.low.conj())
+
+    @property
+    def T(self) -> Twofold:
+        """The transpose."""
+        return Twofold(self.high.T, self.low.T)
+
+    def sqrt(self) -> Twofold:
+        """The square root of positive values, by one Newton step."""
+        root = np.sqrt(self.high)
+        return _normalized(root, (self - Twofold(root) * root).high / (2 * root))
+
+
+Matrix: TypeAlias = Array | Twofold
+
+
+def precise(a: Any) -> Twofold:
+    """``a`` as a `Twofold`."""
+    return a if isinstance(a, Twofold) else Twofold(a)
+
+
+def rounded(a: Any) -> Array:
+    """``a`` to the nearest float64."""
+    return a.high if isinstance(a, Twofold) else a
+
+
+def adjoint(a: Any) -> Any:
+    """The conjugate transpose, aᴴ."""
+    return a.conj().T
+
+
+def column_dots(a: Matrix, b: Matrix) -> Matrix:
+    """The diagonal of aᴴ b."""
+    if isinstance(a, Twofold) or isinstance(b, Twofold):
+        return (adjoint(precise(a))[:, None, :] @ precise(b).T[:, :, None])[:, 0, 0]
+    return np.vecdot(a, b, axis=0)
+
+
+def squared(a: Array) -> Array:
+    """|a|², elementwise."""
+    return (a * a.conj()).real
+
+
+def ldexp(a: Any, exponent: Any) -> Any:
+    """``a`` · 2^exponent, which is exact."""
+    if isinstance(a, Twofold):
+        return Twofold(ldexp(a.high, exponent), ldexp(a.low, exponent))
+    if a.dtype.kind == "c":
+        return np.ldexp(a.real, exponent) + 1j * np.ldexp(a.imag, exponent)
+    return np.ldexp(a, exponent)
+
+
+def exact_sum(a: Any, b: Any) -> Twofold:
+    """``a + b`` with its rounding error (Knuth's two-sum)."""
+    high = a + b
+    b_taken = high - a
+    return Twofold(high, (a - (high - b_taken)) + (b - b_taken))
+
+
+def slices(a: Twofold, axis: int) -> tuple[Array, Array, Array, Array]:
+    """Cut ``a`` into s₁ + s₂ + s₃ for a product along ``axis``. Also return s₂ + s₃, rounded."""
+    norm = np.sqrt(np.vecdot(a.high, a.high, axis=axis, keepdims=True).real)
+    return slices_by_norm(a, norm, a.high.shape[axis])
+
+
+def slices_by_norm(a: Twofold, norm: Array, length: int) -> tuple[Array, Array, Array, Array]:
+    """Do what `slices` does, given the norm and length of the vector that each entry lies in.
+
+    s₁ and s₂ are whole multiples of a power of two, with norms of at most 2²⁶ such units. By
+    Cauchy–Schwarz every partial sum of their inner products then fits in 53 bits.
+    """
+    # Adding and then subtracting 1.5 · 2⁵² units rounds to whole units.
+    rounder = np.ldexp(1.5 * 2.0**26, np.frexp(norm)[1])
+    if a.high.dtype.kind == "c":
+        rounder = rounder * (1 + 1j)
+    first = a.high + rounder
+    first -= rounder
+    rest = a.high - first
+    rounder *= 2.0 ** ((length.bit_length() + 1) // 2 - 26)
+    second = rest + rounder
+    second -= rounder
+    third = rest - second
+    third += a.low
+    rest += a.low
+    return first, second, third, rest
+
+
+def sliced_gram(parts: Any, product: Callable[[Any, Any], Array]) -> Twofold:
+    """The precise Z Zᴴ from the slices of Z's rows, where ``product(a, b)`` is a bᴴ."""
+    s1, s2, s3, s23 = parts
+    middle, small = product(s1, s2), product(s1, s3)
+    return _assembled(
+        product(s1, s1), middle + adjoint(middle), small + adjoint(small) + product(s23, s23)
+    )
+
+
+def _assembled(large: Array, middle: Array, small: Array) -> Twofold:
+    total = exact_sum(large, middle)
+    return _normalized(total.high, total.low + small)
+
+
+def _normalized(high: Any, low: Any) -> Twofold:
+    total = high + low
+    return Twofold(total, low - (total - high))
+
+
+def _halves(a: Any) -> tuple[Any, Any]:
+    spread = a * (2.0**27 + 1)
+    upper = spread - (spread - a)
+    return upper, a - upper

@@ -1,0 +1,122 @@
+"""Rank, null space and the minimum-norm solution."""
+
+from fractions import Fraction
+
+import mpmath
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from truth import A, B, I, conditioned, exact_fit, normal
+
+import mmse
+
+
+def singular_fit(*data, **options):
+    with pytest.warns(mmse.RankWarning) as caught:
+        fit = mmse.fit(*data, **options)
+    assert len(caught) == 1
+    assert caught[0].filename == __file__
+    return fit
+
+
+def test_dummy_trap():
+    k = np.arange(3000)
+    y = np.array([2, 3, 7])[k % 3] + np.where(k // 3 % 2, 1, -1)
+    fit = singular_fit(np.eye(3)[k % 3], y)
+    assert_allclose([fit.intercept, *fit.coef, fit.mse, fit.rank], [4, -2, -1, 3, 1, 2], rtol=1e-14)
+    assert_allclose(np.abs(fit.null_space), np.full((3, 1), 3**-0.5))
+    assert fit.condition == np.inf
+
+
+def test_known_statistics():
+    with pytest.warns(mmse.RankWarning):
+        fit = mmse.solve(mmse.Moments([[1, 2], [2, 4]], [1, 2], 1))
+    assert_allclose(fit.theta, [0.2, 0.4], rtol=1e-15)
+    assert fit.mse == 0
+
+
+def test_only_the_dependent_columns_are_named():
+    celsius = np.random.default_rng(0).normal(size=40)
+    with pytest.warns(mmse.RankWarning, match="rank 2 of 4: 'c', 'k', 'one' are"):
+        fit = mmse.fit({"c": celsius, "a": A, "k": celsius + 273.15, "one": 0.1 + 0 * A}, A + celsius)
+    assert_allclose(fit.coef, [0.5, 1, 0.5, 0], atol=1e-13)
+
+
+@pytest.mark.parametrize("terms", [2, 30])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_rounded_sum_is_dependent(dtype, terms):
+    X = np.random.default_rng(1).normal(3, 1, (5000, terms)).astype(dtype)
+    assert singular_fit(np.c_[X, X.sum(axis=1)], X[:, 0]).rank == terms
+
+
+def test_a_column_constant_up_to_rounding():
+    assert singular_fit(np.c_[A, np.where(I % 2, 0.3, 0.1 + 0.2)], B).coef[1] == 0
+
+
+@given(st.integers(0, 2**32), st.integers(1, 4), st.integers(1, 4), st.sampled_from([0, 10, 60]))
+def test_minimum_norm_in_the_users_units(seed, rank, extra, spread):
+    rng = np.random.default_rng(seed)
+    mixing = np.c_[np.eye(rank), rng.integers(-2, 3, (rank, extra))]
+    X = rng.integers(-50, 50, (25, rank)) @ rng.permutation(mixing, axis=1)
+    X, y = X * 2.0 ** rng.integers(-spread, spread + 1, rank + extra), rng.normal(size=25)
+    fit = singular_fit(X, y)
+    # The pseudo-inverse is the limit of a vanishing ridge.
+    theta, intercept, cost, _ = exact_fit(X, y, ridge=Fraction(1, 10**200))
+    assert fit.rank == rank
+    assert np.linalg.norm(fit.theta - theta) <= 1e-10 * np.linalg.norm(theta)
+    assert_allclose([fit.mse, fit.intercept], [cost, intercept], rtol=1e-10)
+
+
+def test_a_duplicate_among_ill_conditioned_columns():
+    rng = np.random.default_rng(2)
+    X, y = conditioned(rng, 60, 5, 1e8), rng.normal(size=60)
+    theta, _, cost, _ = exact_fit(X, y)
+    fit = singular_fit(np.c_[X, X[:, 0]], y)
+    assert fit.dependent == ("x0", "x5")
+    assert_allclose(fit.theta, [theta[0] / 2, *theta[1:], theta[0] / 2], rtol=1e-10)
+    assert fit.mse == pytest.approx(cost, rel=1e-11)
+
+
+@pytest.mark.parametrize("kind", [float, complex])
+def test_more_features_than_rows(kind):
+    rng = np.random.default_rng(3)
+    X, y = normal(rng, (8, 30), kind), normal(rng, 8, kind)
+    fit = singular_fit(X, y, intercept=False)
+    assert_allclose(fit.coef, X.conj().T @ np.linalg.solve(X @ X.conj().T, y), atol=1e-14)
+    assert (fit.rank, fit.mse) == (8, 0)
+    assert_allclose(fit.moments.phi @ fit.null_space, 0, atol=1e-13)
+    assert_allclose(fit.null_space.conj().T @ fit.null_space, np.eye(22), atol=1e-14)
+
+
+@pytest.mark.parametrize("X", [np.zeros((3, 2)), np.full((3, 2), 7.0), [[1.0, 2.0]]])
+def test_nothing_to_learn_from(X):
+    fit = singular_fit(X, [2.0] * len(X))
+    assert (fit.rank, fit.intercept, fit.mse, *fit.coef) == (0, 2, 0, 0, 0)
+    assert "rank of Φ" in str(fit)
+
+
+def test_ridge_needs_no_rank():
+    X = np.c_[A, A, 0 * A + 5]
+    assert_allclose(mmse.fit(X, B, ridge=0.5).theta, exact_fit(X, B, ridge=0.5)[0], atol=1e-16)
+
+
+def test_small_eigenvalues_keep_their_digits():
+    X = np.random.default_rng(4).normal(size=(30, 4)) @ np.triu(np.ones((4, 4))) * [1e-9, 1e8, 1, 1e-4]
+    fit = mmse.fit(X, X[:, 0], intercept=False)
+    with mpmath.workdps(80):
+        data = mpmath.matrix(X.tolist())
+        values = np.array(sorted(mpmath.eigsy(data.T * data / 30)[0], reverse=True), float)
+    assert_allclose(fit.moments.eigenvalues, values, rtol=1e-11)
+    assert fit.condition == pytest.approx(values[0] / values[-1], rel=1e-10)
+
+
+def test_components():
+    m = mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)
+    leading = mmse.solve(m, components=1)
+    assert_allclose([*leading.theta, leading.mse], [2.5, 2.5, 4.5])
+    assert_allclose(mmse.solve(m, ridge=2, components=1).theta, [1.5, 1.5])
+    assert_allclose(mmse.solve(m, components=2).theta, [2, 3])
+    with pytest.raises(ValueError, match="components must be from 1 to 2"):
+        mmse.solve(m, components=3)
