@@ -15,10 +15,10 @@ def wanted(case):
 
 
 def best_time(call, budget=0.7):
-    """The shortest of at least three runs, and the answer."""
+    """The shortest of several runs (three at least, unless they pass 5 s), and the answer."""
     time.sleep(0.2)  # the previous library's threads spin for a while
-    times, start = [], time.perf_counter()
-    while len(times) < 3 or time.perf_counter() - start < budget:
+    times = []
+    while sum(times) < (5 if len(times) < 3 else budget):
         before = time.perf_counter()
         answer = call()
         times.append(time.perf_counter() - before)

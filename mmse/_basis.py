@@ -1,7 +1,8 @@
 """A rank-revealing factorisation of a Gram matrix A, and precise solves with it.
 
-It finds a basis B of independent columns, and a W with Wᴴ A_BB W ≈ I. One pivoted Cholesky in
-float64 does that up to a condition of 10¹². The columns that it cannot vouch for are regressed on
+A well-conditioned A needs only its Cholesky factor. Otherwise this finds a basis B of independent
+columns, and a W with Wᴴ A_BB W ≈ I. One pivoted Cholesky in float64 does that up to a condition of
+10¹². The columns that it cannot vouch for are regressed on
 the basis precisely. What is left of each is either rounding noise, which makes the column
 dependent, or a new, better-conditioned Gram matrix for the next round.
 """
@@ -20,15 +21,34 @@ from ._twofold import Array, Matrix, Twofold, adjoint, column_dots, ldexp, round
 _CONDITION = 1e12
 
 
+def cholesky(matrix: Array) -> tuple[Array, float]:
+    """The upper Cholesky factor, and 1/‖A⁻¹‖₁: about the least eigenvalue, or 0 on a breakdown."""
+    potrf, pocon = get_lapack_funcs(("potrf", "pocon"), (matrix,))
+    factor, failed = potrf(adjoint(matrix))  # the same matrix, in LAPACK's order
+    return factor, 0.0 if failed else pocon(factor, 1.0)[0]
+
+
 class Basis:
     """The independent columns of a balanced `Gram`, and how the others depend on them.
 
     Column ``dependent[j]`` is ``relations[:, j]`` times the columns ``independent``.
+    Each step of refinement shrinks the error by ``_rate`` or better.
     """
 
     def __init__(self, gram: Gram) -> None:
         self.gram = gram
-        matrix, noise, _ = gram
+        matrix, size = rounded(gram.matrix), len(gram.noise)
+        self._factor: Any
+        self._factor, self.smallest = cholesky(matrix)
+        if self.smallest > max(1e-9, 100 * max(gram.noise.tolist())):
+            self.independent, self.dependent, self.rank = np.arange(size), np.arange(0), size
+            self.relations, self._rate = np.empty((size, 0)), 2.0**-52 * size / self.smallest
+        else:
+            self._factor = None
+            self._reveal_rank()
+
+    def _reveal_rank(self) -> None:
+        gram, (matrix, noise, _) = self.gram, self.gram
         self.independent = np.empty(0, int)
         self._whitener = np.empty((0, 0), rounded(matrix).dtype)
         found = []
@@ -65,10 +85,8 @@ class Basis:
         """Add to the basis what float64 can vouch for among ``rest``, and return the others."""
         size = np.sqrt(remainder.diagonal().real)
         # Pivots lean, by at most 2⁸, to columns in large units: the minimum norm favours them too.
-        exponent = self.gram.exponent[rest]
-        exponent = exponent - exponent.min()
-        lean = np.exp2(exponent * (8 / max(exponent.max(), 8)))
-        scale = lean / size
+        exponent = self.gram.exponent[rest] - self.gram.exponent[rest].min()
+        scale = np.exp2(exponent * (8 / max(exponent.max(), 8))) / size
         pstrf, trtri = get_lapack_funcs(("pstrf", "trtri"), (remainder,))
         factor, order, count, _ = pstrf(remainder * scale * scale[:, None], tol=1 / _CONDITION)
         pivots = order[:count] - 1
@@ -77,37 +95,48 @@ class Basis:
         known = len(self.independent)
         new = np.concatenate([-weights[:, pivots] @ inverse, inverse]) if known else inverse
         members, power = np.concatenate([self.independent, rest[pivots]]), squared(new)
-        trusted = (size[pivots] ** 2 @ power[known:]).cumsum() < _CONDITION
-        trusted &= self.gram.noise[members] @ power < 1
-        count = count if trusted.all() else max(int(trusted.argmin()), 1)
+        untrusted = (size[pivots] ** 2 @ power[known:]).cumsum() > _CONDITION
+        untrusted |= self.gram.noise[members] @ power >= 1
+        count = min([count, *untrusted.nonzero()[0]]) or 1
         old, self._whitener = self._whitener, new[: known + count, :count]
         if known:
             self._whitener = np.hstack([np.pad(old, ((0, count), (0, 0))), self._whitener])
         self.independent = members[: known + count]
+        self._rate = min(2.0**-52 * squared(self._whitener).sum(), 0.1)
         return rest[order[count:] - 1]
 
+    @cached_property
+    def _whitener(self) -> Array:
+        return get_lapack_funcs("trtri", (self._factor,))(self._factor)[0]
+
     def _block(self) -> Matrix:
-        return self.gram.matrix[self.independent[:, None], self.independent]
+        matrix = self.gram.matrix
+        return matrix[self.independent[:, None], self.independent] if self._factor is None else matrix
+
+    def _rough_solve(self, right: Array) -> Array:
+        if self._factor is None:
+            return self._whitener @ (adjoint(self._whitener) @ right)
+        return get_lapack_funcs("potrs", (self._factor, right))(self._factor, right)[0]
 
     def solve(self, right: Matrix) -> Matrix:
         """Solve A_BB K = right, refined to the precision that A has."""
-        w = self._whitener
-        solution: Any = w @ (adjoint(w) @ rounded(right))
+        solution: Any = self._rough_solve(rounded(right))
         if not isinstance(self.gram.matrix, Twofold) or not solution.size:
             return solution
         block, solution, last = self._block(), Twofold(solution), np.inf
-        rate = min(2.0**-52 * np.vdot(w, w).real, 0.1)  # how much each step shrinks the error
         size = np.sqrt(1 + squared(solution.high).sum(axis=0))
         while True:
-            residual = adjoint(w) @ rounded(right - block @ solution)
-            solution += w @ residual
-            error = np.abs(residual / size).max()
-            if not 1e-29 / rate < error < last / 2:  # the next step is negligible, or this one was
+            residual = rounded(right - block @ solution)
+            solution += (step := self._rough_solve(residual))
+            error = (np.sqrt(np.abs(np.vecdot(step, residual, axis=0))) / size).max()
+            if not 1e-29 / self._rate < error < last / 2:  # the next step is negligible, or this one was
                 return solution
             last = error
 
     def minimum_norm(self, right: Matrix) -> Matrix:
         """The θ with A θ = right, on the basis's rows, that is shortest in the user's units."""
+        if self._factor is not None:
+            return self.solve(right)
         basis, free = self.independent, self.dependent
         part = self.solve(right[basis])
         theta: Any = np.zeros(rounded(right).shape, rounded(part).dtype)

@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from functools import cache
 from numbers import Complex, Integral, Real
 from typing import Any
 
@@ -57,10 +58,26 @@ def finite(values: Any, label: str) -> Array:
     return array
 
 
+@cache
+def resolution(dtype: np.dtype[Any]) -> float:
+    """The relative spacing of a dtype's values, and 0 for integers, which are exact."""
+    return float(np.finfo(dtype).eps) if dtype.kind in "fc" else 0.0
+
+
 def not_finite(label: str, value: Any, place: str) -> ValueError:
     """The error for a NaN or an infinity."""
     what = "a missing value (NaN)" if np.isnan(value) else "an infinite value"
     return ValueError(f"{label} has {what}{place}; drop or fill it")
+
+
+def sequence(values: Any, label: str) -> Array:
+    """A finite, non-empty vector of floats. A single column counts as one."""
+    array = finite(values, label)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1 or not array.size:
+        raise ValueError(f"{label} has shape {array.shape}; give a sequence of one or more numbers")
+    return array
 
 
 def nonnegative(value: Any, label: str) -> float:

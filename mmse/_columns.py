@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ._checks import distinct, not_finite, numeric, positions
+from ._checks import distinct, not_finite, numeric, positions, resolution
 from ._threads import sum_blocks
-from ._twofold import Array, Twofold
+from ._twofold import Array
 
 
 @dataclass(frozen=True)
@@ -36,19 +36,23 @@ class Columns:
     ) -> None:
         self.parts, self.label, self.names, self.flat = parts, label, names, flat
         self.rows: int = parts[0].shape[0]
-        self.width: int = sum([part.shape[1] for part in parts])
-        self.dtype = complex if any(part.dtype.kind == "c" for part in parts) else float
+        self.width, self.dtype = 0, np.dtype(float)
+        for part in parts:
+            self.width += part.shape[1]
+            if part.dtype.kind == "c":
+                self.dtype = np.dtype(complex)
 
-    def take(self, rows: slice) -> Columns:
-        """A view of some rows."""
-        length = len(range(self.rows)[rows])
-        parts = [
-            Deferred(part.source[rows], part.convert, (length, part.shape[1]), part.dtype)
-            if isinstance(part, Deferred)
-            else part[rows]
-            for part in self.parts
-        ]
-        return Columns(parts, self.label, self.names, self.flat)
+    def take(self, rows: slice | Array) -> Columns:
+        """Some rows, given as a slice or as an array of row numbers."""
+        length = len(range(self.rows)[rows] if isinstance(rows, slice) else rows)
+
+        def taken(part: Any) -> Any:
+            shape = (length, part.shape[1])
+            if isinstance(part, Deferred):
+                return Deferred(part.source[rows], part.convert, shape, part.dtype)
+            return part[rows] if isinstance(rows, slice) else Deferred(rows, part.__getitem__, shape, part.dtype)
+
+        return Columns([taken(part) for part in self.parts], self.label, self.names, self.flat)
 
     def block(self, rows: slice) -> Array:
         """Some rows as floats, transposed to (columns, rows). It may be a view: do not write."""
@@ -56,29 +60,31 @@ class Columns:
             return self.parts[0][rows].T.astype(self.dtype, copy=False)
         return np.concatenate([part[rows].T for part in self.parts], dtype=self.dtype)
 
-    def exact_block(self, rows: slice) -> Twofold:
-        """Do what `block` does, keeping the bits of int64 and longdouble that float64 drops."""
-        high = self.block(rows)
-        low, start = np.zeros(high.shape, self.dtype), 0
+    def dropped_bits(self, rows: slice, block: Array) -> Array | None:
+        """What rounding to ``block`` took from large int64 or longdouble values, if anything."""
+        low, start = None, 0
         for part in self.parts:
             span = slice(start, start := start + part.shape[1])
-            if part.dtype.kind in "iu" and part.dtype.itemsize == 8:
+            if part.dtype.char in "gG":
+                lost = part[rows].T - block[span]
+            elif part.dtype.kind in "iu" and np.abs(block[span]).max() >= 2.0**53:
                 values = part[rows].T
-                last_bits = values & 0x7FF
-                low[span] = (values - last_bits) - high[span] + last_bits
-            elif part.dtype.char in "gG":
-                low[span] = part[rows].T - high[span]
-        return Twofold(high, low)
+                lost = (values - (values & 0x7FF)) - block[span] + (values & 0x7FF)
+            else:
+                continue
+            low = np.zeros_like(block) if low is None else low
+            low[span] = lost
+        return low
 
     def shifted_block(self, rows: slice, shift: Array) -> Array:
         """Some rows less ``shift``, (columns, rows), rounded only after the subtraction."""
-        z = self.exact_block(rows)
-        return z.high - shift[:, None] + z.low
+        block = self.block(rows)
+        shifted, low = block - shift[:, None], self.dropped_bits(rows, block)
+        return shifted if low is None else shifted + low
 
-    def resolution(self) -> Array:
-        """The relative rounding that each column has suffered in its dtype: none for integers."""
-        each = [np.finfo(p.dtype).eps if p.dtype.kind in "fc" else 0.0 for p in self.parts]
-        return np.array(each, float).repeat([part.shape[1] for part in self.parts])
+    def resolution(self) -> list[float]:
+        """The relative rounding that each column has suffered in its dtype."""
+        return [eps for part in self.parts for eps in [resolution(part.dtype)] * part.shape[1]]
 
     def magnitudes(self, weights: Array | None = None) -> Array:
         """The largest absolute value in each column. Raises at the first NaN or infinity."""
@@ -123,13 +129,13 @@ def is_sparse(data: Any) -> bool:
 
 def check_aligned(first: Any, second: Any, labels: str) -> None:
     """Refuse two pandas objects that hold the same rows in different orders."""
-    if all(_is(x, "pandas", "Series") or _is(x, "pandas", "DataFrame") for x in (first, second)):
-        a, b = first.index, second.index
-        if len(a) == len(b) and not a.equals(b) and a.isin(b).all():
-            raise ValueError(
-                f"{labels} have the same index in different orders; align them with .loc, "
-                "or pass .to_numpy() to pair rows by position"
-            )
+    a: Any = getattr(first, "index", None)
+    b: Any = getattr(second, "index", None)
+    if hasattr(a, "isin") and hasattr(b, "isin") and not a.equals(b) and a.isin(b).all():
+        raise ValueError(
+            f"{labels} have the same index in different orders; align them with .loc, "
+            "or pass .to_numpy() to pair rows by position"
+        )
 
 
 def _is(data: Any, module: str, kind: str) -> bool:

@@ -300,7 +300,7 @@ class Moments:
             raise ValueError("columns is empty; select at least one feature")
         names = distinct((known_names[i] for i in index), "columns")
         scatter = self._scatter.select(np.r_[index, layout.features : len(self._scatter.mean.high)])
-        return self._of(scatter, layout._replace(features=len(index), names=layout.names and names))
+        return self._of(scatter, layout._replace(features=len(index), names=names))
 
     def __add__(self, other: Moments) -> Moments:
         if not isinstance(other, Moments):
@@ -310,9 +310,11 @@ class Moments:
         a, b = self._layout, other._layout
         features = _matched(self.names, other.names, bool(a.names and b.names), "features")
         targets = _matched(self.targets, other.targets, bool(a.targets and b.targets), "targets")
+        if (a.centered or b.centered) and not (a.has_means and b.has_means):
+            raise ValueError("cannot merge centred moments with ones that have no means; give both an intercept")
         order = features + [a.features + i for i in targets]
         scatter = other._scatter if order == sorted(order) else other._scatter.select(np.array(order))
-        layout = Layout(a.features, a.flat, a.names or b.names, a.targets or b.targets, a.centered or b.centered)
+        layout = Layout(a.features, a.flat, a.names or b.names, a.targets or b.targets, a.centered or b.centered, a.has_means and b.has_means)
         return self._of(self._scatter.merged(scatter), layout)
 
     def __radd__(self, other: int) -> Moments:

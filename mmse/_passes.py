@@ -7,13 +7,15 @@ sums and the total weight. Weights are divided by `weight_unit`, so that their s
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ._products import RUN, product
 from ._samples import Samples
-from ._threads import Kernel, sum_blocks
+from ._threads import WIDE, Kernel, sum_blocks
 from ._twofold import Array, Twofold, adjoint, exact_sum, ldexp, sliced_gram, slices
+
 
 
 def weight_unit(data: Samples) -> float:
@@ -21,38 +23,64 @@ def weight_unit(data: Samples) -> float:
     return math.ldexp(0.5, math.frexp(data.heaviest)[1])
 
 
+def block_weights(data: Samples, rows: slice) -> Array:
+    """Some rows' weights, in units of `weight_unit`."""
+    assert data.weights is not None
+    return np.divide(data.weights[rows], weight_unit(data), dtype=float)
+
+
+def typical_row(data: Samples) -> Array:
+    """The median of a few rows: near the mean in most data, and exact for a constant column."""
+    x, y, weights, *_ = data
+    rows = slice(0, x.rows, x.rows // 32 | 1)
+    if weights is not None and not weights[rows].any():
+        rows = slice(first := int(weights.argmax()), first + 1)
+    sample = np.concatenate([x.block(rows), y.block(rows)])
+    if weights is not None:
+        sample = sample[:, weights[rows] > 0]
+    sample.sort()
+    quarter = sample.shape[1] // 4
+    median = sample[:, sample.shape[1] // 2].copy()
+    # A long X that straddles zero loses nothing unshifted, and can then be read where it lies.
+    if x.rows > 10_000 and (np.abs(median) < np.abs(sample[:, -1 - quarter] - sample[:, quarter]))[: x.width].all():
+        median[: x.width] = 0
+    return median
+
+
 def fast_pass(data: Samples, shift: Array) -> Array:
     """The sums in float64. Each block is shifted into buffers that stay in cache."""
     x, y, weights, *_ = data
     size, parts = len(shift) + 1, x.parts + y.parts
-    block = min(_block(size, 300_000, 2048), x.rows)
+    block = min(_block(size, 650_000, 2560), x.rows)
     # Transposing is slow, so a wide row-major X keeps its layout, in a buffer of its own.
-    lead = parts[0].shape[1]
-    if lead > 6 and x.rows > RUN and abs((strides := parts[0][:2].strides)[0]) > abs(strides[1]):
-        leading, parts = parts[0], parts[1:]
-    else:
-        lead = 0
+    lead = parts[0].shape[1] if x.rows > RUN and _is_wide_by_rows(parts[0]) else 0
+    leading = parts.pop(0) if lead else parts[0]
+    in_place = lead and weights is None and leading.dtype == shift.dtype and not shift[:lead].any()
+    in_place = in_place and leading[:2].flags.c_contiguous
 
     def new_kernel() -> Kernel:
+        head_buffer = np.empty((block, lead), shift.dtype)
         tail_buffer = np.empty((size - lead, block), shift.dtype)
-        if lead:
-            head_buffer = np.empty((block, lead), shift.dtype)
+        tail_buffer[-1] = 1
+        tiled = np.tile(shift[:lead], RUN) if lead else shift
 
         def kernel(rows: slice) -> Array:
             length, start = rows.stop - rows.start, lead
-            tail = tail_buffer[:, :length]
+            head, tail = head_buffer[:length].T, tail_buffer[:, :length]
+            if in_place:
+                head = leading[rows].T
+            elif lead:  # many rows to each of NumPy's inner loops
+                source = leading[rows]
+                width = lead * (math.gcd(length, RUN) if source.flags.c_contiguous else 1)
+                np.subtract(source.reshape(-1, width), tiled[:width], out=head.T.reshape(-1, width))
             for part in parts:
                 stop = start + part.shape[1]
-                np.subtract(part[rows].T, shift[start:stop, None], out=tail[start - lead : stop - lead])
+                out = tail[start - lead : stop - lead]
+                np.subtract(part[rows].T, shift[start:stop, None], out=out)
                 start = stop
-            tail[-1] = 1
-            panels = [tail]
-            if lead:
-                head = _shifted(leading[rows], shift[:lead], head_buffer[:length]).T
-                panels.append(head)
             if weights is not None:
-                root = np.sqrt(np.divide(weights[rows], weight_unit(data), dtype=float))
-                for panel in panels:
+                root = np.sqrt(block_weights(data, rows), out=tail[-1])
+                for panel in head, tail[:-1]:
                     panel *= root
                     if data.rows_present < x.rows:
                         panel[:, root == 0] = 0
@@ -60,43 +88,42 @@ def fast_pass(data: Samples, shift: Array) -> Array:
                 return product(tail, tail)
             sums = np.empty((size, size), shift.dtype)
             sums[:lead, :lead], sums[lead:, lead:] = product(head, head), product(tail, tail)
-            sums[:lead, lead:] = product(head, tail)
-            sums[lead:, :lead] = adjoint(sums[:lead, lead:])
+            sums[lead:, :lead] = product(tail, head)
+            sums[:lead, lead:] = adjoint(sums[lead:, :lead])
             return sums
 
         return kernel
 
-    return sum_blocks(x.rows, block, new_kernel)
+    return sum_blocks(x.rows, block, new_kernel, threaded=size < WIDE)
 
 
 def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
     """The sums to about 30 digits, with each column first divided by 2^exponent."""
     x, y, weights, *_ = data
-    size = len(shift) + 1
+    size, scaled = len(shift) + 1, exponent.any()
+    shift, exponent = np.append(shift, 0)[:, None], np.append(exponent, np.int32(0))[:, None]
 
     def kernel(rows: slice) -> Twofold:
-        z = Twofold(*np.zeros((2, size, rows.stop - rows.start), shift.dtype))
-        z[: x.width], z[x.width : -1], z.high[-1] = x.exact_block(rows), y.exact_block(rows), 1
-        if exponent.any():
-            z[:-1] = ldexp(z[:-1], -exponent[:, None])
-        shifted = exact_sum(z.high, -np.append(shift, 0)[:, None])
-        z = exact_sum(shifted.high, shifted.low + z.low) if z.low.any() else shifted
+        high = np.empty((size, rows.stop - rows.start), shift.dtype)
+        high[: x.width], high[x.width : -1], high[-1] = x.block(rows), y.block(rows), 1
+        z = exact_sum(ldexp(high, -exponent) if scaled else high, -shift)
+        for side, span in (x, slice(x.width)), (y, slice(x.width, -1)):
+            if (low := side.dropped_bits(rows, high[span])) is not None:
+                z[span] = z[span] + ldexp(low, -exponent[span])
         if weights is not None:
-            weight = np.divide(weights[rows], weight_unit(data), dtype=float)
+            weight = block_weights(data, rows)
             present = slice(None) if weight.all() else weight > 0
             z = z[:, present] * Twofold(weight[present]).sqrt()
         return sliced_gram(slices(z, axis=-1), product)
 
-    return sum_blocks(x.rows, _block(size, 50_000, max(size, 1024)), lambda: kernel)
+    block = _block(size, 150_000, max(size, 1024))
+    return sum_blocks(x.rows, block, lambda: kernel, threaded=size < WIDE)
 
 
 def _block(size: int, values: int, least: int) -> int:
     return max(values // size, least) // RUN * RUN
 
 
-def _shifted(rows: Array, shift: Array, out: Array) -> Array:
-    """Subtract ``shift`` from every row, many rows to each of NumPy's inner loops."""
-    group = math.gcd(len(rows), RUN) if rows.flags.c_contiguous else 1
-    shape = (-1, group * len(shift))
-    np.subtract(rows.reshape(shape), np.tile(shift, group), out=out.reshape(shape))
-    return out
+def _is_wide_by_rows(part: Any) -> bool:
+    row_step, column_step = part[:2].strides
+    return part.shape[1] > 6 and abs(row_step) > abs(column_step)

@@ -35,7 +35,8 @@ def weighted_samples(dist: Any, features: Any, target: Any) -> tuple[Array, Arra
     def joint(u: float) -> Array:
         return np.append(*evaluate(u))
 
-    points, weights = (_discrete if hasattr(dist, "pmf") else _continuous)(dist, joint)
+    with np.errstate(over="ignore"):  # far out in a heavy tail
+        points, weights = (_discrete if hasattr(dist, "pmf") else _continuous)(dist, joint)
     x, y = zip(*map(evaluate, points.tolist()), strict=True)
     return np.array(x), np.array(y), weights
 

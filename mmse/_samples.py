@@ -23,8 +23,8 @@ class Samples(NamedTuple):
     rows_present: int
     heaviest: float
 
-    def take(self, rows: slice) -> Samples:
-        """A view of some rows."""
+    def take(self, rows: slice | Array) -> Samples:
+        """Some rows, given as a slice or as an array of row numbers."""
         weights = None if self.weights is None else self.weights[rows]
         return _weighed(self.x.take(rows), self.y.take(rows), weights)
 

@@ -29,6 +29,8 @@ class Gram(NamedTuple):
     def rescaled(self, exponent: Array) -> Gram:
         """The same moments in units of 2^exponent."""
         change = self.exponent - exponent
+        if not np.count_nonzero(change):
+            return self
         matrix = ldexp(self.matrix, change[:, None] + change)
         return Gram(matrix, np.ldexp(self.noise, 2 * change), exponent)
 
@@ -109,10 +111,10 @@ class Scatter(NamedTuple):
 
 def outer(v: Twofold) -> Twofold:
     """Return v vᴴ."""
-    real = v[:, None] * Twofold(v.high.real, v.low.real)
+    real = v[:, None] * v.real
     if v.high.dtype.kind != "c":
         return real
-    imaginary = v[:, None] * Twofold(v.high.imag, v.low.imag)
+    imaginary = v[:, None] * v.imag
     return real + Twofold(-1j * imaginary.high, -1j * imaginary.low)
 
 

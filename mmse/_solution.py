@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from . import _report, _storage
@@ -17,6 +19,7 @@ class _Text(str):
     __repr__ = str.__str__
 
 
+@dataclass(frozen=True, repr=False, eq=False)
 class Solution(Inference):
     """The solved normal equations, as `fit` and `solve` return them. It is immutable.
 

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from ._basis import Basis
-from ._checks import listing, nonnegative, whole
+from ._checks import listing, nonnegative, positions, whole
 from ._moments import Moments
 from ._scatter import Gram
 from ._solution import Solution
-from ._twofold import Array, Matrix, Twofold, adjoint, ldexp, rounded, squared
+from ._threads import factoring
+from ._twofold import Array, Matrix, Twofold, adjoint, ldexp, rounded
 from ._warnings import RankWarning, warn
 
 
@@ -41,11 +42,7 @@ def solve(m: Moments, ridge: float = 0.0, components: int | None = None) -> Solu
     >>> solution.theta, solution.mse
     (array([2., 3.]), 4.0)
     """
-    if not isinstance(m, Moments):
-        raise TypeError(f"m must be Moments, not {type(m).__name__}; for samples use mmse.fit(X, y)")
-    if components is not None:
-        components = whole(components, "components", 1, m._layout.features)
-    solution = solved(m, nonnegative(ridge, "ridge"), components)
+    solution = solved(m, ridge, components)
     if not ridge and solution.rank < (components or m._layout.features):
         alone = "constant" if m.is_centered else "zero"
         warn(
@@ -57,29 +54,51 @@ def solve(m: Moments, ridge: float = 0.0, components: int | None = None) -> Solu
 
 
 def solved(m: Moments, ridge: float = 0.0, components: int | None = None) -> Solution:
-    """Do what `solve` does, for checked arguments and without a warning."""
-    d = m._layout.features
-    matrix, _, exponent = gram = m._gram
+    """Do what `solve` does, without the warning."""
+    if not isinstance(m, Moments):
+        raise TypeError(f"m must be Moments, not {type(m).__name__}; for samples use mmse.fit(X, y)")
+    d, ridge = m._layout.features, nonnegative(ridge, "ridge")
+    components = None if components is None else whole(components, "components", 1, d)
+    matrix, _, exponent = m._gram
     units = exponent[d:] - exponent[:d, None]  # of θ, in the balanced system
-    theta: Any
-    if components is not None and components < m._basis.rank:
-        # θ = Σ v vᴴp / (λ + ridge)
-        values, vectors = m.eigenvalues[:components, None], m.eigenvectors[:, :components]
-        theta = ldexp(vectors @ (adjoint(vectors) @ m.p.reshape(d, -1) / (values + ridge)), -units)
-    elif ridge:
-        system = _with_ridge(gram.head(d), ridge)
-        change = (exponent[:d] - system.exponent)[:, None]
-        theta = ldexp(Basis(system).minimum_norm(ldexp(matrix[:d, d:], change)), change)
-    else:
-        theta = m._basis.minimum_norm(matrix[:d, d:])
-
+    with factoring(d):
+        theta = _balanced_theta(m, ridge, components, units)
     intercept = np.zeros(units.shape[1], rounded(theta).dtype)
     if m.is_centered:
-        mean = ldexp(m._scatter.mean, m._scatter.covariance.exponent - exponent)[:, None]
-        mean = mean if isinstance(theta, Twofold) else mean.high
+        mean: Any = m._scatter.mean if isinstance(theta, Twofold) else m._scatter.mean.high
+        mean = ldexp(mean, m._scatter.covariance.exponent - exponent)[:, None]
         intercept = ldexp(rounded(mean[d:] - adjoint(theta) @ mean[:d])[:, 0], exponent[d:])
     errors = _error_covariance(matrix, theta)
     return Solution(m, ridge, components, ldexp(rounded(theta), units), intercept, errors)
+
+
+def single_target(source: Any, target: str | int | None = None) -> Solution:
+    """The unregularised solution for one target of a `Moments`, a `Solution` or a filter."""
+    source = getattr(source, "solution", source)
+    m = getattr(source, "moments", source)
+    if not isinstance(m, Moments):
+        raise TypeError(f"expected Moments, a Solution or a Filter, not {type(source).__name__}")
+    if target is None and len(m.targets) > 1:
+        raise ValueError(f"there are several targets, {listing(m.targets)}; fit one, or choose it with target=")
+    if target is not None or not m._layout.flat:
+        (index,), d = positions(0 if target is None else target, m.targets, "y"), m._layout.features
+        layout = m._layout._replace(flat=True, targets=(m.targets[index],))
+        m = Moments._of(m._scatter.select(np.r_[:d, d + index]), layout)
+    return solved(m)
+
+
+def _balanced_theta(m: Moments, ridge: float, components: int | None, units: Array) -> Matrix:
+    d = m._layout.features
+    p = m._gram.matrix[:d, d:]
+    if components is not None and components < m._basis.rank:
+        # θ = Σ v vᴴp / (λ + ridge)
+        values, vectors = m.eigenvalues[:components, None], m.eigenvectors[:, :components]
+        return ldexp(vectors @ (adjoint(vectors) @ m.p.reshape(d, -1) / (values + ridge)), -units)
+    if not ridge:
+        return m._basis.minimum_norm(p)
+    system = _with_ridge(m._gram.head(d), ridge)
+    change = (m._gram.exponent[:d] - system.exponent)[:, None]
+    return ldexp(Basis(system).minimum_norm(ldexp(p, change)), change)
 
 
 def _with_ridge(gram: Gram, ridge: float) -> Gram:
@@ -97,7 +116,7 @@ def _error_covariance(joint: Matrix, theta: Matrix) -> Array:
     errors = rounded(joint[d:, d:] - products[d:]) - adjoint(rounded(theta)) @ rounded(joint[:d, d:] - products[:d])
     errors = (errors + adjoint(errors)) / 2
     # Below this the arithmetic cannot tell J from zero, and it might come out negative.
-    exact = errors.diagonal().real < 2.0**-99 * (1 + squared(rounded(theta)).sum(axis=0))
-    if exact.any():
+    length = np.vecdot(rounded(theta), rounded(theta), axis=0).real
+    for exact in (errors.diagonal().real < 2.0**-99 * (1 + length)).nonzero()[0]:
         errors[exact] = errors[:, exact] = 0
     return errors

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ._columns import Deferred, is_sparse
-from ._passes import weight_unit
+from ._passes import block_weights
 from ._samples import Samples
 from ._scatter import exponents
 from ._threads import sum_blocks
@@ -36,7 +36,7 @@ def sparse_pass(data: Samples) -> tuple[Twofold, Array, Array]:
         tail = sparse.csr_array(np.vstack([y.block(rows), ones]).T)
         z = sparse.hstack([x.parts[0].source[rows], tail], format="csr")
         z.sum_duplicates()
-        weight = ones if weights is None else weights[rows] * ones / weight_unit(data)
+        weight = ones if weights is None else block_weights(data, rows)
         return (z, weight) if weight.all() else (z[weight > 0], weight[weight > 0])
 
     def survey(rows: slice) -> list[Array]:

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from ._basis import Basis
-from ._checks import finite, numeric
+from ._checks import finite, numeric, resolution
 from ._samples import check_size
 from ._scatter import Gram, exponents
 from ._twofold import PRECISION, Array, Twofold, adjoint, ldexp, rounded
 
-_EPS = 2.0**-52
 # Moments computed elsewhere carry some rounding, so refuse only what is well beyond the noise.
 _MARGIN = 64
 
@@ -33,7 +32,7 @@ def known(phi: Any, p: Any, sigma2: Any) -> tuple[Gram, int]:
             "column(s), or the matrix E[y yᴴ]"
         )
     power = _hermitian(sigma2 if sigma2.ndim == 2 else np.diag(sigma2.ravel()), "sigma2")
-    gram = _typed(np.block([[phi, p], [adjoint(p), power]]), eps)
+    gram = typed(np.block([[phi, p], [adjoint(p), power]]), eps)
     check_semidefinite(gram.head(size), "phi")
     if sigma2.ndim == 2:
         _check_targets(gram, size)
@@ -68,16 +67,20 @@ def check_semidefinite(gram: Gram, label: str) -> None:
         )
 
 
+def rounding_noise(power: Array, eps: float = 2.0**-52) -> Array:
+    """The noise in moments whose entries are rounded: it moves an eigenvalue by about √size ulps."""
+    return 4 * eps * np.sqrt(len(power)) * power
+
+
 def _resolution(values: Any, label: str) -> float:
-    dtype = numeric(values, label).dtype
-    return max(float(np.finfo(dtype).eps), _EPS) if dtype.kind in "fc" else _EPS
+    return max(resolution(numeric(values, label).dtype), 2.0**-52)
 
 
-def _typed(matrix: Array, eps: float) -> Gram:
-    """Rounding every entry moves an eigenvalue by about √size ulps of the diagonal."""
+def typed(matrix: Array, eps: float = 2.0**-52) -> Gram:
+    """A matrix that was given as numbers, balanced."""
     size = len(matrix)
     gram = Gram(Twofold(matrix), np.zeros(size), np.zeros(size, np.int32)).balanced()
-    return gram._replace(noise=4 * eps * np.sqrt(size) * np.abs(gram.diagonal()))
+    return gram._replace(noise=rounding_noise(np.abs(gram.diagonal()), eps))
 
 
 def _hermitian(values: Any, label: str) -> Array:
@@ -140,6 +143,6 @@ def _root(covariance: Any, size: int, label: str) -> Array:
         if (values.real < 0).any() or values.imag.any():
             raise ValueError(f"{label} has a negative or complex variance; give real ones, 0 or more")
         return np.diag(np.sqrt(np.broadcast_to(values.real, size)))
-    gram = _typed(_hermitian(covariance, label), _resolution(covariance, label))
+    gram = typed(_hermitian(covariance, label), _resolution(covariance, label))
     check_semidefinite(gram, label)
     return adjoint(Basis(gram).factor())

@@ -49,9 +49,9 @@ def to_record(fit: Estimate) -> Record:
     scatter = fit.moments._scatter
     return {
         "layout": fit.moments._layout._asdict(),
-        "theta": _encoded(fit._theta),
-        "intercept": _encoded(fit._intercept),
-        "errors": _encoded(fit._errors),
+        "theta": encoded(fit._theta),
+        "intercept": encoded(fit._intercept),
+        "errors": encoded(fit._errors),
         "ridge": fit.ridge,
         "components": fit.components,
         "moments": {
@@ -59,9 +59,9 @@ def to_record(fit: Estimate) -> Record:
             "weight": [float(scatter.weight.high), float(scatter.weight.low)],
             "log_weight": scatter.log_weight,
             "exponent": scatter.covariance.exponent.tolist(),
-            "noise": _encoded(scatter.covariance.noise),
-            "mean": _encoded(scatter.mean),
-            "covariance": _encoded(scatter.covariance.matrix),
+            "noise": encoded(scatter.covariance.noise),
+            "mean": encoded(scatter.mean),
+            "covariance": encoded(scatter.covariance.matrix),
         },
     }
 
@@ -70,10 +70,10 @@ def from_record(record: Record) -> tuple[Any, ...]:
     """The fields of an `Estimate`, in order."""
     saved = record["moments"]
     exponent = np.array(saved["exponent"], np.int32)
-    gram = Gram(_decoded(saved["covariance"]), _decoded(saved["noise"]), exponent)
-    scatter = Scatter(gram, _decoded(saved["mean"]), Twofold(*saved["weight"]), saved["rows"], saved["log_weight"])
+    gram = Gram(decoded(saved["covariance"]), decoded(saved["noise"]), exponent)
+    scatter = Scatter(gram, decoded(saved["mean"]), Twofold(*saved["weight"]), saved["rows"], saved["log_weight"])
     layout: Record = {k: tuple(v) if isinstance(v, list) else v for k, v in record["layout"].items()}
-    arrays = (_decoded(record[key]) for key in ("theta", "intercept", "errors"))
+    arrays = (decoded(record[key]) for key in ("theta", "intercept", "errors"))
     return Moments._of(scatter, Layout(**layout)), record["ridge"], record["components"], *arrays
 
 
@@ -81,19 +81,21 @@ def _digest(record: Record) -> str:
     return hashlib.sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()
 
 
-def _encoded(array: Any) -> Any:
+def encoded(array: Any) -> Any:
+    """An array in JSON's types."""
     if isinstance(array, Twofold):
-        return {"high": _encoded(array.high), "low": _encoded(array.low)}
+        return {"high": encoded(array.high), "low": encoded(array.low)}
     if array.dtype.kind == "c":
-        return {"real": _encoded(array.real), "imag": _encoded(array.imag)}
+        return {"real": encoded(array.real), "imag": encoded(array.imag)}
     cells, special = array.astype(object), ~np.isfinite(array)
     cells[special] = array[special].astype(str)  # JSON has no NaN or infinity
     return cells.tolist()
 
 
-def _decoded(saved: Any) -> Any:
+def decoded(saved: Any) -> Any:
+    """The array that `encoded` was given."""
     if isinstance(saved, list):
         return np.array(saved, float)
     if "high" in saved:
-        return Twofold(_decoded(saved["high"]), _decoded(saved["low"]))
-    return _decoded(saved["real"]) + 1j * _decoded(saved["imag"])
+        return Twofold(decoded(saved["high"]), decoded(saved["low"]))
+    return decoded(saved["real"]) + 1j * decoded(saved["imag"])

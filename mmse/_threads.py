@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, reduce
 from operator import add
 from typing import Any
@@ -15,6 +15,10 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Kernel = Callable[[slice], Any]
+# Each thread has buffers of a few MB, and needs the interpreter between its NumPy calls.
+_MAX_THREADS = 8
+# Past this many columns BLAS's own threads do as well as ours, and need no Φ of their own.
+WIDE = 1500
 
 
 @cache
@@ -65,7 +69,16 @@ def serial_blas() -> Iterator[int]:
             _hold.callers -= 1
 
 
-def sum_blocks(rows: int, block: int, new_kernel: Callable[[], Kernel]) -> Any:
+def factoring(size: int) -> AbstractContextManager[Any]:
+    """The context in which to factor a matrix of this size.
+
+    NumPy and SciPy each bring a pool of BLAS threads that spin after use. On a matrix of middling
+    size they take more from each other, and from the next pass, than they give.
+    """
+    return serial_blas() if 48 < size < WIDE else nullcontext()
+
+
+def sum_blocks(rows: int, block: int, new_kernel: Callable[[], Kernel], threaded: bool = True) -> Any:
     """Sum a kernel's results over ``rows`` rows, at most ``block`` at a time.
 
     Each thread calls ``new_kernel`` once, so a kernel may own buffers. Sums are pairwise, so
@@ -80,14 +93,14 @@ def sum_blocks(rows: int, block: int, new_kernel: Callable[[], Kernel]) -> Any:
         return pairwise(kernel, start, middle) + pairwise(kernel, middle, stop)
 
     with np.errstate(all="ignore"):
-        if rows <= block:
-            return new_kernel()(slice(0, rows))
+        if rows <= block or not threaded:
+            return pairwise(new_kernel(), 0, rows)
 
         @np.errstate(all="ignore")
         def share(index: int) -> Any:
             return pairwise(new_kernel(), rows * index // threads, rows * (index + 1) // threads)
 
         with serial_blas() as allowed, ThreadPoolExecutor(allowed) as pool:
-            threads = min(allowed, -(-rows // block))
+            threads = min(allowed, _MAX_THREADS, -(-rows // block))
             others = pool.map(share, range(1, threads))
             return reduce(add, others, share(0))

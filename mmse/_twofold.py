@@ -87,6 +87,16 @@ class Twofold:
         """The transpose."""
         return Twofold(self.high.T, self.low.T)
 
+    @property
+    def real(self) -> Twofold:
+        """The real part."""
+        return Twofold(self.high.real, self.low.real)
+
+    @property
+    def imag(self) -> Twofold:
+        """The imaginary part."""
+        return Twofold(self.high.imag, self.low.imag)
+
     def sqrt(self) -> Twofold:
         """The square root of positive values, by one Newton step."""
         root = np.sqrt(self.high)
@@ -120,7 +130,7 @@ def column_dots(a: Matrix, b: Matrix) -> Matrix:
 
 def squared(a: Array) -> Array:
     """|a|², elementwise."""
-    return (a * a.conj()).real
+    return (a * a.conj()).real if a.dtype.kind == "c" else a * a
 
 
 def ldexp(a: Any, exponent: Any) -> Any:
@@ -136,7 +146,11 @@ def exact_sum(a: Any, b: Any) -> Twofold:
     """``a + b`` with its rounding error (Knuth's two-sum)."""
     high = a + b
     b_taken = high - a
-    return Twofold(high, (a - (high - b_taken)) + (b - b_taken))
+    low = b_taken - high
+    low += a
+    b_taken -= b
+    low -= b_taken
+    return Twofold(high, low)
 
 
 def slices(a: Twofold, axis: int) -> tuple[Array, Array, Array, Array]:

@@ -1,0 +1,102 @@
+"""LMS and NLMS, a block at a time with the result of the sample-by-sample recursion.
+
+Within a block, w = w₀ + Σ μₖ eₖ uₖ* over the earlier rows uₖ. The errors therefore solve the unit
+triangular system (I + strictly lower part of U Uᴴ diag μ) e = d − U w₀.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import get_blas_funcs
+
+from .._checks import nonnegative, positive
+from .._twofold import Array
+from ._base import AdaptiveFilter
+
+
+class LMS(AdaptiveFilter):
+    """Least mean squares: θ ← θ + μ x e*, with e = d − θᴴx.
+
+    Parameters
+    ----------
+    taps : int
+    mu : float
+        The step. `step_bound` gives the limit of stability.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=2000)
+    >>> lms = LMS(taps=2, mu=0.05)
+    >>> output, error = lms.run(x, np.convolve(x, [1, -0.5])[:2000])
+    >>> lms.taps.round(6)
+    array([ 1. , -0.5])
+    """
+
+    _remedy = "lower mu to well below 2 / (3 · taps · E|x|²), or use NLMS"
+
+    def __init__(self, taps: int, mu: float) -> None:
+        super().__init__(taps)
+        self.mu = positive(mu, "mu")
+
+    def __str__(self) -> str:
+        return f"{type(self).__name__}, μ = {self.mu:.3g}"
+
+    def _steps(self, rows: Array) -> Any:
+        return self.mu
+
+    def _adapt(self, rows: Array, d: Array, error: Array, path: Array | None) -> dict[str, Any]:
+        weights, size = self._weights.astype(d.dtype), rows.shape[1]
+        gemv, trsv = get_blas_funcs(("gemv", "trsv"), (d,))
+        block, start = 64 if size <= 64 else 32, 0
+        error[:] = d
+        while start < len(d):
+            # The Gram matrices do not depend on the weights, so many blocks' are made at once.
+            length = min(block, len(d) - start)
+            count = min((len(d) - start) // length, max(2**16 // (block * max(size, block)), 1))
+            span = slice(start, start := start + count * length)
+            u = np.ascontiguousarray(rows[span]).reshape(count, length, size)
+            pushes = u.conj() * self._steps(u)
+            errors = error[span].reshape(count, length)
+            grams = pushes @ u.mT
+            for u_t, push_t, gram, e in zip(u.mT, pushes.mT, grams.mT, errors, strict=True):
+                # In place, and with positional arguments, as keywords would double the cost:
+                gemv(-1.0, u_t, weights, 1.0, e, 0, 1, 0, 1, 1, 1)  # e = d − U w
+                trsv(gram, e, 1, 0, 1, 0, 1, 1)
+                gemv(1.0, push_t, e, 1.0, weights, 0, 1, 0, 1, 0, 1)  # w += Uᴴ diag μ e
+            if path is not None:
+                path[1:][span] = path[span.start] + (pushes * errors[..., None]).reshape(-1, size).cumsum(axis=0)
+                path[span.stop] = weights
+        return {"_weights": weights}
+
+
+class NLMS(LMS):
+    """Normalised LMS: θ ← θ + μ x e* / (ε + ‖x‖²), which is stable at any signal level.
+
+    Parameters
+    ----------
+    taps : int
+    mu : float
+        The step, between 0 and 2.
+    eps : float
+        ε, in the units of ‖x‖². It limits the step when the input is nearly silent.
+
+    Examples
+    --------
+    >>> nlms = NLMS(taps=2, mu=1, eps=0)
+    >>> nlms.run([[1, 0], [0, 1]], [3, 4]).error, nlms.taps
+    (array([3., 4.]), array([3., 4.]))
+    """
+
+    _remedy = "raise eps, or lower mu"
+
+    def __init__(self, taps: int, mu: float = 0.5, eps: float = 1e-6) -> None:
+        super().__init__(taps, mu)
+        if self.mu >= 2:
+            raise ValueError(f"mu must be below 2 for NLMS to converge, not {mu}")
+        self.eps = nonnegative(eps, "eps")
+
+    def _steps(self, rows: Array) -> Any:
+        power = self.eps + np.vecdot(rows, rows).real[..., None]
+        return np.where(power, self.mu / power, 0)

@@ -1,0 +1,197 @@
+"""A designed FIR filter: applying it, whole or block by block, and saving it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from .. import _storage
+from .._checks import finite, frozen, sequence, whole
+from .._files import PathLike
+from .._solution import Solution
+from .._solver import solved
+from .._text import number
+from .._twofold import Array
+from ._toeplitz import Toeplitz
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Filter:
+    """The estimate d̂[n − delay] = Σₖ taps[k] x[n − k] + intercept. It is immutable.
+
+    Attributes
+    ----------
+    taps : ndarray, shape (taps,) or (taps, channels)
+        Ready for ``scipy.signal.lfilter(taps, 1, x)``.
+    delay : int
+    mse : float
+        J at these taps.
+    intercept : float or complex
+
+    Examples
+    --------
+    >>> import mmse
+    >>> f = mmse.signal.from_correlation(rxx=[2, 0], rdx=[1, 0.5], power=1)
+    >>> f.taps, f.mse, f.apply([4, 0, 0])
+    (array([0.5 , 0.25]), 0.375, array([2., 1., 0.]))
+    """
+
+    taps: Array
+    delay: int
+    mse: float
+    intercept: Any
+    _level: Array  # of each channel outside the record: its mean if there is an intercept, else 0
+    _source: Solution | Toeplitz
+    _searched: Mapping[int, float] = field(default_factory=dict)
+
+    @classmethod
+    def _of(cls, solution: Solution, delay: int, channels: tuple[int, ...] = (), searched: Any = ()) -> Self:
+        taps = solution.coef.reshape(*channels, -1).T
+        level = solution._center[:: len(taps)]
+        return cls(taps, delay, solution.mse, solution.intercept, level, solution, dict(searched))
+
+    @cached_property
+    def solution(self) -> Solution:
+        """The solved normal equations, with their rank, moments and cost surface."""
+        source = self._source
+        return source if isinstance(source, Solution) else solved(source.moments(self.delay), source.ridge)
+
+    @property
+    def mse_by_delay(self) -> dict[int, float]:
+        """J* for each delay that was searched, on the samples that all of them can use."""
+        return dict(self._searched) or {self.delay: self.mse}
+
+    def apply(self, x: Any) -> Array:
+        """Filter a whole record. Output n estimates d[n]: the delay is taken out.
+
+        Outside the record, x counts as 0, or as its mean if the filter has an intercept.
+
+        Parameters
+        ----------
+        x : array_like, shape (samples,) or (samples, channels)
+
+        Returns
+        -------
+        ndarray, shape (samples,)
+        """
+        stream = self.stream()
+        output = stream.apply(x)
+        return np.concatenate([output, stream.flush()]) if self.delay > 0 else output
+
+    def stream(self) -> Stream:
+        """A `Stream`, which filters a record that comes in blocks."""
+        return Stream(self)
+
+    def save(self, path: PathLike) -> None:
+        """Write the filter and its moments as JSON, atomically. `mmse.load` restores them."""
+        source, encoded = self._source, _storage.encoded
+        content = {"taps": encoded(self.taps), "delay": self.delay, "mse": encoded(np.array([self.mse]))}
+        content |= {"intercept": encoded(np.array([self.intercept])), "level": encoded(self._level)}
+        content["searched"] = [[delay, *encoded(np.array([cost]))] for delay, cost in self._searched.items()]
+        if isinstance(source, Solution):
+            content["solution"] = _storage.to_record(source)
+        else:
+            content["toeplitz"] = [*map(encoded, source[:4]), *source[4:]]
+        _storage.write(path, type(self).__name__.lower(), content)
+
+    @classmethod
+    def _from_record(cls, record: _storage.Record) -> Self:
+        decoded = _storage.decoded
+        source: Solution | Toeplitz
+        if "solution" in record:
+            source = Solution(*_storage.from_record(record["solution"]))
+        else:
+            source = Toeplitz._make([*map(decoded, record["toeplitz"][:4]), *record["toeplitz"][4:]])
+        mse, intercept = decoded(record["mse"]).item(), decoded(record["intercept"]).item()
+        searched = {delay: float(cost) for delay, cost in record["searched"]}
+        return cls(frozen(decoded(record["taps"])), record["delay"], mse, intercept, decoded(record["level"]), source, searched)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {len(self.taps)} taps, delay {self.delay}, J = {number(self.mse)}>"
+
+
+class Predictor(Filter):
+    """A `Filter` that estimates x[n + horizon] from x[n], x[n−1], …. Its delay is −horizon.
+
+    Examples
+    --------
+    >>> import mmse
+    >>> doubling = mmse.signal.predictor([1, 2, 4, 8], order=1, intercept=False)
+    >>> doubling.error_filter.round(9), doubling.forecast([1, 2, 4, 8], 2).round(9)
+    (array([ 1., -2.]), array([16., 32.]))
+    """
+
+    @property
+    def error_filter(self) -> Array:
+        """a, of shape (order + horizon,): the error is ``lfilter(a, 1, x) - intercept``."""
+        return frozen(np.r_[1, np.zeros(-self.delay - 1), -self.taps])
+
+    def forecast(self, x: Any, steps: int | None = None) -> Array:
+        """The ``steps`` samples after the end of ``x``, by default as many as the horizon.
+
+        Beyond the horizon, forecasts stand in for the samples that are not yet known.
+
+        Returns
+        -------
+        ndarray, shape (steps,)
+        """
+        from scipy.signal import lfilter, lfiltic
+
+        past, a = sequence(x, "x")[::-1], self.error_filter
+        if len(past) < len(a) - 1:
+            raise ValueError(f"x has {len(past)} samples; a forecast needs the last {len(a) - 1}")
+        drive = np.full(whole(-self.delay if steps is None else steps, "steps"), self.intercept)
+        return lfilter([1.0], a, drive, zi=lfiltic([1.0], a, past[: len(a) - 1]))[0]
+
+
+class Stream:
+    """A filter with memory. Its outputs, then its `flush`, equal `Filter.apply` on the whole.
+
+    A filter with a positive delay has to wait for later samples, so its output runs that many
+    samples short until the flush.
+
+    Examples
+    --------
+    >>> import mmse
+    >>> stream = mmse.signal.from_correlation([2, 0], [1, 0.5], 1).stream()
+    >>> stream.apply([4]), stream.apply([0, 0])
+    (array([2.]), array([1., 0.]))
+    """
+
+    def __init__(self, design: Filter) -> None:
+        self._design, self._taps = design, design.taps.reshape(len(design.taps), -1)
+        self._restart()
+
+    def _restart(self) -> None:
+        design = self._design
+        self._history = np.tile(design._level, (len(self._taps) - 1 + max(-design.delay, 0), 1))
+        self._early = max(design.delay, 0)  # outputs that belong before the record's start
+
+    def apply(self, x: Any) -> Array:
+        """Take a block of shape (samples,) or (samples, channels), and return what is ready."""
+        from scipy.signal import oaconvolve
+
+        block, (taps, channels) = finite(x, "x"), self._taps.shape
+        block = block[:, None] if block.ndim == 1 else block
+        if block.shape[1:] != (channels,):
+            raise ValueError(f"x has shape {np.shape(x)}; give one column for each of {channels} channel(s)")
+        if not len(block):
+            return np.empty(0, self._taps.dtype)
+        record = np.concatenate([self._history, block])
+        convolve = np.convolve if taps < 12 or len(block) * taps < 10**6 else oaconvolve
+        output = self._design.intercept
+        for signal, kernel in zip(record[: len(block) + taps - 1].T, self._taps.T, strict=True):
+            output = output + convolve(signal, kernel, "valid")
+        skipped = min(self._early, len(block))
+        self._history, self._early = record[len(block) :].copy(), self._early - skipped
+        return output[skipped:]
+
+    def flush(self) -> Array:
+        """End the record: return the outputs still owed, and start afresh."""
+        owed = self.apply(np.tile(self._design._level, (max(self._design.delay, 0), 1)))
+        self._restart()
+        return owed

@@ -1,0 +1,110 @@
+"""Moments of delayed copies of signals, by FFT and without forming the delay matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+
+from .._scatter import Gram, Scatter
+from .._statistics import rounding_noise
+from .._threads import sum_blocks
+from .._twofold import Array, Twofold, adjoint, exact_sum, ldexp, squared
+
+
+class Lagged(NamedTuple):
+    """The columns s[n], s[n−1], …, s[n−count+1] of a signal s = 2^exponent (values + shift).
+
+    The rows are the complete windows of ``values``. ``resolution`` is that of the user's dtype.
+    """
+
+    values: Array
+    count: int  # type: ignore[assignment]
+    shift: complex
+    exponent: int
+    resolution: float
+
+    @property
+    def newest(self) -> Array:
+        """The first column."""
+        return self.values[self.count - 1 :]
+
+    def sums(self) -> Array:
+        """Each column's sum. It differs from the one before by a sample at each end."""
+        entering, leaving = self.edges().T
+        return self.newest.sum() + np.concatenate([[0], np.cumsum(entering - leaving)])
+
+    def edges(self) -> Array:
+        """The samples that enter and leave from one column to the next, (count − 1, 2)."""
+        size = self.count - 1
+        return np.column_stack([self.values[:size], self.values[len(self.values) - size :]])[::-1]
+
+
+def correlations(firsts: Sequence[Array], second: Array) -> Array:
+    """Σₙ a[n] b*[n − k] for each a of ``firsts``, (len(firsts), lags).
+
+    b is ``second``, which ends where each a does and starts lags − 1 samples earlier. Short FFTs
+    of overlapping pieces stay in cache, and their cross-spectra are summed before one inverse.
+    """
+    rows = len(firsts[0])
+    lags = len(second) - rows + 1
+    if lags == 1:
+        return np.array([[np.vdot(second, first)] for first in firsts])
+    size = 2 ** min(max(4 * lags, 512), rows + lags).bit_length()
+    hop = size - lags + 1
+    is_real = np.result_type(second, *firsts).kind == "f"
+    forward, inverse = (fft.rfft, fft.irfft) if is_real else (fft.fft, fft.ifft)
+
+    def kernel(pieces: slice) -> Array:
+        start, length = pieces.start * hop, (pieces.stop - pieces.start) * hop
+
+        def part(values: Array, length: int) -> Array:
+            values = values[start : start + length]
+            return values if len(values) == length else np.pad(values, (0, length - len(values)))
+
+        long = forward(sliding_window_view(part(second, length + lags - 1), size)[::hop])
+        shorts = (forward(part(first, length).reshape(-1, hop), size) for first in firsts)
+        return np.array([(short.conj() * long).sum(axis=0) for short in shorts])
+
+    spectra = sum_blocks(-(-rows // hop), max(2**16 // size, 1), lambda: kernel)
+    return inverse(spectra, size)[:, lags - 1 :: -1].conj()
+
+
+def lagged_scatter(signals: Sequence[Lagged], weight: int, about_mean: bool) -> Scatter:
+    """The scatter of all the signals' columns, whose sums of products are divided by ``weight``.
+
+    Without ``about_mean`` the columns are taken to have their shifts as means.
+    """
+    counts = [s.count for s in signals]
+    spans = [slice(end - count, end) for end, count in zip(np.cumsum(counts), counts, strict=True)]
+    # Balance now, on the edges, since a pass over a large Φ costs as much as its FFTs.
+    powers = np.array([np.vdot(s.values, s.values).real / weight for s in signals])
+    balance = np.frexp(np.sqrt(powers))[1]
+    scale = np.ldexp(1.0, -balance)
+    # firsts[b][a][k] = Σ a[n] b*[n − k]
+    firsts = [correlations([s.newest for s in signals], b.values) for b in signals]
+    joint = np.empty((sum(counts), sum(counts)), np.result_type(*firsts))
+    for a, b in combinations_with_replacement(range(len(signals)), 2):
+        block, factor = joint[spans[a], spans[b]], scale[a] * scale[b] / weight
+        block[0], block[:, 0] = factor * firsts[b][a], factor * firsts[a][b].conj()
+        # Φ[i+1, j+1] = Φ[i, j] + the product that enters the window − the one that leaves it
+        np.matmul(signals[a].edges() * [factor, -factor], adjoint(signals[b].edges()), out=block[1:, 1:])
+        for i in range(1, len(block) if counts[b] > 1 else 0):
+            block[i, 1:] += block[i - 1, :-1]
+        if a != b:
+            joint[spans[b], spans[a]] = adjoint(block)
+
+    offset = np.zeros(len(joint))
+    if about_mean:
+        offset = np.concatenate([s.sums() * unit / weight for s, unit in zip(signals, scale, strict=True)])
+        joint -= np.outer(offset, offset.conj())
+    shift = ldexp(np.array([s.shift for s in signals]), -balance).repeat(counts)
+    power = (powers * scale**2).repeat(counts)
+    resolution = np.repeat([s.resolution for s in signals], counts)
+    noise = 2 * rounding_noise(power) + resolution**2 * (power + squared(shift))
+    exponent = (balance + [s.exponent for s in signals]).repeat(counts).astype(np.int32)
+    return Scatter(Gram(joint, noise, exponent), exact_sum(shift, offset), Twofold(float(weight)), weight)

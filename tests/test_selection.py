@@ -1,0 +1,96 @@
+"""Selection from moments against refitting from the rows."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.model_selection import KFold
+from truth import A, B, conditioned, exact_fit, normal
+
+import mmse
+from mmse import selection
+
+pytestmark = pytest.mark.filterwarnings("ignore::mmse.RankWarning")
+
+
+def refitted(X, y, w, intercept, ridge=0.0):
+    """The pooled held-out error of five refits."""
+    predicted = np.zeros_like(y)
+    for train, test in KFold(5).split(X):
+        predicted[test] = mmse.fit(X[train], y[train], w[train], intercept, ridge).predict(X[test])
+    return np.average(np.abs(y - predicted) ** 2, axis=0, weights=w).mean()
+
+
+def problem(name):
+    rng = np.random.default_rng(0)
+    X = normal(rng, (63, 5), complex if name == "complex" else float) + 1
+    if name == "ill-conditioned":
+        X = (conditioned(rng, 63, 5, 1e6) + 10) * [1e-3, 1, 1, 10, 1e4]
+    if name == "dummies":  # the last level lies within one fold
+        X[:, :3] = np.eye(3)[np.where(np.arange(63) < 4, 2, np.arange(63) % 2)]
+    y = X / X.std(axis=0) @ [1, 0, 3, 0, -2] + 0.3 * rng.normal(size=63)
+    return X, np.c_[y, y**2] if name == "two targets" else y, rng.uniform(0.5, 2, 63)
+
+
+PROBLEMS = pytest.mark.parametrize("name", ["plain", "complex", "ill-conditioned", "dummies", "two targets"])
+
+
+@PROBLEMS
+@pytest.mark.parametrize("intercept", [True, False])
+def test_forward(name, intercept):
+    X, y, w = problem(name)
+    result = selection.forward(X, y, max_features=5, weights=w, intercept=intercept)
+    order = [int(name[1:]) for name in result.order]
+    for step, found in enumerate(result.cv_mse):
+        errors = [refitted(X[:, [*order[:step], j]], y, w, intercept) for j in order[step:]]
+        assert_allclose([errors[0], min(errors)], found, rtol=1e-7)
+    assert result.cv_mse[len(result.columns) - 1] == pytest.approx(result.cv_mse.min())
+    assert result.solution.names == result.selected
+    assert_allclose(result.solution.predict(X[:, result.columns]), mmse.fit(X[:, result.columns], y, w, intercept).predict(X[:, result.columns]))
+
+
+@PROBLEMS
+@pytest.mark.parametrize("intercept", [True, False])
+def test_ridge_cv(name, intercept):
+    X, y, w = problem(name)
+    ridges = [0, 1e-9, 1e-3, 0.1, 10]
+    result = selection.ridge_cv(X, y, ridges, weights=w, intercept=intercept)
+    assert_allclose(result.cv_mse, [refitted(X, y, w, intercept, ridge) for ridge in ridges], rtol=1e-7)
+    assert result.solution.ridge == result.ridge == ridges[result.cv_mse.argmin()]
+    assert "best" in str(result)
+
+
+def test_absent_rows_do_not_move_the_folds():
+    X, y, _ = problem("plain")
+    present = np.arange(63) > 20
+    assert_allclose(selection.ridge_cv(X, y, weights=present).cv_mse, selection.ridge_cv(X[present], y[present]).cv_mse)
+
+
+def test_gain_is_the_fall_in_cost():
+    X, y, _ = problem("ill-conditioned")
+    table = selection.gain(mmse.fit(X, y), given=["x0", 1, 4])
+    before = exact_fit(X[:, [0, 1, 4]], y)[2]
+    assert_allclose(table.gain, [before - exact_fit(X[:, [0, 1, 4, j]], y)[2] for j in (2, 3)], rtol=1e-9)
+    assert_allclose(table.correlation, np.corrcoef(X[:, 2:4].T, y)[-1, :2])
+    assert_allclose(table.redundancy, [1 - exact_fit(X[:, [0, 1, 4]], X[:, j])[2] / X[:, j].var() for j in (2, 3)])
+
+
+def test_correlation_is_no_guide_to_gain():
+    # y = s. In use: s + n. The copy tracks y closely but is redundant; n alone cancels the noise.
+    mixing = np.array([[1, 0.3, 0], [2, 0.6, 0], [0, 1, 0], [1, 0, 1]])
+    m = mmse.Moments(mixing @ mixing.T, mixing[:, 0], 1, names=["sensor", "copy", "noise", "other"])
+    table = selection.gain(m, given=["sensor"])
+    assert table.correlation[0] > 0.95
+    assert (table["copy"], table.redundancy[0], table.correlation[1]) == (0, 1, 0)
+    assert table["noise"] == pytest.approx(table.mse) == table.gain.max()
+    assert "fall in J*" in str(table)
+
+
+def test_bad_arguments():
+    with pytest.raises(ValueError, match="row 39"):
+        selection.forward(np.r_[A[:39], np.nan], B)
+    with pytest.raises(ValueError, match="folds must be from 2 to 40"):
+        selection.forward(A, B, folds=41)
+    with pytest.raises(ValueError, match="n_features"):
+        selection.forward(A, B, 2)
+    with pytest.raises(ValueError, match="ridges"):
+        selection.ridge_cv(A, B, [-1])

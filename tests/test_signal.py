@@ -1,0 +1,200 @@
+"""Filter design against closed forms, explicit delay matrices and real recordings."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.io import wavfile
+from scipy.linalg import toeplitz
+from scipy.signal import butter, lfilter
+from statsmodels.tsa.ar_model import AutoReg
+from truth import A, normal, outside
+
+import mmse
+from mmse import signal
+
+KINDS = pytest.mark.parametrize("kind", [float, complex])
+
+
+def delay_matrix(x, d, taps, delay):
+    n = np.arange(max(taps - 1, delay), len(d) + min(delay, 0))
+    windows = sliding_window_view(x.reshape(len(x), -1), taps, axis=0)[n - taps + 1, :, ::-1]
+    return windows.reshape(len(n), -1), d[n - delay], n - delay
+
+
+@given(
+    seed=st.integers(0, 2**32),
+    kinds=st.tuples(*[st.sampled_from([float, complex])] * 2),
+    shape=st.sampled_from([(60,), (3000,), (700, 1), (700, 3)]),
+    taps=st.integers(1, 9),
+    delay=st.integers(-12, 12),
+    offset=st.sampled_from([0, 1e4]),
+    noise=st.sampled_from([1, 1e-6]),
+    intercept=st.booleans(),
+)
+def test_least_squares_over_complete_windows(seed, kinds, shape, taps, delay, offset, noise, intercept):
+    rng = np.random.default_rng(seed)
+    x = normal(rng, shape, kinds[0]) + offset
+    d = np.roll(x.reshape(len(x), -1)[:, 0], -delay) + noise * normal(rng, len(x), kinds[1])
+    X, y, places = delay_matrix(x, d, taps, delay)
+    f, truth = signal.wiener(x, d, taps, delay, intercept=intercept), mmse.fit(X, y, intercept=intercept)
+    assert f.taps.shape == (taps, *shape[1:])
+    assert_allclose(f.taps.T.ravel(), truth.coef, atol=1e-11)
+    assert_allclose(f.solution.moments.phi, truth.moments.phi, rtol=1e-12, atol=1e-12)
+    assert f.mse == pytest.approx(truth.mse, rel=1e-8)
+    assert_allclose(f.apply(x)[places], truth.predict(X), atol=1e-9)
+    stream = f.stream()
+    blocks = [stream.apply(block) for block in np.split(x, np.sort(rng.integers(0, 30, 4)))]
+    assert_allclose(np.concatenate([*blocks, stream.flush()]), f.apply(x), atol=1e-9)
+
+
+@pytest.mark.parametrize("scale", [1, 1e-150, 1e150])
+def test_no_edge_bias(scale):
+    x = (A - 5) * scale
+    f = signal.wiener(x, lfilter([1, -0.5, 0.25], 1, x), 3)
+    assert_allclose(f.taps, [1, -0.5, 0.25], rtol=1e-15)
+    assert f.mse == 0
+
+
+def test_a_long_system_under_a_narrow_band_input():
+    rng = np.random.default_rng(0)
+    x = lfilter(*butter(4, 0.2), rng.normal(size=200_000)) + 1e-4 * rng.normal(size=200_000)
+    system = rng.normal(size=200)
+    assert_allclose(signal.wiener(x, lfilter(system, 1, x), 200).taps, system, atol=1e-10)
+
+
+@KINDS
+@pytest.mark.parametrize("taps", [3, 150])
+@pytest.mark.parametrize("options", [{}, {"delay": 2, "intercept": True}, {"delay": -4, "ridge": 0.1}])
+def test_correlation_method(kind, taps, options):
+    x, d = normal(np.random.default_rng(1), (2, 500), kind) + 1
+    f = signal.wiener(x, d, taps, method="correlation", **options)
+    x0, d0 = (v - v.mean() * options.get("intercept", 0) for v in (x, d))
+    rxx = np.correlate(x0, x0, "full")[499:][:taps] / 500
+    rdx = np.correlate(d0, x0, "full")[499 - f.delay :][:taps] / 500
+    assert_allclose(f.taps, np.linalg.solve(toeplitz(rxx) + options.get("ridge", 0) * np.eye(taps), rdx), atol=1e-12)
+    assert_allclose([f.mse, f.intercept, *f.taps], [f.solution.mse, f.solution.intercept, *f.solution.coef], atol=1e-12)
+
+
+def test_biased_estimates_keep_the_predictor_valid():
+    f = signal.predictor([2, -3, 3, -2], 1, method="correlation", intercept=False)
+    assert_allclose([*f.taps, f.mse], [-21 / 26, 6.5 * (1 - (21 / 26) ** 2)])
+    assert signal.predictor([2, -3, 3, -2], 1).mse >= 0
+    growing = signal.predictor(1.1 ** np.arange(60), 4, method="correlation")
+    assert np.abs(np.roots(growing.error_filter)).max() < 1
+
+
+@pytest.mark.parametrize(("method", "taps"), [("exact", 4), ("correlation", 4), ("correlation", 200)])
+def test_silence(method, taps):
+    with pytest.warns(mmse.RankWarning):
+        f = signal.wiener(np.zeros(300), np.zeros(300), taps, method=method)
+    assert not f.taps.any() and not f.apply(np.ones(9)).any() and f.mse == 0
+
+
+@pytest.mark.parametrize("taps", [5, 64])
+@pytest.mark.parametrize(("frequency", "rank"), [(0, 1), (0.3, 2), (0.01, 2)])
+def test_tones_and_constants_give_the_minimum_norm(frequency, rank, taps):
+    n = np.arange(5000)
+    x, d = 0.1 * np.cos(frequency * n), np.cos(frequency * n + 1)
+    with pytest.warns(mmse.RankWarning):
+        f = signal.wiener(x, d, taps)
+    X, y, _ = delay_matrix(x, d, taps, 0)
+    assert f.solution.rank == rank
+    assert_allclose(f.taps, np.linalg.pinv(X, rcond=1e-9) @ y, rtol=1e-7, atol=1e-9)
+
+
+def test_the_best_delay_finds_a_distant_echo():
+    s = np.random.default_rng(2).normal(size=4000)
+    x = lfilter(np.r_[np.zeros(70), 0.5, 1], 1, s)
+    f = signal.wiener(x, s, 8, "best")
+    assert f.delay == 78 == min(f.mse_by_delay, key=f.mse_by_delay.get)
+    assert f.mse_by_delay[73] == pytest.approx(signal.wiener(x, s, 8, 73).mse, rel=0.05)
+    assert np.mean((f.apply(x) - s)[:-78] ** 2) < 1e-4
+    assert list(signal.wiener(x, s, 8, range(-2, 5, 3)).mse_by_delay) == [-2, 1, 4]
+
+
+def test_classroom_filters():
+    r = 0.8 ** np.arange(50)
+    rxx = r + (np.arange(50) == 0)
+    two = signal.from_correlation(rxx, r[:2], 1)
+    assert_allclose([*two.taps, two.mse], [17 / 42, 10 / 42, 17 / 42])
+    for rdx, gain, cost in (r[:49], 0.375, 0.375), (r[1:], 0.3, 0.6):
+        f = signal.from_correlation(rxx, rdx, 1)
+        assert_allclose([*f.taps, f.mse], [*gain * 0.5 ** np.arange(49), cost], atol=1e-14)
+    n = np.arange(-200, 201)
+    assert_allclose(signal.smooth(n == 0, 0.8 ** np.arange(200), 1), 0.3 * 0.5 ** np.abs(n), atol=1e-13)
+
+
+def test_complex_correlations():
+    turn = 0.8j ** np.arange(3)  # s[n] = 0.8j s[n−1] + white noise
+    assert_allclose(signal.from_correlation(turn, turn[1:], 1, delay=-1).taps, [0.8j, 0], atol=1e-15)
+
+
+@pytest.mark.parametrize("noise", [1, 1e-6])
+@pytest.mark.parametrize(
+    "r", [0.9 ** np.arange(400), (0.6 + 0.7j) ** np.arange(400), np.cos(0.2 * np.arange(300)), np.array([2.0, 1.0])]
+)
+def test_smoothing_is_exact_at_the_ends(r, noise):
+    x = np.random.default_rng(3).normal(size=300)
+    R = toeplitz(np.pad(r, (0, 300))[:300])
+    assert_allclose(signal.smooth(x, r, noise), x - noise * np.linalg.solve(R + noise * np.eye(300), x), atol=1e-12 / noise)
+
+
+def test_equalising_qpsk():
+    rng = np.random.default_rng(4)
+    s, channel = np.exp(1j * np.pi * (rng.integers(4, size=100_000) / 2 + 0.25)), [0.3 - 0.2j, 1j, 0.4]
+    x = lfilter(channel, 1, s) + normal(rng, len(s), complex) * 0.005**0.5
+    known, learnt = signal.equalizer(channel, 0.01, 11), signal.wiener(x, s, 11, "best")
+    assert known.mse == min(known.mse_by_delay.values()) < 0.03
+    for f in known, learnt:
+        assert np.mean(np.abs(f.apply(x) - s)[20:-20] ** 2) == pytest.approx(known.mse, rel=0.02)
+    assert_allclose(signal.wiener(x, s, 11, known.delay).taps, known.taps, atol=0.003)
+
+
+def test_forecasts_beyond_the_horizon():
+    x = np.sin(0.3 * np.arange(60)) + 5
+    f = signal.predictor(x[:50], 2, horizon=3)
+    assert_allclose(f.forecast(x[:50], 10), x[50:])
+    assert_allclose(lfilter(f.error_filter, 1, x)[4:], f.intercept)
+    assert_allclose(f.apply(x)[4:], x[4:])
+
+
+def test_sunspots():
+    x = np.loadtxt(outside("real/sunspots.csv"), delimiter=",", skiprows=1)[:, 1]
+    f, peer = signal.predictor(x, 9), AutoReg(x, 9).fit()
+    assert_allclose([f.intercept, *f.taps, f.mse], [*peer.params, peer.sigma2], rtol=1e-10)
+    assert_allclose(f.forecast(x, 20), peer.forecast(20), rtol=1e-10)
+
+
+def test_cancelling_noise_from_speech():
+    speech = wavfile.read(outside("real/0_jackson_0.wav"))[1]
+    reference = np.random.default_rng(5).normal(0, 6000, len(speech)).astype(np.int16)
+    noisy = speech + lfilter([0.8, -0.4, 0.2], 1, reference)
+    f = signal.wiener(reference, noisy, 8)
+    power = np.mean(speech.astype(float) ** 2)
+    assert f.mse == pytest.approx(power, rel=0.01)
+    assert np.mean((noisy - f.apply(reference) - speech) ** 2) < 0.005 * power
+    assert_array_equal(signal.predictor(speech, 10).taps, signal.predictor(speech * 1.0, 10).taps)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: signal.wiener(A, A, 41), "x has 40 samples, shorter than"),
+        (lambda: signal.wiener(A, A, 41, method="correlation"), "shorter than"),
+        (lambda: signal.wiener(A, A, 3, delay=-39), "shorter than"),
+        (lambda: signal.wiener(A, A[1:], 3), "x has shape"),
+        (lambda: signal.wiener(A, np.r_[A[1:], np.nan], 3), "d has a missing value .* row 39"),
+        (lambda: signal.wiener(A, A, 3, "bets"), "delay must be"),
+        (lambda: signal.wiener(np.ones(10**5), np.ones(10**5), 20_000), "limit"),
+        (lambda: signal.from_correlation([1, 0.9, -0.9], [1, 0, 0], 1), "rxx is not an autocorrelation"),
+        (lambda: signal.from_correlation([1, 0], [2, 0], 1), "no signals have"),
+        (lambda: signal.smooth(A, [1, 0.9], 1), "signal_autocorr.* is not an autocorrelation"),
+        (lambda: signal.equalizer([1, 0.5], 0.1, 3, delay=4), "from 0 to 3"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
