@@ -116,6 +116,11 @@ def columns(data: Any, label: str, wanted: Sequence[str] | None = None) -> Colum
     if _is(data, "pandas", "Series") or _is(data, "polars", "Series"):
         name = None if data.name in (None, "") else (str(data.name),)
         return Columns([_series_part(data, label)], label, name, flat=True)
+    if is_dask(data):
+        raise TypeError(
+            f"{label} is a Dask collection, which this call would load whole; use mmse.fit or "
+            "mmse.distributed.moments, or apply the call to each block"
+        )
     if is_sparse(data) and data.ndim == 2 and data.shape[1]:
         source = data.tocsr()
         return Columns([Deferred(source, type(source).toarray, data.shape, data.dtype)], label)
@@ -125,6 +130,11 @@ def columns(data: Any, label: str, wanted: Sequence[str] | None = None) -> Colum
 def is_sparse(data: Any) -> bool:
     """Whether ``data`` is a SciPy sparse matrix or array."""
     return _is(data, "scipy.sparse", "sparray") or _is(data, "scipy.sparse", "spmatrix")
+
+
+def is_dask(data: Any) -> bool:
+    """Whether ``data`` is a Dask collection."""
+    return hasattr(type(data), "__dask_graph__")
 
 
 def check_aligned(first: Any, second: Any, labels: str) -> None:

@@ -13,17 +13,22 @@ from typing import TypeAlias
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
+def check_writable(path: PathLike) -> None:
+    """Refuse a path that cannot be a file."""
+    if Path(path).is_dir():
+        raise IsADirectoryError(f"cannot write {os.fspath(path)}: it is a folder; give a file name")
+    if not Path(path).parent.is_dir():
+        raise FileNotFoundError(f"cannot write {os.fspath(path)}: its folder does not exist")
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which takes the place of ``path`` on success."""
-    if Path(path).is_dir():
-        raise IsADirectoryError(f"cannot write {os.fspath(path)}: it is a folder; give a file name")
+    check_writable(path)
     if Path(path).exists() and not Path(path).is_file():
         yield Path(path)  # a pipe or a device is written to, not replaced
         return
     target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {os.fspath(path)}: its folder does not exist")
     scratch = target.with_name(f".{uuid.uuid4().hex[:12]}{Path(path).suffix}")
     try:
         yield scratch

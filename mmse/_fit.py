@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ._checks import nonnegative
+from ._columns import is_dask
 from ._moments import Moments
 from ._solution import Solution
 from ._solver import solve
@@ -37,5 +38,10 @@ def fit(X: Any, y: Any, weights: Any = None, intercept: bool = True, ridge: floa
     (array([2.]), 101.0, 0.0)
     """
     nonnegative(ridge, "ridge")  # before the data is read
-    moments = Moments.from_samples(X, y, weights)
+    if is_dask(X) or is_dask(y) or is_dask(weights):
+        from . import distributed
+
+        moments = distributed.moments(X, y, weights)
+    else:
+        moments = Moments.from_samples(X, y, weights)
     return solve(moments.centered() if intercept else moments, ridge)

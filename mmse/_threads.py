@@ -69,6 +69,12 @@ def serial_blas() -> Iterator[int]:
             _hold.callers -= 1
 
 
+def allowed_threads() -> int:
+    """How many threads the user's limits leave for this caller."""
+    with serial_blas() as allowed:
+        return allowed
+
+
 def factoring(size: int) -> AbstractContextManager[Any]:
     """The context in which to factor a matrix of this size.
 

@@ -53,7 +53,7 @@ class RLS(AdaptiveFilter):
         self.forgetting, self.delta = positive(forgetting, "forgetting"), positive(delta, "delta")
         if self.forgetting > 1:
             raise ValueError(f"forgetting must be at most 1, not {forgetting}")
-        self._root = np.eye(taps) * math.sqrt(self.delta)
+        self._root = np.eye(taps + 1) * math.sqrt(self.delta)
         self._floor, self._silence = np.full(taps, 1e-150), 0
 
     def __str__(self) -> str:
@@ -70,16 +70,20 @@ class RLS(AdaptiveFilter):
         identity, panel = np.eye(block, dtype=d.dtype, order="F"), min(size, 8 if size <= 64 else 32)
         for start in range(0, len(d), block):
             span = slice(start, start + block)
-            u = np.array(rows[span], order="F")
-            residual, growth, length = d[span] - u @ weights, np.ones(1), len(u)
+            # The residuals ride along as a last column, so the QR solves for the change in w too.
+            length, growth = len(d[span]), np.ones(1)
+            joint = np.empty((length, size + 1), d.dtype, order="F")
+            u, residual = joint[:, :-1], joint[:, -1]
+            u[:] = rows[span]
+            residual[:] = d[span] - u @ weights
+            root[:-1, -1], root[-1, -1] = 0, 1
             if rate:
                 floor = np.maximum(floor, _FLOOR * np.abs(u).max(axis=0))
-                if (weak := np.abs(root.diagonal()) < floor).any():
-                    root = tpqrt(0, panel, root, np.diag(floor * 2)[weak])[0]
+                if (weak := np.abs(root.diagonal()[:-1]) < floor).any():
+                    root = tpqrt(0, panel, root, (2 * floor[:, None] * np.eye(size, size + 1))[weak])[0]
                 growth = np.exp(fading[span].cumsum())
-                u *= growth[:, None]
-                residual *= growth
-            a = trsm(1.0, root, u, side=1)
+                joint *= growth[:, None]
+            a = trsm(1.0, root, joint, side=1)[:, :-1]
             covariance = gemm(1.0, a, a, 1.0, identity[:length, :length], trans_b=2)
             if covariance.trace().real < 1e4:
                 factor = potrf(covariance, overwrite_a=1, clean=0)[0]
@@ -89,9 +93,9 @@ class RLS(AdaptiveFilter):
             error[span] = white * factor.diagonal().conj() / growth
             if path is not None:
                 steps = adjoint(trsm(1.0, factor, a, trans_a=2)) * white
-                path[1:][span] = weights + trsm(1.0, root, steps.cumsum(axis=1)).T
-            weights = weights + trsv(root, adjoint(a) @ trsv(factor, white))
-            root = tpqrt(0, panel, root, u, overwrite_a=1, overwrite_b=1)[0]
+                path[1:][span] = weights + trsm(1.0, root[:-1, :-1], steps.cumsum(axis=1)).T
+            root = tpqrt(0, panel, root, joint, overwrite_a=1, overwrite_b=1)[0]
+            weights = weights + trsv(root[:-1, :-1], root[:-1, -1])
             root /= growth[-1]
         return {"_weights": weights, "_root": root, "_floor": floor, "_silence": silence}
 

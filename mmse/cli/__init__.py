@@ -1,0 +1,53 @@
+"""The ``mmse`` command: parse, call, print."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+
+from .._text import printable
+from ._parser import parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status.
+
+    Examples
+    --------
+    >>> main(["plot", "--phi", "2 1; 1 2", "--p", "7 8", "--sigma2", "42", "-o", "bowl.svg"])
+    Wrote bowl.svg
+    0
+    """
+    for stream in sys.stdout, sys.stderr:
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")  # not every console has θ
+    arguments = parser().parse_args(argv)
+    if argv is None:  # leave by an exception, which removes half-written files
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    try:
+        from . import _commands  # only now, so that --help need not wait for NumPy
+
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
+            getattr(_commands, arguments.command)(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        _tell("error", "interrupted")
+        return 130
+    except BrokenPipeError:  # the reader, such as head, has all it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        _tell("error", f"{error.filename}: {error.strerror}" if error.filename else error)
+        return 1
+    except (ValueError, TypeError, MemoryError) as error:
+        _tell("error", error)
+        return 1
+    return 0
+
+
+def _tell(kind: str, message: object) -> None:
+    print(f"mmse: {kind}: {printable(str(message))}", file=sys.stderr)

@@ -1,0 +1,164 @@
+"""What each command does."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+import textwrap
+import warnings
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._checks import nonnegative, whole
+from .._files import check_writable, replacing
+from .._moments import Moments
+from .._solution import Solution
+from .._solver import solve
+from .._text import aligned, number, printable
+from .._warnings import UndefinedWarning
+
+
+def fit(args: Namespace) -> None:
+    """``mmse fit``."""
+    from .. import selection, tables
+
+    _check_outputs([args.plot, args.save], [*args.files, *(args.test or ())])
+    if args.plot:
+        from .. import plot as figures
+
+        figures._check_format(args.plot)
+    ridge = 0.0 if args.ridge == "cv" else nonnegative(args.ridge, "--ridge")
+    count = whole(args.folds, "--folds", 2, 100) if args.ridge == "cv" or args.forward is not None else 1
+    options = _reading(args) | {"weights": args.weights, "keep_totals": args.keep_totals}
+    found = tables.scan(args.files, args.target, args.features, folds=count, **options)
+    folds = [m.centered() if args.intercept else m for m in found.folds]
+    left_out, sections = dict(found.left_out), []
+    if args.forward is not None:
+        forward = selection.forward_from_folds(folds, args.forward or None)
+        left_out |= {name: "not selected" for name in folds[0].names if name not in forward.selected}
+        folds = [m.select(forward.selected) for m in folds]
+        sections.append(str(forward))
+    if args.ridge == "cv":
+        solution = selection.ridge_cv_from_folds(folds).solution
+        sections.append(f"{count}-fold cross-validation chose a ridge of {number(solution.ridge)}.")
+    else:
+        solution = solve(sum(folds[1:], folds[0]), ridge)
+    scores = tables.score(solution, args.test, **options) if args.test else None
+
+    if left_out:
+        listed = ", ".join(f"{name!r} ({reason})" for name, reason in left_out.items())
+        sections.append(textwrap.fill(f"Columns left out: {listed}.", 88))
+    if args.drop_missing:
+        sections.append(f"Dropped {found.dropped:,} row(s) with missing values.")
+    if scores:
+        sections.append(_held_out(scores, solution))
+    if args.explain:
+        sections.append(solution.explain())
+    if args.plot:
+        figures.save(figures.overview(solution, target=0), args.plot)
+    if args.save:
+        solution.save(args.save)
+    if args.json:
+        extras = {"left_out": left_out, "dropped": found.dropped} | ({"test": scores} if scores else {})
+        print(json.dumps(_plain(_summary(solution) | extras), allow_nan=False))
+    else:
+        print(solution, *sections, sep="\n\n")
+
+
+def predict(args: Namespace) -> None:
+    """``mmse predict``."""
+    from .. import tables
+    from .._load import load
+
+    _check_outputs([args.output], [args.model, args.file])
+    if not isinstance(model := load(args.model), Solution):
+        raise ValueError(f"{args.model} is a filter; apply it in Python with mmse.load(...).apply(x)")
+    if args.output:
+        with replacing(args.output) as scratch, scratch.open("w", encoding="utf-8") as out:
+            gaps = tables.write_predictions(model, args.file, out, **_reading(args))
+    else:  # print nothing unless every row can be read
+        with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
+            gaps = tables.write_predictions(model, args.file, spool, **_reading(args))
+            spool.seek(0)
+            shutil.copyfileobj(spool, sys.stdout)
+    if gaps:
+        warnings.warn(f"{gaps:,} row(s) have a missing value, and so no prediction", stacklevel=1)
+
+
+def plot(args: Namespace) -> None:
+    """``mmse plot``."""
+    from .. import adaptive
+    from .. import plot as figures
+    from .._load import load
+
+    _check_outputs([args.output], [args.model])
+    given = [value is not None for value in (args.phi, args.p, args.sigma2)]
+    if any(given) if args.model else not all(given):
+        raise ValueError("give either a saved MODEL, or all of --phi, --p and --sigma2")
+    source = load(args.model) if args.model else Moments(args.phi, [v for row in args.p for v in row], args.sigma2)
+    animated = Path(args.output).suffix.lower() == ".gif"
+    options: dict[str, Any] = {"pair": args.pair} if args.pair else {}
+    if animated or args.descent is not None:
+        options["paths"] = [adaptive.steepest_descent(source, args.descent, steps=40)]
+    if options and args.kind in ("projection", "spectrum"):
+        raise ValueError(f"--kind {args.kind} takes no --pair or --descent, and cannot be animated")
+    if animated:
+        figures.animate(source, options["paths"][0], args.output, pair=args.pair)
+    else:
+        figures.save(getattr(figures, args.kind)(source, target=0, **options), args.output)
+    print(f"Wrote {printable(args.output)}")
+
+
+def explore(args: Namespace) -> None:
+    """``mmse explore``."""
+    from ..plot import Explorer
+
+    Explorer().show()
+
+
+def _reading(args: Namespace) -> dict[str, Any]:
+    return {"encoding": args.encoding, "decimal": args.decimal, "drop_missing": args.drop_missing}
+
+
+def _check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
+    """Before any work, refuse an output that cannot be written or would replace an input."""
+    read = [os.stat(0) if path == "-" else os.stat(path) for path in inputs if path]
+    paths = [path for path in outputs if path]
+    for path in paths:
+        check_writable(path)
+        if os.path.isfile(path) and any(os.path.samestat(os.stat(path), other) for other in read):
+            raise ValueError(f"{path} is an input, and would be overwritten; choose another name")
+    if len({Path(path).resolve() for path in paths}) < len(paths):
+        raise ValueError(f"{paths[0]} is named for two outputs; choose another name for one")
+
+
+def _held_out(scores: dict[str, Any], solution: Solution) -> str:
+    labels = {"mse": "MSE", "mae": "MAE", "rmse": "RMSE", "mape": "MAPE (%)", "r2": "R²"}
+    rows = [[label, *map(number, np.ravel(scores[name]))] for name, label in labels.items()]
+    dropped = f", {scores['dropped']:,} dropped" if scores["dropped"] else ""
+    return aligned([[f"Held out: {scores['count']:,} rows{dropped}", *map(printable, solution.moments.targets)], *rows])
+
+
+def _summary(solution: Solution) -> dict[str, Any]:
+    fields = "names coef intercept mse r2 rank condition dependent ridge stderr pvalues intercept_stderr"
+    with warnings.catch_warnings(action="ignore", category=UndefinedWarning):  # those become null
+        summary = {name: getattr(solution, name) for name in fields.split()}
+    return summary | {"targets": solution.moments.targets, "count": solution.moments.count}
+
+
+def _plain(value: Any) -> Any:
+    """A value in JSON's types, with null for NaN and infinity."""
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
+    if isinstance(value, (list, tuple, np.ndarray)):
+        return [_plain(item) for item in value]
+    if isinstance(value, complex):
+        return _plain({"real": value.real, "imag": value.imag})
+    return None if isinstance(value, float) and not np.isfinite(value) else value

@@ -1,0 +1,160 @@
+"""Files reduced to moments in one reading, in memory that does not grow with their length."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._checks import listing, whole
+from .._files import PathLike
+from .._moments import Moments
+from .._twofold import Array
+from .._warnings import warn
+from ._reader import Reader
+
+Names = str | int | Sequence[str | int]
+
+
+@dataclass(frozen=True)
+class Scan:
+    r"""What `scan` found.
+
+    Attributes
+    ----------
+    folds : tuple of Moments
+        Raw moments. Rows are dealt to the folds in turn, like cards.
+    left_out : dict
+        The columns that were not used, each with the reason.
+    dropped : int
+        The number of rows dropped for a missing value.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("t.csv").write_text("id,x,y\na,1,3\nb,2,5\n")
+    >>> scan("t.csv", "y").left_out
+    {'id': 'text'}
+    """
+
+    folds: tuple[Moments, ...]
+    left_out: dict[str, str]
+    dropped: int
+
+
+def moments(files: PathLike | Sequence[PathLike], target: Names, features: Names | None = None, **options: Any) -> Moments:
+    r"""The moments of the rows in one or more files, which may be larger than memory.
+
+    A warning tells of dropped rows, and of columns that the default features leave out.
+
+    Parameters
+    ----------
+    files, target, features, **options
+        As for `scan`.
+
+    Returns
+    -------
+    Moments
+        Raw: solve ``m.centered()`` for an intercept.
+
+    Examples
+    --------
+    >>> import mmse
+    >>> from pathlib import Path
+    >>> _ = Path("t.csv").write_text("x;y\n1;3,5\n2;5,5\n")
+    >>> mmse.solve(moments("t.csv", "y").centered()).intercept
+    1.5
+    """
+    found = scan(files, target, features, **options)
+    if found.left_out and features is None:
+        warn(f"columns left out: {listing(list(found.left_out))}; name the features to silence this", UserWarning)
+    if found.dropped:
+        warn(f"dropped {found.dropped:,} row(s) with missing values", UserWarning)
+    return sum(found.folds[1:], found.folds[0])
+
+
+def scan(
+    files: PathLike | Sequence[PathLike],
+    target: Names,
+    features: Names | None = None,
+    *,
+    weights: str | int | None = None,
+    folds: int = 1,
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+    drop_missing: bool = False,
+    keep_totals: bool = False,
+) -> Scan:
+    r"""Read files once into the moments of each fold, and say what was left out.
+
+    Parameters
+    ----------
+    files : path or sequence of paths
+        Text (also .gz, .bz2, .xz or .zip), .npy or .parquet, or "-" for standard input. Their
+        columns are matched by name.
+    target : name or sequence of names
+        Names match whatever their case. A number counts columns from 1.
+    features : sequence of names, optional
+        By default, the other numeric columns of the first file.
+    weights : name, optional
+    folds : int
+    encoding : str
+    decimal : {".", ","}, optional
+        By default it is read off the numbers.
+    drop_missing : bool
+        Drop the rows that have a missing value, instead of refusing them.
+    keep_totals : bool
+        Fit rows that look like totals, instead of refusing them.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("t.csv").write_text("x,y\n1,3\n2,\n3,7\n")
+    >>> scan("t.csv", "y", drop_missing=True).dropped
+    1
+    """
+    if decimal not in (None, ".", ","):
+        raise ValueError(f'decimal must be "." or ",", not {decimal!r}')
+    reader = Reader(_names(target), None if features is None else _names(features), None if weights is None else str(weights), encoding, decimal, drop_missing, keep_totals)
+    totals: dict[int, Any] = {}
+    folds, seen = whole(folds, "folds"), 0
+    for columns in _gathered(reader, [files] if isinstance(files, (str, os.PathLike)) else files):
+        rows = len(columns[reader.targets[0]])
+        for start in range(min(folds, rows)):
+            part = {name: values[start::folds] for name, values in columns.items()}
+            x, y = ({name: part[name] for name in names} for names in (reader.features or (), reader.targets))
+            fold = (seen + start) % folds
+            totals[fold] = totals.get(fold, 0) + Moments.from_samples(x, y, part.get(reader.weights or "\0"))
+        seen += rows
+    if not totals:
+        raise ValueError("no rows are left: each has a missing value or a weight of zero")
+    found = [Moments._of(m._scatter, m._layout._replace(flat=len(m.targets) == 1)) for m in totals.values()]
+    return Scan(tuple(found), reader.left_out, reader.dropped)
+
+
+def _names(names: Names) -> list[str]:
+    return [str(names)] if isinstance(names, (str, int)) else list(map(str, names))
+
+
+def _gathered(reader: Reader, files: Sequence[PathLike]) -> Iterator[dict[str, Array]]:
+    """The rows that count, in batches long enough for their moments to be worth merging."""
+    held: list[dict[str, Array]] = []
+    rows = 0
+
+    def joined() -> dict[str, Array]:
+        return held[0] if len(held) == 1 else {name: np.concatenate([part[name] for part in held]) for name in held[0]}
+
+    for path in files:
+        for columns, present in reader.batches(path):
+            if reader.weights:
+                present = present & (columns[reader.weights] > 0)
+            held.append(columns if present.all() else {name: v[present] for name, v in columns.items()})
+            rows += int(present.sum())
+            if rows >= 4 * len(columns):
+                yield joined()
+                held, rows = [], 0
+    if rows:
+        yield joined()
