@@ -2,7 +2,9 @@
 
 import pytest
 from hypothesis import settings
+from matplotlib import pyplot
 
+pyplot.switch_backend("agg")
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("quick")
 
@@ -11,3 +13,5 @@ settings.load_profile("quick")
 def _scratch_folder(tmp_path, monkeypatch):
     """Let examples write files where they like."""
     monkeypatch.chdir(tmp_path)
+    yield
+    pyplot.close("all")

@@ -75,5 +75,7 @@ if wanted("memory"):
     for kind, data in ("float64", X), ("float32", X.astype(np.float32)), ("singular", singular):
         tracemalloc.start()
         mmse.fit(data, y)
-        print(f"Extra memory, 1,000,000 × 20, {kind}: {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB")
+        print(
+            f"Extra memory, 1,000,000 × 20, {kind}: {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB"
+        )
         tracemalloc.stop()

@@ -14,7 +14,9 @@ sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
 header()
 
 X, y = regression(20_000, 30)
-selector = SequentialFeatureSelector(LinearRegression(), n_features_to_select=10, cv=5, scoring="neg_mean_squared_error")
+selector = SequentialFeatureSelector(
+    LinearRegression(), n_features_to_select=10, cv=5, scoring="neg_mean_squared_error"
+)
 compare(
     "`forward`, 10 of 30 features, 20,000 rows, 5 folds",
     lambda: sorted(mmse.selection.forward(X, y, 10).columns),
@@ -40,16 +42,29 @@ design = sm.add_constant(X)
 compare(
     "Fit with standard errors, 1,000,000 × 20",
     lambda: mmse.fit(X, y).stderr,
-    {f"statsmodels, {how}": lambda how=how: sm.OLS(y, design, hasconst=True).fit(how).bse[1:] for how in ("pinv", "qr")},
+    {
+        f"statsmodels, {how}": lambda how=how: sm.OLS(y, design, hasconst=True).fit(how).bse[1:]
+        for how in ("pinv", "qr")
+    },
     target=50,
 )
 
 true, noise = np.random.default_rng(0).normal(10, 1, (2, 10_000_000))
 predicted = true + noise - 10
-five = [metrics.mean_squared_error, metrics.mean_absolute_error, metrics.root_mean_squared_error, metrics.mean_absolute_percentage_error, metrics.r2_score]
+five = [
+    metrics.mean_squared_error,
+    metrics.mean_absolute_error,
+    metrics.root_mean_squared_error,
+    metrics.mean_absolute_percentage_error,
+    metrics.r2_score,
+]
 compare(
     "`metrics.report`, 10 million values",
     lambda: list(mmse.metrics.report(true, predicted).values()),
-    {"scikit-learn's five calls": lambda: np.multiply([f(true, predicted) for f in five], [1, 1, 1, 100, 1])},
+    {
+        "scikit-learn's five calls": lambda: np.multiply(
+            [f(true, predicted) for f in five], [1, 1, 1, 100, 1]
+        )
+    },
     target=3,
 )

@@ -31,7 +31,12 @@ def design(taps, method):
 
 
 header()
-for taps, method, target in (32, "exact", 8), (512, "exact", 8), (4096, "exact", 1 / 3), (4096, "correlation", 5):
+for taps, method, target in (
+    (32, "exact", 8),
+    (512, "exact", 8),
+    (4096, "exact", 1 / 3),
+    (4096, "correlation", 5),
+):
     peer = {"correlate and solve_toeplitz": partial(recipe, taps)}
     compare(f"`wiener`, {taps:,} taps, {method}", partial(design, taps, method), peer, target, 1e-3)
 
@@ -59,14 +64,35 @@ def with_room(make, samples):
 for taps, samples, rls_samples, targets in (32, N, N, (10, 10, 5)), (512, 200_000, 4096, (2, 2, 2)):
     mu, filters = 0.1 / taps, padasip.filters
     cases = {
-        "LMS": (partial(LMS, taps, mu), partial(filters.FilterLMS, taps, mu), partial(room.BlockLMS, taps, mu)),
-        "NLMS": (partial(NLMS, taps, 0.5), partial(filters.FilterNLMS, taps, 0.5, eps=1e-6), partial(room.NLMS, taps, 0.5)),
-        "RLS": (partial(RLS, taps, 0.999), partial(filters.FilterRLS, taps, 0.999, eps=1e-2), partial(room.RLS, taps, 0.999, 1e-2, np.float64)),
+        "LMS": (
+            partial(LMS, taps, mu),
+            partial(filters.FilterLMS, taps, mu),
+            partial(room.BlockLMS, taps, mu),
+        ),
+        "NLMS": (
+            partial(NLMS, taps, 0.5),
+            partial(filters.FilterNLMS, taps, 0.5, eps=1e-6),
+            partial(room.NLMS, taps, 0.5),
+        ),
+        "RLS": (
+            partial(RLS, taps, 0.999),
+            partial(filters.FilterRLS, taps, 0.999, eps=1e-2),
+            partial(room.RLS, taps, 0.999, 1e-2, np.float64),
+        ),
     }
     for (name, (own, pada, pyroom)), target in zip(cases.items(), targets, strict=True):
         count = rls_samples if name == "RLS" else samples
-        peers = {"padasip": partial(with_padasip, pada, count), "pyroomacoustics": partial(with_room, pyroom, count)}
-        compare(f"{name}, {taps} taps, {count:,} samples", partial(ours, own, count), peers, target, 1e-4)
+        peers = {
+            "padasip": partial(with_padasip, pada, count),
+            "pyroomacoustics": partial(with_room, pyroom, count),
+        }
+        compare(
+            f"{name}, {taps} taps, {count:,} samples",
+            partial(ours, own, count),
+            peers,
+            target,
+            1e-4,
+        )
 
 if wanted("smooth"):
     seconds, _ = best_time(lambda: mmse.signal.smooth(x, 0.99 ** np.arange(N), 1))

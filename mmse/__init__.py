@@ -30,7 +30,17 @@ _HOMES = {
     "load": "_load",
     "solve": "_solver",
 }
-_MODULES = ("adaptive", "distributed", "geometry", "metrics", "plot", "selection", "signal", "sklearn", "tables")
+_MODULES = (
+    "adaptive",
+    "distributed",
+    "geometry",
+    "metrics",
+    "plot",
+    "selection",
+    "signal",
+    "sklearn",
+    "tables",
+)
 
 
 def __dir__() -> list[str]:
@@ -44,4 +54,6 @@ if not TYPE_CHECKING:
             return import_module(f".{name}", __name__)
         if name not in _HOMES:
             raise AttributeError(f"module 'mmse' has no attribute {name!r}")
-        return globals().setdefault(name, getattr(import_module(f".{_HOMES[name]}", __name__), name))
+        return globals().setdefault(
+            name, getattr(import_module(f".{_HOMES[name]}", __name__), name)
+        )

@@ -60,7 +60,9 @@ def _dense(data: Samples, resolution: Array) -> Scatter:
             enough = lossless and _is_enough(covariance, spread, mean.high, data)
         if enough:
             noise = resolution**2 * (spread + squared(mean.high))
-            return Scatter(Gram(covariance, noise, exponent), mean, Twofold(weight), data.rows_present)
+            return Scatter(
+                Gram(covariance, noise, exponent), mean, Twofold(weight), data.rows_present
+            )
         shift = mean.high
     else:
         exponent = exponents(data.magnitudes())
@@ -74,7 +76,11 @@ def _is_enough(covariance: Array, spread: Array, mean: Array, data: Samples) -> 
     features = data.x.width
     if np.count_nonzero(spread) < len(spread):  # a constant column has no error
         varying = spread.nonzero()[0]
-        covariance, spread, mean = covariance[varying[:, None], varying], spread[varying], mean[varying]
+        covariance, spread, mean = (
+            covariance[varying[:, None], varying],
+            spread[varying],
+            mean[varying],
+        )
         features = int(np.searchsorted(varying, features))
     if not 0 < features < min(len(spread), data.rows_present):
         return False

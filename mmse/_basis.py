@@ -111,7 +111,9 @@ class Basis:
 
     def _block(self) -> Matrix:
         matrix = self.gram.matrix
-        return matrix[self.independent[:, None], self.independent] if self._factor is None else matrix
+        return (
+            matrix[self.independent[:, None], self.independent] if self._factor is None else matrix
+        )
 
     def _rough_solve(self, right: Array) -> Array:
         if self._factor is None:
@@ -129,7 +131,9 @@ class Basis:
             residual = rounded(right - block @ solution)
             solution += (step := self._rough_solve(residual))
             error = (np.sqrt(np.abs(np.vecdot(step, residual, axis=0))) / size).max()
-            if not 1e-29 / self._rate < error < last / 2:  # the next step is negligible, or this one was
+            if (
+                not 1e-29 / self._rate < error < last / 2
+            ):  # the next step is negligible, or this one was
                 return solution
             last = error
 
@@ -143,8 +147,12 @@ class Basis:
         if self.relations.any():
             # θ_B + K θ_F is fixed, so the shortest θ lies in the range of [I; Kᴴ].
             exponent = self.gram.exponent[:, None] - self.gram.exponent[basis].max()
-            q, r = qr(np.vstack([np.eye(self.rank), adjoint(self._unscaled_relations())]), mode="economic")
-            shortest = q[self.rank :] @ solve_triangular(r, ldexp(rounded(part), -exponent[basis]), trans="C")
+            q, r = qr(
+                np.vstack([np.eye(self.rank), adjoint(self._unscaled_relations())]), mode="economic"
+            )
+            shortest = q[self.rank :] @ solve_triangular(
+                r, ldexp(rounded(part), -exponent[basis]), trans="C"
+            )
             theta[free] = ldexp(shortest, exponent[free])
             part = self.solve(right[basis] - self.gram.matrix[basis[:, None], free] @ theta[free])
         theta = Twofold(theta) if isinstance(part, Twofold) else theta

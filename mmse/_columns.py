@@ -50,7 +50,11 @@ class Columns:
             shape = (length, part.shape[1])
             if isinstance(part, Deferred):
                 return Deferred(part.source[rows], part.convert, shape, part.dtype)
-            return part[rows] if isinstance(rows, slice) else Deferred(rows, part.__getitem__, shape, part.dtype)
+            return (
+                part[rows]
+                if isinstance(rows, slice)
+                else Deferred(rows, part.__getitem__, shape, part.dtype)
+            )
 
         return Columns([taken(part) for part in self.parts], self.label, self.names, self.flat)
 
@@ -199,7 +203,9 @@ def _series_part(series: Any, label: str) -> Any:
         dtype = getattr(series.dtype, "numpy_dtype", None)  # nullable or held by Arrow
         if dtype is not None and dtype.kind in "biuf":
             if not series.hasnans:
-                return Deferred(series.array, partial(np.asarray, dtype=dtype), (len(series), 1), dtype)
+                return Deferred(
+                    series.array, partial(np.asarray, dtype=dtype), (len(series), 1), dtype
+                )
             series = series.to_numpy(float, na_value=np.nan)
         else:
             series = series.to_numpy()

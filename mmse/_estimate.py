@@ -52,7 +52,10 @@ class Estimate:
     def error_covariance(self) -> Array:
         """E[e eᴴ] between the targets' errors, shape (targets, targets). Its diagonal is `mse`."""
         if np.isnan(self._errors).any():
-            warn("the errors' covariances are undefined: give sigma2 as the matrix E[y yᴴ]", UndefinedWarning)
+            warn(
+                "the errors' covariances are undefined: give sigma2 as the matrix E[y yᴴ]",
+                UndefinedWarning,
+            )
         scale = np.ldexp(1.0, self._target_exponent)
         return frozen(self._errors * scale * scale[:, None])
 
@@ -134,12 +137,16 @@ class Estimate:
         if features > 1 and np.ndim(getattr(X, "index", None)) == 1 == np.ndim(X) and names:
             X = X.to_dict()  # one row of a pandas frame
         single = np.isscalar(X) or (isinstance(X, Mapping) and any(map(np.isscalar, X.values())))
-        wanted = names or (self.names if isinstance(X, Mapping) and set(X) == set(self.names) else None)
+        wanted = names or (
+            self.names if isinstance(X, Mapping) and set(X) == set(self.names) else None
+        )
         x = columns([X] if np.isscalar(X) else X, "X", wanted)
         if x.flat and x.rows == features > 1:
             x, single = Columns([x.parts[0][:].T], "X"), True
         if x.width != features:
-            raise ValueError(f"X has {x.width} column(s); give the fit's {features}: {listing(self.names)}")
+            raise ValueError(
+                f"X has {x.width} column(s); give the fit's {features}: {listing(self.names)}"
+            )
         return x, single
 
     def _shaped(self, values: Array, single: bool) -> Any:
@@ -155,8 +162,13 @@ class Estimate:
         moments, features = self.moments, len(self._theta)
         mean = moments._mean
         size = squared(mean.high[features:]) + moments.sigma2
-        if moments.is_centered and (np.abs(mean.high[:features]) @ np.abs(self._theta) > 1e3 * np.sqrt(size)).any():
-            return mean.high[:features], mean.high[features:] - mean.low[:features] @ self._theta.conj()
+        if (
+            moments.is_centered
+            and (np.abs(mean.high[:features]) @ np.abs(self._theta) > 1e3 * np.sqrt(size)).any()
+        ):
+            return mean.high[:features], mean.high[features:] - mean.low[
+                :features
+            ] @ self._theta.conj()
         return None, self._intercept
 
     def _predicted(self, x: Columns) -> Array:
@@ -170,7 +182,11 @@ class Estimate:
             if sparse:
                 block[:] = part.source @ coef
             else:
-                np.matmul((x.block(rows) if origin is None else x.shifted_block(rows, origin)).T, coef, out=block)
+                np.matmul(
+                    (x.block(rows) if origin is None else x.shifted_block(rows, origin)).T,
+                    coef,
+                    out=block,
+                )
             block += level
             return block.sum()
 

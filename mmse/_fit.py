@@ -11,7 +11,9 @@ from ._solution import Solution
 from ._solver import solve
 
 
-def fit(X: Any, y: Any, weights: Any = None, intercept: bool = True, ridge: float = 0.0) -> Solution:
+def fit(
+    X: Any, y: Any, weights: Any = None, intercept: bool = True, ridge: float = 0.0
+) -> Solution:
     """Fit ŷ = θᴴx + intercept, minimising Σ w |y − ŷ|² / Σ w + ridge ‖θ‖².
 
     This is `solve` on the centred moments of the samples, or on the raw ones without an intercept.

@@ -35,7 +35,9 @@ def fold_moments(X: Any, y: Any, weights: Any, intercept: bool, folds: Any) -> l
         labels = np.unique(np.asarray(folds)[present], return_inverse=True)[1]
         groups = [np.asarray(present)[labels == k] for k in range(labels.max() + 1)]
     else:
-        raise ValueError(f"folds has shape {np.shape(folds)}; give a number, or a label for each row")
+        raise ValueError(
+            f"folds has shape {np.shape(folds)}; give a number, or a label for each row"
+        )
     try:
         moments = [Moments._of_samples(data.take(rows)) for rows in groups]
     except ValueError:

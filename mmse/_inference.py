@@ -78,7 +78,9 @@ class Inference(Estimate):
     @property
     def intercept_tvalue(self) -> Any:
         """``intercept / intercept_stderr``."""
-        return self.moments._per_target(_ratio(self._intercept, self._intercept_stderr("intercept_tvalue")))
+        return self.moments._per_target(
+            _ratio(self._intercept, self._intercept_stderr("intercept_tvalue"))
+        )
 
     @property
     def intercept_pvalue(self) -> Any:
@@ -98,7 +100,9 @@ class Inference(Estimate):
         ends = self._interval(self._intercept, self._intercept_stderr("intercept_conf_int"), level)
         return frozen(self._shaped(ends[None], single=True))
 
-    def predict_interval(self, X: Any, level: float = 0.95, *, mean: bool = False, weights: Any = 1.0) -> Array:
+    def predict_interval(
+        self, X: Any, level: float = 0.95, *, mean: bool = False, weights: Any = 1.0
+    ) -> Array:
         """Intervals for new observations, or for their expected values.
 
         Parameters
@@ -134,7 +138,10 @@ class Inference(Estimate):
 
         sum_blocks(x.rows, max(2**17 // x.width, 256), lambda: kernel)
         if np.isnan(leverage).any():
-            warn(f"predict_interval is undefined for rows that break the dependency among {listing(self.dependent)}", UndefinedWarning)
+            warn(
+                f"predict_interval is undefined for rows that break the dependency among {listing(self.dependent)}",
+                UndefinedWarning,
+            )
         spread = np.sqrt(leverage if mean else leverage + self._weight / weights)
         stderr = spread[:, None] * self._deviation("predict_interval")
         return self._shaped(self._interval(estimate, stderr, level), single)
@@ -205,7 +212,10 @@ class Inference(Estimate):
 
     def _stderr(self, figure: str) -> Array:
         if self.dependent and not self._obstacle():
-            warn(f"{figure} is undefined for {listing(self.dependent)}: a singular Φ leaves them undetermined", UndefinedWarning)
+            warn(
+                f"{figure} is undefined for {listing(self.dependent)}: a singular Φ leaves them undetermined",
+                UndefinedWarning,
+            )
         # Var θ = s² (Σ w x xᴴ)⁻¹ = Φ⁻¹ J / dof
         spread = np.ldexp(np.sqrt(self._inverse_diagonal), -self.moments._basis.gram.exponent)
         return spread[:, None] * self._deviation(figure)
@@ -216,7 +226,10 @@ class Inference(Estimate):
             return np.full(len(self._intercept), np.nan)
         leverage = self._leverage(-self._center[:, None])  # the intercept is the estimate at x = 0
         if np.isnan(leverage).any() and not self._obstacle():
-            warn(f"{figure} is undefined: a singular Φ leaves the intercept undetermined", UndefinedWarning)
+            warn(
+                f"{figure} is undefined: a singular Φ leaves the intercept undetermined",
+                UndefinedWarning,
+            )
         return np.sqrt(leverage) * self._deviation(figure)
 
     def _leverage(self, z: Array) -> Array:
@@ -227,7 +240,9 @@ class Inference(Estimate):
         leverage = squared(adjoint(basis.whitener) @ inside).sum(axis=0)
         relations, noise = adjoint(basis.relations), basis.gram.noise
         floor = noise[basis.dependent] + squared(relations) @ noise[basis.independent]
-        slack = 8 * np.sqrt(np.outer(floor, 1 + leverage)) + 1e-9 * np.abs(relations) @ np.abs(inside)
+        slack = 8 * np.sqrt(np.outer(floor, 1 + leverage)) + 1e-9 * np.abs(relations) @ np.abs(
+            inside
+        )
         leverage[(np.abs(outside - relations @ inside) > slack).any(axis=0)] = np.nan
         return leverage + self.moments.is_centered
 
@@ -250,10 +265,14 @@ class Inference(Estimate):
         fitted = self.rank + self.moments.is_centered
         rows = self._dof(figure) + fitted
         with np.errstate(divide="ignore"):  # an exact fit has an infinite likelihood
-            log_variance = np.log(self._cost * self._weight / rows) + self._target_exponent * np.log(4)
+            log_variance = np.log(
+                self._cost * self._weight / rows
+            ) + self._target_exponent * np.log(4)
         deviance = rows * (log_variance + np.log(2 * np.pi / self._parts) + 1)
         penalty = fitted * (2 if figure == "aic" else np.log(rows))
-        return self.moments._per_target(self._parts * (deviance - self.moments._scatter.log_weight + penalty))
+        return self.moments._per_target(
+            self._parts * (deviance - self.moments._scatter.log_weight + penalty)
+        )
 
 
 def _ratio(estimate: Array, stderr: Array) -> Array:

@@ -64,7 +64,9 @@ class Moments:
         gram, features = known(phi, p, sigma2)
         named = None if names is None else distinct(names, "names")
         if named is not None and len(named) != features:
-            raise ValueError(f"names has {len(named)} entries; give one for each of {features} features")
+            raise ValueError(
+                f"names has {len(named)} entries; give one for each of {features} features"
+            )
         layout = Layout(features, np.ndim(p) < 2, named, has_means=False)
         vars(self).update(_scatter=Scatter.known(gram), _layout=layout)
 
@@ -76,7 +78,9 @@ class Moments:
 
     @classmethod
     def _of_samples(cls, data: Samples) -> Moments:
-        return cls._of(accumulate(data), Layout(data.x.width, data.y.flat, data.x.names, data.y.names))
+        return cls._of(
+            accumulate(data), Layout(data.x.width, data.y.flat, data.x.names, data.y.names)
+        )
 
     @classmethod
     def from_samples(cls, X: Any, y: Any, weights: Any = None) -> Moments:
@@ -98,7 +102,9 @@ class Moments:
         return cls._of_samples(samples(X, y, weights))
 
     @classmethod
-    def from_linear_model(cls, H: ArrayLike, signal_cov: ArrayLike, noise_cov: ArrayLike) -> Moments:
+    def from_linear_model(
+        cls, H: ArrayLike, signal_cov: ArrayLike, noise_cov: ArrayLike
+    ) -> Moments:
         """The moments for estimating s from x = H s + noise, uncorrelated and of zero mean.
 
         Parameters
@@ -202,7 +208,9 @@ class Moments:
     def targets(self) -> tuple[str, ...]:
         """The targets' names: those of a series or a frame, or y, or y0, y1, …."""
         count = len(self._scatter.mean.high) - self._layout.features
-        return self._layout.targets or (("y",) if count == 1 else tuple(f"y{i}" for i in range(count)))
+        return self._layout.targets or (
+            ("y",) if count == 1 else tuple(f"y{i}" for i in range(count))
+        )
 
     @property
     def is_centered(self) -> bool:
@@ -239,7 +247,9 @@ class Moments:
         scaled, target, residual, shape = self._residual(theta)
         matrix, _, exponent = self._gram
         # J = σ² − θᴴp − θᴴ(p − Φθ), of which the real part
-        cost = matrix[target, target] - column_dots(scaled, residual + matrix[: len(scaled), target])
+        cost = matrix[target, target] - column_dots(
+            scaled, residual + matrix[: len(scaled), target]
+        )
         cost = np.ldexp(np.maximum(rounded(cost).real, 0), 2 * exponent[target])
         return self._per_target(cost.reshape(*shape[:-2], shape[-1]))
 
@@ -254,7 +264,9 @@ class Moments:
         scaled, target, residual, shape = self._residual(theta)
         exponent = self._gram.exponent
         slope = ldexp(0 - residual.high, 1 + exponent[: len(scaled), None] + exponent[target])
-        return self._per_target(np.moveaxis(slope.reshape(shape[-2], *shape[:-2], shape[-1]), 0, -2))
+        return self._per_target(
+            np.moveaxis(slope.reshape(shape[-2], *shape[:-2], shape[-1]), 0, -2)
+        )
 
     def _residual(self, theta: ArrayLike) -> tuple[Array, Array, Twofold, tuple[int, ...]]:
         """Each θ as a scaled column, the index of its target, p − Φθ, and the stack's shape."""
@@ -306,15 +318,28 @@ class Moments:
         if not isinstance(other, Moments):
             return NotImplemented
         if self.count is None or other.count is None:
-            raise ValueError("known statistics have no row count to merge by; add moments of samples")
+            raise ValueError(
+                "known statistics have no row count to merge by; add moments of samples"
+            )
         a, b = self._layout, other._layout
         features = _matched(self.names, other.names, bool(a.names and b.names), "features")
         targets = _matched(self.targets, other.targets, bool(a.targets and b.targets), "targets")
         if (a.centered or b.centered) and not (a.has_means and b.has_means):
-            raise ValueError("cannot merge centred moments with ones that have no means; give both an intercept")
+            raise ValueError(
+                "cannot merge centred moments with ones that have no means; give both an intercept"
+            )
         order = features + [a.features + i for i in targets]
-        scatter = other._scatter if order == sorted(order) else other._scatter.select(np.array(order))
-        layout = Layout(a.features, a.flat, a.names or b.names, a.targets or b.targets, a.centered or b.centered, a.has_means and b.has_means)
+        scatter = (
+            other._scatter if order == sorted(order) else other._scatter.select(np.array(order))
+        )
+        layout = Layout(
+            a.features,
+            a.flat,
+            a.names or b.names,
+            a.targets or b.targets,
+            a.centered or b.centered,
+            a.has_means and b.has_means,
+        )
         return self._of(self._scatter.merged(scatter), layout)
 
     def __radd__(self, other: int) -> Moments:

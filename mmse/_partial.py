@@ -38,5 +38,9 @@ def remainders(gram: Gram, used: Array, weights: Any, features: int) -> Remainde
     rows = matrix[used]
     missed = rows - matrix[used[:, None], used] @ weights
     power = matrix[index, index] - column_dots(rows, weights) - column_dots(weights, missed)
-    cross = matrix[:, features:] - adjoint(rows) @ weights[:, features:] - adjoint(weights) @ missed[:, features:]
+    cross = (
+        matrix[:, features:]
+        - adjoint(rows) @ weights[:, features:]
+        - adjoint(weights) @ missed[:, features:]
+    )
     return Remainders(power, cross, noise + noise[used] @ squared(rounded(weights)))

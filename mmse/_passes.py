@@ -17,7 +17,6 @@ from ._threads import WIDE, Kernel, sum_blocks
 from ._twofold import Array, Twofold, adjoint, exact_sum, ldexp, sliced_gram, slices
 
 
-
 def weight_unit(data: Samples) -> float:
     """The power of two just below the largest weight."""
     return math.ldexp(0.5, math.frexp(data.heaviest)[1])
@@ -42,7 +41,10 @@ def typical_row(data: Samples) -> Array:
     quarter = sample.shape[1] // 4
     median = sample[:, sample.shape[1] // 2].copy()
     # A long X that straddles zero loses nothing unshifted, and can then be read where it lies.
-    if x.rows > 10_000 and (np.abs(median) < np.abs(sample[:, -1 - quarter] - sample[:, quarter]))[: x.width].all():
+    if (
+        x.rows > 10_000
+        and (np.abs(median) < np.abs(sample[:, -1 - quarter] - sample[:, quarter]))[: x.width].all()
+    ):
         median[: x.width] = 0
     return median
 

@@ -22,7 +22,9 @@ _NO_VARIANCE = (
 def weighted_samples(dist: Any, features: Any, target: Any) -> tuple[Array, Array, Array]:
     """Return X, y and weights whose weighted moments are the distribution's."""
     if not (hasattr(dist, "ppf") and hasattr(dist, "isf")):
-        raise TypeError("dist must be a scipy.stats distribution of one variable, such as norm(0, 1)")
+        raise TypeError(
+            "dist must be a scipy.stats distribution of one variable, such as norm(0, 1)"
+        )
     if not (callable(features) and callable(target)):
         raise TypeError("features and target must be functions of one outcome, such as lambda x: x")
     if not np.isfinite(median := dist.ppf(0.5)).all() or np.ndim(median):
@@ -57,7 +59,10 @@ def _discrete(dist: Any, joint: Values) -> tuple[Array, Array]:
         if weights.sum() > 1 - 1e-6:
             power = weights[:, None] * squared(np.array([joint(u) for u in points.tolist()]))
             outer = np.abs(points - median) > reach / 2
-            if weights[outer].sum() <= 1e-14 and (power[outer].sum(0) <= 1e-14 * power.sum(0)).all():
+            if (
+                weights[outer].sum() <= 1e-14
+                and (power[outer].sum(0) <= 1e-14 * power.sum(0)).all()
+            ):
                 return points, weights
         reach *= 4
     raise ValueError(f"{_NO_VARIANCE}. At most {_MAX_POINTS:,} outcomes are summed")
@@ -96,9 +101,13 @@ def _continuous(dist: Any, joint: Values) -> tuple[Array, Array]:
         return np.concatenate([z, z * z]) * np.exp(-abs(t))
 
     breaks = np.arange(-4, 4.1, 0.5)
-    *_, info = quad_vec(integrand, reach(-1), reach(1), epsrel=1e-13, points=breaks, limit=2000, full_output=True)
+    *_, info = quad_vec(
+        integrand, reach(-1), reach(1), epsrel=1e-13, points=breaks, limit=2000, full_output=True
+    )
     if info.errors.sum() > 1e-8 * np.abs(info.integrals).sum():
-        raise ValueError("the moments of dist do not converge; check features and target for a pole")
+        raise ValueError(
+            "the moments of dist do not converge; check features and target for a pole"
+        )
     nodes, weights = np.polynomial.legendre.leggauss(21)
     middle, half = info.intervals.mean(axis=1, keepdims=True), np.diff(info.intervals) / 2
     t = (middle + half * nodes).ravel()

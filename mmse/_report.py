@@ -69,10 +69,16 @@ def _sections(fit: Inference) -> Iterator[_Section]:
             ]
             figures |= {"adjusted R²": fit.adjusted_r2, "residual deviation": fit.residual_std}
             figures |= {"AIC": fit.aic, "BIC": fit.bic}
-    shared = [["rank of Φ", f"{fit.rank} of {len(fit.names)}"], ["condition number", number(fit.condition, 4)]]
+    shared = [
+        ["rank of Φ", f"{fit.rank} of {len(fit.names)}"],
+        ["condition number", number(fit.condition, 4)],
+    ]
     source = "known statistics" if moments.count is None else f"{moments.count:,} rows"
     for k, target in enumerate(moments.targets):
-        rows = [[name, *(number(v[i, k], digits) for v, digits in table)] for i, name in enumerate(names)]
+        rows = [
+            [name, *(number(v[i, k], digits) for v, digits in table)]
+            for i, name in enumerate(names)
+        ]
         own = [[label, number(np.ravel(value)[k])] for label, value in figures.items()]
         title = f"Linear MMSE estimate of {printable(target)} from {source}"
         yield _Section(title, [header, *rows], own + shared)
@@ -118,8 +124,11 @@ def explanation(fit: Inference) -> str:
 
     steps = []
     if m.is_centered:
-        steps.append("Remove the means, so that x and y below are deviations from them."
-            + matrix(m.mean_x[:, None], ["E[x]"]) + lines(f"E[y] = {number(v)}" for v in np.ravel(m.mean_y)))
+        steps.append(
+            "Remove the means, so that x and y below are deviations from them."
+            + matrix(m.mean_x[:, None], ["E[x]"])
+            + lines(f"E[y] = {number(v)}" for v in np.ravel(m.mean_y))
+        )
     steps.append(f"Φ = E[x x{h}] says how the features vary together." + matrix(m.phi, names))
     steps.append(f"p = E[x y{star}] says how each varies with the target." + matrix(p, targets))
     system = f"(Φ + {number(fit.ridge)} I)θ = p" if fit.ridge else "Φθ = p"
@@ -131,10 +140,20 @@ def explanation(fit: Inference) -> str:
     steps.append(f"Solve {system}." + matrix(theta, [f"θ* for {target}" for target in targets]))
     if optimal:
         terms = zip(sigma2, np.vecdot(p, theta, axis=0).real, cost, strict=True)
-        steps.append(f"The least cost is J* = σ² − p{h}θ*." + lines(f"{number(s)} − {number(e)} = {number(j)}" for s, e, j in terms))
+        steps.append(
+            f"The least cost is J* = σ² − p{h}θ*."
+            + lines(f"{number(s)} − {number(e)} = {number(j)}" for s, e, j in terms)
+        )
     else:
-        steps.append(f"This θ is not J's minimum, so J = σ² − 2 p{h}θ + θ{h}Φθ." + lines(f"J = {number(j)}" for j in cost))
-    verdict = "zero up to rounding: the error is orthogonal to every feature" if optimal else "not zero: that is the bias"
+        steps.append(
+            f"This θ is not J's minimum, so J = σ² − 2 p{h}θ + θ{h}Φθ."
+            + lines(f"J = {number(j)}" for j in cost)
+        )
+    verdict = (
+        "zero up to rounding: the error is orthogonal to every feature"
+        if optimal
+        else "not zero: that is the bias"
+    )
     leftover = -np.reshape(m.gradient(fit.theta), theta.shape) / 2
     steps.append(f"Check E[e{star}·x] = p − Φθ*. It is {verdict}." + matrix(leftover, targets))
     if m.is_centered:

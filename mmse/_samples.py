@@ -48,7 +48,9 @@ def samples(x: Any, y: Any, weights: Any, labels: tuple[str, str] = ("X", "y")) 
         check_aligned(y, weights, f"{labels[1]} and weights")
         weights = numeric(weights, "weights")
         if weights.shape not in ((left.rows,), (left.rows, 1)):
-            raise ValueError(f"weights has shape {weights.shape}; give one for each of the {left.rows:,} rows")
+            raise ValueError(
+                f"weights has shape {weights.shape}; give one for each of the {left.rows:,} rows"
+            )
         if weights.dtype.kind == "c":
             raise TypeError("weights is complex; give real precisions")
         weights = weights.reshape(-1)
@@ -74,6 +76,8 @@ def _weighed(x: Columns, y: Columns, weights: Array | None) -> Samples:
     if not 0 <= lightest <= heaviest < np.inf:
         row = int(np.argmin((weights >= 0) & (weights < np.inf)))
         if weights[row] < 0:
-            raise ValueError(f"weights is negative at row {row}; a weight is a precision, 0 or more")
+            raise ValueError(
+                f"weights is negative at row {row}; a weight is a precision, 0 or more"
+            )
         raise not_finite("weights", weights[row], f" at row {row}")
     return Samples(x, y, weights, x.rows if lightest else int(np.count_nonzero(weights)), heaviest)

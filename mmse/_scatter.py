@@ -79,7 +79,9 @@ class Scatter(NamedTuple):
         change = self.covariance.exponent - exponent
         if not change.any():
             return self
-        return self._replace(covariance=self.covariance.rescaled(exponent), mean=ldexp(self.mean, change))
+        return self._replace(
+            covariance=self.covariance.rescaled(exponent), mean=ldexp(self.mean, change)
+        )
 
     def raw(self) -> Gram:
         """E[z zᴴ] = C + μ μᴴ, with no mean removed."""
@@ -118,7 +120,9 @@ def outer(v: Twofold) -> Twofold:
     return real + Twofold(-1j * imaginary.high, -1j * imaginary.low)
 
 
-def from_sums(sums: Twofold, shift: Array, exponent: Array, resolution: Array, rows: int) -> Scatter:
+def from_sums(
+    sums: Twofold, shift: Array, exponent: Array, resolution: Array, rows: int
+) -> Scatter:
     """The scatter, given the precise Σ w z zᴴ for z = [columns − shift, 1]."""
     weight = Twofold(float(sums.high[-1, -1].real), float(sums.low[-1, -1].real))
     means = sums / weight

@@ -56,7 +56,9 @@ def solve(m: Moments, ridge: float = 0.0, components: int | None = None) -> Solu
 def solved(m: Moments, ridge: float = 0.0, components: int | None = None) -> Solution:
     """Do what `solve` does, without the warning."""
     if not isinstance(m, Moments):
-        raise TypeError(f"m must be Moments, not {type(m).__name__}; for samples use mmse.fit(X, y)")
+        raise TypeError(
+            f"m must be Moments, not {type(m).__name__}; for samples use mmse.fit(X, y)"
+        )
     d, ridge = m._layout.features, nonnegative(ridge, "ridge")
     components = None if components is None else whole(components, "components", 1, d)
     matrix, _, exponent = m._gram
@@ -79,9 +81,11 @@ def single_target(source: Any, target: str | int | None = None) -> Solution:
     if not isinstance(m, Moments):
         raise TypeError(f"expected Moments, a Solution or a Filter, not {type(source).__name__}")
     if target is None and len(m.targets) > 1:
-        raise ValueError(f"there are several targets, {listing(m.targets)}; fit one, or choose it with target=")
-    if target is not None or not m._layout.flat:
-        (index,), d = positions(0 if target is None else target, m.targets, "y"), m._layout.features
+        raise ValueError(
+            f"there are several targets, {listing(m.targets)}; fit one, or choose it with target="
+        )
+    (index,), d = positions(0 if target is None else target, m.targets, "y"), m._layout.features
+    if not m._layout.flat:
         layout = m._layout._replace(flat=True, targets=(m.targets[index],))
         m = Moments._of(m._scatter.select(np.r_[:d, d + index]), layout)
     return solved(m)
@@ -106,14 +110,18 @@ def _with_ridge(gram: Gram, ridge: float) -> Gram:
     least = math.frexp(math.sqrt(ridge))[1]
     exponent = np.where(gram.diagonal() > 0, np.maximum(gram.exponent, least), np.int32(least))
     matrix, noise, _ = gram.rescaled(exponent)
-    return Gram(matrix + np.diag(np.ldexp(ridge, -2 * exponent)), noise * (gram.diagonal() > 0), exponent)
+    return Gram(
+        matrix + np.diag(np.ldexp(ridge, -2 * exponent)), noise * (gram.diagonal() > 0), exponent
+    )
 
 
 def _error_covariance(joint: Matrix, theta: Matrix) -> Array:
     """E[e eᴴ] = σ² − pᴴθ − θᴴ(p − Φθ), whose last term vanishes at the minimum."""
     d = len(rounded(theta))
     products = joint[:, :d] @ theta  # Φθ above pᴴθ
-    errors = rounded(joint[d:, d:] - products[d:]) - adjoint(rounded(theta)) @ rounded(joint[:d, d:] - products[:d])
+    errors = rounded(joint[d:, d:] - products[d:]) - adjoint(rounded(theta)) @ rounded(
+        joint[:d, d:] - products[:d]
+    )
     errors = (errors + adjoint(errors)) / 2
     # Below this the arithmetic cannot tell J from zero, and it might come out negative.
     length = np.vecdot(rounded(theta), rounded(theta), axis=0).real

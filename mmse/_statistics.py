@@ -90,7 +90,9 @@ def _hermitian(values: Any, label: str) -> Array:
     check_size(max(shape, default=1), f"{label} has", "")
     matrix = np.atleast_2d(finite(values, label))
     size = np.sqrt(np.abs(matrix.diagonal()))
-    skew = np.abs(matrix - adjoint(matrix)) > np.sqrt(_resolution(values, label)) * np.outer(size, size)
+    skew = np.abs(matrix - adjoint(matrix)) > np.sqrt(_resolution(values, label)) * np.outer(
+        size, size
+    )
     if skew.any():
         i, j = np.argwhere(skew)[0]
         raise ValueError(
@@ -126,7 +128,9 @@ def _check_targets(gram: Gram, size: int) -> None:
     power = np.ldexp(gram.diagonal()[size:], 2 * gram.exponent[size:])
     explained = np.ldexp(np.vecdot(p, theta, axis=0).real, 2 * gram.exponent[size:])
     if (power >= explained).all():
-        raise ValueError("sigma2 − pᴴθ is not positive semidefinite, so no targets have these moments; check sigma2")
+        raise ValueError(
+            "sigma2 − pᴴθ is not positive semidefinite, so no targets have these moments; check sigma2"
+        )
     worst = np.argmin(power - explained)
     raise ValueError(
         f"sigma2 is {power[worst]:.15g}, less than pᴴθ = {explained[worst]:.15g}, so the error "
@@ -138,10 +142,14 @@ def _root(covariance: Any, size: int, label: str) -> Array:
     """An L with L Lᴴ = the covariance, given as one variance, a vector of them, or a matrix."""
     values = finite(covariance, label)
     if values.shape not in ((), (size,), (size, size)):
-        raise ValueError(f"{label} has shape {values.shape}; to fit H, give a number, {size} variances or a {size} × {size} matrix")
+        raise ValueError(
+            f"{label} has shape {values.shape}; to fit H, give a number, {size} variances or a {size} × {size} matrix"
+        )
     if values.ndim < 2:
         if (values.real < 0).any() or values.imag.any():
-            raise ValueError(f"{label} has a negative or complex variance; give real ones, 0 or more")
+            raise ValueError(
+                f"{label} has a negative or complex variance; give real ones, 0 or more"
+            )
         return np.diag(np.sqrt(np.broadcast_to(values.real, size)))
     gram = typed(_hermitian(covariance, label), _resolution(covariance, label))
     check_semidefinite(gram, label)

@@ -32,15 +32,21 @@ def read(path: PathLike) -> Record:
     try:
         record = json.loads(Path(path).read_bytes())
     except (ValueError, RecursionError):
-        raise ValueError(f"{path} is damaged, or is not a saved mmse model: it is not JSON") from None
+        raise ValueError(
+            f"{path} is damaged, or is not a saved mmse model: it is not JSON"
+        ) from None
     if not isinstance(record, dict) or record.get("format") != "mmse":
-        raise ValueError(f"{path} is not a saved mmse model; make one with save() or mmse fit --save")
+        raise ValueError(
+            f"{path} is not a saved mmse model; make one with save() or mmse fit --save"
+        )
     if isinstance(version := record.get("version"), int) and version > VERSION:
         raise ValueError(
             f"{path} has format version {version}, newer than the {VERSION} that this mmse reads; upgrade mmse"
         )
     if record.pop("sha256", None) != _digest(record):
-        raise ValueError(f"{path} is damaged or was edited: its checksum does not match; save it again")
+        raise ValueError(
+            f"{path} is damaged or was edited: its checksum does not match; save it again"
+        )
     return record
 
 
@@ -71,8 +77,12 @@ def from_record(record: Record) -> tuple[Any, ...]:
     saved = record["moments"]
     exponent = np.array(saved["exponent"], np.int32)
     gram = Gram(decoded(saved["covariance"]), decoded(saved["noise"]), exponent)
-    scatter = Scatter(gram, decoded(saved["mean"]), Twofold(*saved["weight"]), saved["rows"], saved["log_weight"])
-    layout: Record = {k: tuple(v) if isinstance(v, list) else v for k, v in record["layout"].items()}
+    scatter = Scatter(
+        gram, decoded(saved["mean"]), Twofold(*saved["weight"]), saved["rows"], saved["log_weight"]
+    )
+    layout: Record = {
+        k: tuple(v) if isinstance(v, list) else v for k, v in record["layout"].items()
+    }
     arrays = (decoded(record[key]) for key in ("theta", "intercept", "errors"))
     return Moments._of(scatter, Layout(**layout)), record["ridge"], record["components"], *arrays
 

@@ -25,7 +25,9 @@ def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     lines = []
     for row in rows:
         pads = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
-        cells = [c + p if i < left else p + c for i, (c, p) in enumerate(zip(row, pads, strict=True))]
+        cells = [
+            c + p if i < left else p + c for i, (c, p) in enumerate(zip(row, pads, strict=True))
+        ]
         lines.append("  ".join(cells).rstrip())
     return "\n".join(lines)
 

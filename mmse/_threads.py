@@ -84,7 +84,9 @@ def factoring(size: int) -> AbstractContextManager[Any]:
     return serial_blas() if 48 < size < WIDE else nullcontext()
 
 
-def sum_blocks(rows: int, block: int, new_kernel: Callable[[], Kernel], threaded: bool = True) -> Any:
+def sum_blocks(
+    rows: int, block: int, new_kernel: Callable[[], Kernel], threaded: bool = True
+) -> Any:
     """Sum a kernel's results over ``rows`` rows, at most ``block`` at a time.
 
     Each thread calls ``new_kernel`` once, so a kernel may own buffers. Sums are pairwise, so

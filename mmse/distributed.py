@@ -52,21 +52,34 @@ def moments(X: Any, y: Any, weights: Any = None) -> Moments:
             return _reduced([dask.delayed(_leaf)(f"partition {i}", *parts) for i, parts in pairs])
         except _Misaligned:
             pass
-    (lengths,) = dask.compute({k: known[k] or [dask.delayed(_length)(b) for b in blocks[k]] for k in given})
+    (lengths,) = dask.compute(
+        {k: known[k] or [dask.delayed(_length)(b) for b in blocks[k]] for k in given}
+    )
     starts = {label: np.cumsum([0, *sizes]) for label, sizes in lengths.items()}
     for label, edges in starts.items():
         if edges[-1] != starts["X"][-1]:
-            raise ValueError(f"X has {starts['X'][-1]:,} rows but {label} has {edges[-1]:,}; give one row for each sample")
+            raise ValueError(
+                f"X has {starts['X'][-1]:,} rows but {label} has {edges[-1]:,}; give one row for each sample"
+            )
 
     def piece(label: str, start: int, stop: int) -> Any:
         index = np.searchsorted(starts[label], start, side="right") - 1
         block, offset = blocks[label][index], starts[label][index]
         if stop - start == lengths[label][index]:
             return block
-        return (dask.delayed(_cut) if is_dask(block) else _cut)(block, start - offset, stop - offset)
+        return (dask.delayed(_cut) if is_dask(block) else _cut)(
+            block, start - offset, stop - offset
+        )
 
     cuts = pairwise(np.unique(np.concatenate(list(starts.values()))).tolist())
-    return _reduced([dask.delayed(_leaf)(f"the chunk that starts at row {a:,}", *(piece(label, a, b) for label in given)) for a, b in cuts])
+    return _reduced(
+        [
+            dask.delayed(_leaf)(
+                f"the chunk that starts at row {a:,}", *(piece(label, a, b) for label in given)
+            )
+            for a, b in cuts
+        ]
+    )
 
 
 def _blocks(data: Any) -> list[Any]:
@@ -112,7 +125,9 @@ def _total(*terms: Any) -> Moments | int:
 
 def _reduced(level: list[Any]) -> Moments:
     while len(level) > 1:
-        level = [dask.delayed(_total)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
+        level = [
+            dask.delayed(_total)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)
+        ]
     total = _total(*dask.compute(*level))
     if not isinstance(total, Moments):
         raise ValueError("X has no rows of positive weight; give at least one sample")

@@ -106,7 +106,9 @@ def _measured(y_true: Any, y_pred: Any, weights: Any, wanted: Sequence[str]) -> 
     data = samples(y_true, y_pred, weights, ("y_true", "y_pred"))
     true, predicted = data.x, data.y
     if true.width != predicted.width:
-        raise ValueError(f"y_true has {true.width} column(s) but y_pred has {predicted.width}; give both the same targets")
+        raise ValueError(
+            f"y_true has {true.width} column(s) but y_pred has {predicted.width}; give both the same targets"
+        )
     if true.width > 1 and true.names and set(true.names) == set(predicted.names or ()):
         data = data._replace(y=columns(y_pred, "y_pred", true.names))
 
@@ -151,7 +153,10 @@ def _means(data: Samples, wanted: Sequence[str], shift: Array, exponent: Array) 
             weight = ones[: true.shape[1]] if data.weights is None else block_weights(data, rows)
             arrays = [true, predicted, *lows]
             if data.rows_present < data.x.rows:
-                arrays, weight = [a if a is None else a[:, weight > 0] for a in arrays], weight[weight > 0]
+                arrays, weight = (
+                    [a if a is None else a[:, weight > 0] for a in arrays],
+                    weight[weight > 0],
+                )
             if scaled:
                 arrays = [a if a is None else ldexp(a, -exponent[:, None]) for a in arrays]
             true, predicted, true_low, predicted_low = arrays

@@ -23,7 +23,17 @@ from ._text import aligned, number, printable
 from ._threads import factoring
 from ._twofold import Array, adjoint, rounded
 
-__all__ = ["Forward", "Gain", "RidgeCV", "forward", "forward_from_folds", "gain", "ridge_cv", "ridge_cv_from_folds", "ridge_path"]
+__all__ = [
+    "Forward",
+    "Gain",
+    "RidgeCV",
+    "forward",
+    "forward_from_folds",
+    "gain",
+    "ridge_cv",
+    "ridge_cv_from_folds",
+    "ridge_path",
+]
 _PATIENCE = 5
 
 
@@ -65,7 +75,9 @@ class Gain:
 
     def __str__(self) -> str:
         columns = zip(self.names, self.gain, self.correlation, self.redundancy, strict=True)
-        rows = [[printable(name), *(_joined(value) for value in values)] for name, *values in columns]
+        rows = [
+            [printable(name), *(_joined(value) for value in values)] for name, *values in columns
+        ]
         table = aligned([["candidate", "fall in J*", "correlation with y", "redundancy"], *rows])
         return f"J* = {_joined(self.mse)} given {printable(', '.join(self.given)) or 'nothing'}\n\n{table}"
 
@@ -105,7 +117,10 @@ class Forward:
 
     def __str__(self) -> str:
         steps = zip(["(none)", *self.order], [self.baseline, *self.cv_mse], strict=True)
-        rows = [[printable(name), number(error), "kept" if 0 < i <= len(self.selected) else ""] for i, (name, error) in enumerate(steps)]
+        rows = [
+            [printable(name), number(error), "kept" if 0 < i <= len(self.selected) else ""]
+            for i, (name, error) in enumerate(steps)
+        ]
         return aligned([["feature added", "cross-validated MSE", ""], *rows])
 
 
@@ -135,7 +150,10 @@ class RidgeCV:
 
     def __str__(self) -> str:
         pairs = zip(self.ridges, self.cv_mse, strict=True)
-        rows = [[number(ridge), number(error), "best" if ridge == self.ridge else ""] for ridge, error in pairs]
+        rows = [
+            [number(ridge), number(error), "best" if ridge == self.ridge else ""]
+            for ridge, error in pairs
+        ]
         return aligned([["ridge", "cross-validated MSE", ""], *rows], left=0)
 
 
@@ -172,7 +190,9 @@ def gain(m: Moments | Solution, given: Sequence[str | int] = ()) -> Gain:
     return Gain(
         names=tuple(m.names[i] for i in others),
         gain=m._per_target(np.ldexp(np.minimum(falls, cost), units)),
-        correlation=m._per_target(rounded(gram.matrix)[others, features:] / np.sqrt(np.outer(own[others], own[features:]))),
+        correlation=m._per_target(
+            rounded(gram.matrix)[others, features:] / np.sqrt(np.outer(own[others], own[features:]))
+        ),
         redundancy=frozen(np.clip(1 - power[others] / own[others], 0, 1)),
         given=tuple(m.names[i] for i in used),
         mse=m._per_target(np.ldexp(cost, units)),
@@ -208,7 +228,9 @@ def forward(
     >>> forward(X, 2 * X[:, 3] + X[:, 1], n_features=1).selected
     ('x3',)
     """
-    return forward_from_folds(fold_moments(X, y, weights, intercept, folds), n_features, max_features=max_features)
+    return forward_from_folds(
+        fold_moments(X, y, weights, intercept, folds), n_features, max_features=max_features
+    )
 
 
 def forward_from_folds(
@@ -243,11 +265,24 @@ def forward_from_folds(
         best = 1 + int(np.argmax(np.array(curve) <= min(curve) + tie))
     kept = order[: n_features or best]
     names = tuple(total.names[i] for i in order)
-    return Forward(names, frozen(np.array(curve)), float(baseline), names[: len(kept)], tuple(kept), solve(total.select(kept)))
+    return Forward(
+        names,
+        frozen(np.array(curve)),
+        float(baseline),
+        names[: len(kept)],
+        tuple(kept),
+        solve(total.select(kept)),
+    )
 
 
 def ridge_cv(
-    X: Any, y: Any, ridges: Any = None, folds: Any = 5, *, weights: Any = None, intercept: bool = True
+    X: Any,
+    y: Any,
+    ridges: Any = None,
+    folds: Any = 5,
+    *,
+    weights: Any = None,
+    intercept: bool = True,
 ) -> RidgeCV:
     """Choose the ridge that gives the least cross-validated error.
 
@@ -285,7 +320,9 @@ def ridge_cv_from_folds(folds: Sequence[Moments], ridges: Any = None) -> RidgeCV
     curve = np.zeros(len(ridges))
     with factoring(total._layout.features):
         for train, held_out, share in cases:
-            curve += share * held_out.cost(ridge_path(train, ridges)).reshape(len(ridges), -1).mean(axis=1)
+            curve += share * held_out.cost(ridge_path(train, ridges)).reshape(len(ridges), -1).mean(
+                axis=1
+            )
     best = float(ridges[curve.argmin()])
     return RidgeCV(frozen(ridges), frozen(curve), best, solve(total, best))
 
@@ -303,7 +340,9 @@ def ridge_path(m: Moments, ridges: Any) -> Array:
     along = adjoint(vectors) @ m.p.reshape(len(values), -1)
     # θ = Σ v vᴴp / (λ + ridge) keeps ten digits up to a condition of 10⁶. Past that, solve.
     path = [
-        vectors @ (along / (values + ridge)) if values[-1] + ridge > 1e-6 * values[0] else solved(m, ridge)._theta
+        vectors @ (along / (values + ridge))
+        if values[-1] + ridge > 1e-6 * values[0]
+        else solved(m, ridge)._theta
         for ridge in _checked_ridges(ridges)
     ]
     return m._per_target(np.array(path))

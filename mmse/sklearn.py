@@ -43,7 +43,9 @@ class LinearMMSE(MultiOutputMixin, RegressorMixin, BaseEstimator):
     (array([2.]), 1.0)
     """
 
-    def __init__(self, ridge: float = 0.0, fit_intercept: bool = True, components: int | None = None) -> None:
+    def __init__(
+        self, ridge: float = 0.0, fit_intercept: bool = True, components: int | None = None
+    ) -> None:
         self.ridge = ridge
         self.fit_intercept = fit_intercept
         self.components = components
@@ -83,7 +85,9 @@ class LinearMMSE(MultiOutputMixin, RegressorMixin, BaseEstimator):
         first = not hasattr(self, "solution_")
         moments = Moments.from_samples(self._features(X, reset=first), y, weights)
         moments = moments if first else self.solution_.moments + moments
-        return Moments._of(moments._scatter, moments._layout._replace(centered=bool(self.fit_intercept)))
+        return Moments._of(
+            moments._scatter, moments._layout._replace(centered=bool(self.fit_intercept))
+        )
 
     def _keep(self, solution: Solution) -> Self:
         self.solution_ = solution

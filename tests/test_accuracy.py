@@ -38,7 +38,9 @@ def assert_exact(fit, *data, **options):
     arrangement=st.sampled_from(["shuffled", "sorted", "outlier"]),
     chunks=st.integers(2, 12),
 )
-def test_any_scales_offsets_and_chunks(seed, features, log_condition, log_noise, weighted, arrangement, chunks):
+def test_any_scales_offsets_and_chunks(
+    seed, features, log_condition, log_noise, weighted, arrangement, chunks
+):
     rng = np.random.default_rng(seed)
     rows = rng.integers(20, 120)
     X = conditioned(rng, rows, features, 10**log_condition)

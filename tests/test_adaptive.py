@@ -49,7 +49,10 @@ def test_equals_the_recursion(make, as_rows, kind):
     rows = toeplitz(x, np.zeros(len(f.taps)))
     errors, path = textbook(f, rows, d)
     cuts = [0, 1, 4, 203]
-    runs = [f.run(*part, record=True) for part in zip(np.split(rows if as_rows else x, cuts), np.split(d, cuts), strict=True)]
+    runs = [
+        f.run(*part, record=True)
+        for part in zip(np.split(rows if as_rows else x, cuts), np.split(d, cuts), strict=True)
+    ]
     assert_allclose(np.concatenate([run.error for run in runs]), errors, atol=1e-9)
     assert_allclose(np.concatenate([run.output for run in runs]), d - errors, atol=1e-9)
     assert_allclose(runs[-1].path, path[203:], atol=1e-9)
@@ -66,7 +69,9 @@ def test_rls_without_forgetting_is_ridge(kind, scale):
 
 
 @pytest.mark.parametrize("level", [1, 8000])
-@pytest.mark.parametrize("gap", [np.zeros(100_000), np.sin(np.arange(20_000))], ids=["silence", "tone"])
+@pytest.mark.parametrize(
+    "gap", [np.zeros(100_000), np.sin(np.arange(20_000))], ids=["silence", "tone"]
+)
 def test_rls_survives_poor_excitation(gap, level):
     rng, f = np.random.default_rng(2), RLS(8, 0.98)
     x = level * np.r_[rng.normal(size=500), gap, rng.normal(size=500)]
@@ -101,8 +106,12 @@ def test_lms_theory_against_an_ensemble(kind):
     mu, power = 0.3 * adaptive.step_bound(m), np.zeros(120)
     for _ in range(1500):
         X = unit * scale * normal(rng, (120, 3), kind)
-        power += np.abs(LMS(3, mu).run(X, X @ theta + unit * normal(rng, 120, kind)).error) ** 2 / 1500
+        power += (
+            np.abs(LMS(3, mu).run(X, X @ theta + unit * normal(rng, 120, kind)).error) ** 2 / 1500
+        )
     curve = adaptive.learning_curve(m, mu, 119)
-    assert_allclose(power.reshape(-1, 10).mean(axis=1), curve.reshape(-1, 10).mean(axis=1), rtol=0.05)
+    assert_allclose(
+        power.reshape(-1, 10).mean(axis=1), curve.reshape(-1, 10).mean(axis=1), rtol=0.05
+    )
     assert curve[-1] == pytest.approx(1 + adaptive.misadjustment(m, mu), rel=1e-3)
     assert adaptive.misadjustment(m, 0.9999 * adaptive.step_bound(m)) > 1000

@@ -21,7 +21,9 @@ def test_against_statsmodels(intercept, weights):
     w = np.ones(60) if weights is None else weights
     design, new = (sm.add_constant(x, prepend=False) if intercept else x for x in (X, NEW))
     peer = sm.WLS(Y[w > 0], design[w > 0], w[w > 0]).fit()
-    assert_allclose([fit.stderr, fit.tvalues, fit.pvalues], [peer.bse[:3], peer.tvalues[:3], peer.pvalues[:3]])
+    assert_allclose(
+        [fit.stderr, fit.tvalues, fit.pvalues], [peer.bse[:3], peer.tvalues[:3], peer.pvalues[:3]]
+    )
     assert_allclose(fit.conf_int(0.9), peer.conf_int(0.1)[:3])
     assert_allclose(
         [fit.r2, fit.adjusted_r2, fit.aic, fit.bic, fit.dof, fit.residual_std**2],
@@ -31,7 +33,12 @@ def test_against_statsmodels(intercept, weights):
     assert_allclose(fit.predict_interval(NEW, weights=3), forecast.conf_int(obs=True))
     assert_allclose(fit.predict_interval(NEW, mean=True), forecast.conf_int())
     if intercept:
-        ours = [fit.intercept_stderr, fit.intercept_tvalue, fit.intercept_pvalue, *fit.intercept_conf_int()]
+        ours = [
+            fit.intercept_stderr,
+            fit.intercept_tvalue,
+            fit.intercept_pvalue,
+            *fit.intercept_conf_int(),
+        ]
         assert_allclose(ours, [peer.bse[3], peer.tvalues[3], peer.pvalues[3], *peer.conf_int()[3]])
 
 

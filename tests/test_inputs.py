@@ -39,11 +39,18 @@ FORMS = {
     "masked": np.ma.masked_array,
     "memory map": memory_map,
     "pandas": pd.DataFrame,
-    "mixed pandas": lambda x: pd.DataFrame(x).astype({0: "float32", 1: "Int64", 2: "double[pyarrow]"}),
+    "mixed pandas": lambda x: pd.DataFrame(x).astype(
+        {0: "float32", 1: "Int64", 2: "double[pyarrow]"}
+    ),
     "polars": pl.DataFrame,
-    "chunked polars": lambda x: pl.concat([pl.DataFrame(x[:9]), pl.DataFrame(x[9:])], rechunk=False),
+    "chunked polars": lambda x: pl.concat(
+        [pl.DataFrame(x[:9]), pl.DataFrame(x[9:])], rechunk=False
+    ),
     "sparse": sparse.csc_matrix,
-    **{code: lambda x, code=code: x.astype(code) for code in ["u1", "i2", "u8", "f2", "f4", ">f8", "g", "c8"]},
+    **{
+        code: lambda x, code=code: x.astype(code)
+        for code in ["u1", "i2", "u8", "f2", "f4", ">f8", "g", "c8"]
+    },
 }
 
 
@@ -53,7 +60,11 @@ def test_forms_of_input(form):
     fit = mmse.fit(data, Y)
     assert_allclose(fit.coef, THETA, rtol=1e-11)
     assert_allclose(fit.predict(data), X @ THETA + fit.intercept, atol=1e-13)
-    assert_allclose(mmse.selection.ridge_cv(data, Y, [0], folds=np.arange(700) % 3).solution.coef, THETA, rtol=1e-11)
+    assert_allclose(
+        mmse.selection.ridge_cv(data, Y, [0], folds=np.arange(700) % 3).solution.coef,
+        THETA,
+        rtol=1e-11,
+    )
 
 
 @pytest.mark.parametrize("offset", [0, 50])
@@ -62,7 +73,11 @@ def test_forms_of_input(form):
 def test_every_shape_of_block(features, order, offset):
     x = np.asarray(RNG.normal(offset, 1, (1_500_001 // (features + 9), features)), order=order)
     x.setflags(write=False)
-    assert_allclose(mmse.Moments.from_samples(x, RNG.normal(size=len(x)) + x[:, 0]).centered().phi, np.atleast_2d(np.cov(x.T, bias=True)), atol=1e-13)
+    assert_allclose(
+        mmse.Moments.from_samples(x, RNG.normal(size=len(x)) + x[:, 0]).centered().phi,
+        np.atleast_2d(np.cov(x.T, bias=True)),
+        atol=1e-13,
+    )
 
 
 @pytest.mark.parametrize("noise", [1, 1e-9])
@@ -101,12 +116,22 @@ def spoilt(value, dtype=float):
     ("x", "y", "options", "message"),
     [
         (spoilt(np.nan), Y, {}, r"X has a missing value \(NaN\) at row 611, column 2"),
-        (pd.DataFrame(spoilt(np.inf)).add_prefix("c"), Y, {}, "infinite value at row 611, column 'c2'"),
+        (
+            pd.DataFrame(spoilt(np.inf)).add_prefix("c"),
+            Y,
+            {},
+            "infinite value at row 611, column 'c2'",
+        ),
         (Y, spoilt(np.nan)[:, 2], {}, "y has a missing value .* at row 611;"),
         (np.ma.masked_invalid(spoilt(np.nan)), Y, {}, "masked value at row 611, column 2"),
         (spoilt("7", object).tolist(), Y, {}, "'7' at row 611, column 2, which is not a number"),
         (spoilt(None, object), Y, {}, "missing value at row 611, column 2"),
-        (pd.DataFrame({"a": [1, None]}, dtype="Int64"), [1, 2], {}, "missing value .* row 1, column 'a'"),
+        (
+            pd.DataFrame({"a": [1, None]}, dtype="Int64"),
+            [1, 2],
+            {},
+            "missing value .* row 1, column 'a'",
+        ),
         (pl.DataFrame({"a": [1, None]}), [1, 2], {}, "missing value .* row 1, column 'a'"),
         (pd.DataFrame({"a": [1, 2], "b": ["u", "v"]}), [1, 2], {}, "column 'b' has 'u' at row 0"),
         (pl.DataFrame({"b": ["u", "v"]}), [1, 2], {}, "column 'b' has 'u' at row 0"),
@@ -163,7 +188,9 @@ def test_x_is_never_copied_whole(form, noise):
 
 
 def blas_threads():
-    return [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
+    return [
+        library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"
+    ]
 
 
 def large_fit(_=None):

@@ -9,7 +9,12 @@ from truth import normal
 from mmse import UndefinedWarning, metrics
 
 
-@given(st.integers(0, 2**32), st.sampled_from([float, complex]), st.sampled_from([7, 70_000]), st.booleans())
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from([float, complex]),
+    st.sampled_from([7, 70_000]),
+    st.booleans(),
+)
 def test_definitions(seed, kind, rows, weighted):
     rng = np.random.default_rng(seed)
     true, predicted = normal(rng, (2, rows, 2), kind)
@@ -19,9 +24,17 @@ def test_definitions(seed, kind, rows, weighted):
         np.average(v, 0, w)
         for v in (error**2, error, error / np.abs(true), np.abs(true - np.average(true, 0, w)) ** 2)
     )
-    truth = {"mse": square, "mae": absolute, "rmse": square**0.5, "mape": 100 * relative, "r2": 1 - square / variance}
+    truth = {
+        "mse": square,
+        "mae": absolute,
+        "rmse": square**0.5,
+        "mape": 100 * relative,
+        "r2": 1 - square / variance,
+    }
     for name, value in metrics.report(true, predicted, w).items():
-        assert_allclose([value, getattr(metrics, name)(true, predicted, w)], [truth[name]] * 2, rtol=1e-9)
+        assert_allclose(
+            [value, getattr(metrics, name)(true, predicted, w)], [truth[name]] * 2, rtol=1e-9
+        )
 
 
 def test_integers_never_wrap():
@@ -60,7 +73,12 @@ def test_undefined_measures():
 
 @pytest.mark.parametrize(
     ("true", "predicted", "message"),
-    [([1, 2], [1, np.nan], "y_pred has a missing value .* row 1"), ([1, 2], [1], "2 rows"), ([], [], "no rows"), ([[1, 2]], [1], "same targets")],
+    [
+        ([1, 2], [1, np.nan], "y_pred has a missing value .* row 1"),
+        ([1, 2], [1], "2 rows"),
+        ([], [], "no rows"),
+        ([[1, 2]], [1], "same targets"),
+    ],
 )
 def test_bad_input(true, predicted, message):
     with pytest.raises(ValueError, match=message):

@@ -45,7 +45,11 @@ def test_conventions(kind):
     ("statistics", "theta", "cost"),
     [
         (([[2, 1], [1, 2]], [7, 8], 42), [2, 3], 4),
-        (([[1.1, 0.5], [0.5, 1.1]], [0.5272, -0.4458], 0.9486), [0.836270833333, -0.785395833333], 0.157588554167),
+        (
+            ([[1.1, 0.5], [0.5, 1.1]], [0.5272, -0.4458], 0.9486),
+            [0.836270833333, -0.785395833333],
+            0.157588554167,
+        ),
         ((2, 1, 1), [0.5], 0.5),
     ],
 )
@@ -126,7 +130,10 @@ def test_variances(dist, variance):
 
 @pytest.mark.parametrize(
     ("target", "theta", "cost"),
-    [(lambda u: u**3, 3, 6), (lambda u: u > 0.3, stats.norm.pdf(0.3), stats.norm.sf(0.3) - stats.norm.pdf(0.3) ** 2)],
+    [
+        (lambda u: u**3, 3, 6),
+        (lambda u: u > 0.3, stats.norm.pdf(0.3), stats.norm.sf(0.3) - stats.norm.pdf(0.3) ** 2),
+    ],
 )
 def test_functions_of_a_normal(target, theta, cost):
     fit = mmse.solve(Moments.from_distribution(stats.norm(), lambda u: [u], target))
@@ -141,7 +148,9 @@ def test_distributions_without_moments(dist):
 
 def test_merging_matches_columns_by_name():
     y = A * B
-    merged = Moments.from_samples({"a": A[:9], "b": B[:9]}, y[:9]) + Moments.from_samples({"b": B[9:], "a": A[9:]}, y[9:])
+    merged = Moments.from_samples({"a": A[:9], "b": B[:9]}, y[:9]) + Moments.from_samples(
+        {"b": B[9:], "a": A[9:]}, y[9:]
+    )
     assert_allclose(merged.phi, np.c_[A, B].T @ np.c_[A, B] / 40, rtol=1e-14)
     assert_allclose(merged.select(["b"]).p, [B @ y / 40], rtol=1e-14)
     assert merged.count == 40
@@ -149,7 +158,11 @@ def test_merging_matches_columns_by_name():
 
 def test_merging_unlike_moments():
     m = Moments.from_samples({"a": A}, B)
-    for other in Moments.from_samples({"b": A}, B), Moments.from_samples(np.c_[A, B], B), Moments.from_samples(A, np.c_[A, B]):
+    for other in (
+        Moments.from_samples({"b": A}, B),
+        Moments.from_samples(np.c_[A, B], B),
+        Moments.from_samples(A, np.c_[A, B]),
+    ):
         with pytest.raises(ValueError, match="unlike columns"):
             m + other
     with pytest.raises(ValueError, match="no row count"):

@@ -31,7 +31,9 @@ def problem(name):
     return X, np.c_[y, y**2] if name == "two targets" else y, rng.uniform(0.5, 2, 63)
 
 
-PROBLEMS = pytest.mark.parametrize("name", ["plain", "complex", "ill-conditioned", "dummies", "two targets"])
+PROBLEMS = pytest.mark.parametrize(
+    "name", ["plain", "complex", "ill-conditioned", "dummies", "two targets"]
+)
 
 
 @PROBLEMS
@@ -45,7 +47,10 @@ def test_forward(name, intercept):
         assert_allclose([errors[0], min(errors)], found, rtol=1e-7)
     assert result.cv_mse[len(result.columns) - 1] == pytest.approx(result.cv_mse.min())
     assert result.solution.names == result.selected
-    assert_allclose(result.solution.predict(X[:, result.columns]), mmse.fit(X[:, result.columns], y, w, intercept).predict(X[:, result.columns]))
+    assert_allclose(
+        result.solution.predict(X[:, result.columns]),
+        mmse.fit(X[:, result.columns], y, w, intercept).predict(X[:, result.columns]),
+    )
 
 
 @PROBLEMS
@@ -54,7 +59,9 @@ def test_ridge_cv(name, intercept):
     X, y, w = problem(name)
     ridges = [0, 1e-9, 1e-3, 0.1, 10]
     result = selection.ridge_cv(X, y, ridges, weights=w, intercept=intercept)
-    assert_allclose(result.cv_mse, [refitted(X, y, w, intercept, ridge) for ridge in ridges], rtol=1e-7)
+    assert_allclose(
+        result.cv_mse, [refitted(X, y, w, intercept, ridge) for ridge in ridges], rtol=1e-7
+    )
     assert result.solution.ridge == result.ridge == ridges[result.cv_mse.argmin()]
     assert "best" in str(result)
 
@@ -62,16 +69,24 @@ def test_ridge_cv(name, intercept):
 def test_absent_rows_do_not_move_the_folds():
     X, y, _ = problem("plain")
     present = np.arange(63) > 20
-    assert_allclose(selection.ridge_cv(X, y, weights=present).cv_mse, selection.ridge_cv(X[present], y[present]).cv_mse)
+    assert_allclose(
+        selection.ridge_cv(X, y, weights=present).cv_mse,
+        selection.ridge_cv(X[present], y[present]).cv_mse,
+    )
 
 
 def test_gain_is_the_fall_in_cost():
     X, y, _ = problem("ill-conditioned")
     table = selection.gain(mmse.fit(X, y), given=["x0", 1, 4])
     before = exact_fit(X[:, [0, 1, 4]], y)[2]
-    assert_allclose(table.gain, [before - exact_fit(X[:, [0, 1, 4, j]], y)[2] for j in (2, 3)], rtol=1e-9)
+    assert_allclose(
+        table.gain, [before - exact_fit(X[:, [0, 1, 4, j]], y)[2] for j in (2, 3)], rtol=1e-9
+    )
     assert_allclose(table.correlation, np.corrcoef(X[:, 2:4].T, y)[-1, :2])
-    assert_allclose(table.redundancy, [1 - exact_fit(X[:, [0, 1, 4]], X[:, j])[2] / X[:, j].var() for j in (2, 3)])
+    assert_allclose(
+        table.redundancy,
+        [1 - exact_fit(X[:, [0, 1, 4]], X[:, j])[2] / X[:, j].var() for j in (2, 3)],
+    )
 
 
 def test_correlation_is_no_guide_to_gain():

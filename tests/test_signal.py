@@ -34,12 +34,17 @@ def delay_matrix(x, d, taps, delay):
     noise=st.sampled_from([1, 1e-6]),
     intercept=st.booleans(),
 )
-def test_least_squares_over_complete_windows(seed, kinds, shape, taps, delay, offset, noise, intercept):
+def test_least_squares_over_complete_windows(
+    seed, kinds, shape, taps, delay, offset, noise, intercept
+):
     rng = np.random.default_rng(seed)
     x = normal(rng, shape, kinds[0]) + offset
     d = np.roll(x.reshape(len(x), -1)[:, 0], -delay) + noise * normal(rng, len(x), kinds[1])
     X, y, places = delay_matrix(x, d, taps, delay)
-    f, truth = signal.wiener(x, d, taps, delay, intercept=intercept), mmse.fit(X, y, intercept=intercept)
+    f, truth = (
+        signal.wiener(x, d, taps, delay, intercept=intercept),
+        mmse.fit(X, y, intercept=intercept),
+    )
     assert f.taps.shape == (taps, *shape[1:])
     assert_allclose(f.taps.T.ravel(), truth.coef, atol=1e-11)
     assert_allclose(f.solution.moments.phi, truth.moments.phi, rtol=1e-12, atol=1e-12)
@@ -67,15 +72,25 @@ def test_a_long_system_under_a_narrow_band_input():
 
 @KINDS
 @pytest.mark.parametrize("taps", [3, 150])
-@pytest.mark.parametrize("options", [{}, {"delay": 2, "intercept": True}, {"delay": -4, "ridge": 0.1}])
+@pytest.mark.parametrize(
+    "options", [{}, {"delay": 2, "intercept": True}, {"delay": -4, "ridge": 0.1}]
+)
 def test_correlation_method(kind, taps, options):
     x, d = normal(np.random.default_rng(1), (2, 500), kind) + 1
     f = signal.wiener(x, d, taps, method="correlation", **options)
     x0, d0 = (v - v.mean() * options.get("intercept", 0) for v in (x, d))
     rxx = np.correlate(x0, x0, "full")[499:][:taps] / 500
     rdx = np.correlate(d0, x0, "full")[499 - f.delay :][:taps] / 500
-    assert_allclose(f.taps, np.linalg.solve(toeplitz(rxx) + options.get("ridge", 0) * np.eye(taps), rdx), atol=1e-12)
-    assert_allclose([f.mse, f.intercept, *f.taps], [f.solution.mse, f.solution.intercept, *f.solution.coef], atol=1e-12)
+    assert_allclose(
+        f.taps,
+        np.linalg.solve(toeplitz(rxx) + options.get("ridge", 0) * np.eye(taps), rdx),
+        atol=1e-12,
+    )
+    assert_allclose(
+        [f.mse, f.intercept, *f.taps],
+        [f.solution.mse, f.solution.intercept, *f.solution.coef],
+        atol=1e-12,
+    )
 
 
 def test_biased_estimates_keep_the_predictor_valid():
@@ -86,7 +101,9 @@ def test_biased_estimates_keep_the_predictor_valid():
     assert np.abs(np.roots(growing.error_filter)).max() < 1
 
 
-@pytest.mark.parametrize(("method", "taps"), [("exact", 4), ("correlation", 4), ("correlation", 200)])
+@pytest.mark.parametrize(
+    ("method", "taps"), [("exact", 4), ("correlation", 4), ("correlation", 200)]
+)
 def test_silence(method, taps):
     with pytest.warns(mmse.RankWarning):
         f = signal.wiener(np.zeros(300), np.zeros(300), taps, method=method)
@@ -124,27 +141,44 @@ def test_classroom_filters():
         f = signal.from_correlation(rxx, rdx, 1)
         assert_allclose([*f.taps, f.mse], [*gain * 0.5 ** np.arange(49), cost], atol=1e-14)
     n = np.arange(-200, 201)
-    assert_allclose(signal.smooth(n == 0, 0.8 ** np.arange(200), 1), 0.3 * 0.5 ** np.abs(n), atol=1e-13)
+    assert_allclose(
+        signal.smooth(n == 0, 0.8 ** np.arange(200), 1), 0.3 * 0.5 ** np.abs(n), atol=1e-13
+    )
 
 
 def test_complex_correlations():
     turn = 0.8j ** np.arange(3)  # s[n] = 0.8j s[n−1] + white noise
-    assert_allclose(signal.from_correlation(turn, turn[1:], 1, delay=-1).taps, [0.8j, 0], atol=1e-15)
+    assert_allclose(
+        signal.from_correlation(turn, turn[1:], 1, delay=-1).taps, [0.8j, 0], atol=1e-15
+    )
 
 
 @pytest.mark.parametrize("noise", [1, 1e-6])
 @pytest.mark.parametrize(
-    "r", [0.9 ** np.arange(400), (0.6 + 0.7j) ** np.arange(400), np.cos(0.2 * np.arange(300)), np.array([2.0, 1.0])]
+    "r",
+    [
+        0.9 ** np.arange(400),
+        (0.6 + 0.7j) ** np.arange(400),
+        np.cos(0.2 * np.arange(300)),
+        np.array([2.0, 1.0]),
+    ],
 )
 def test_smoothing_is_exact_at_the_ends(r, noise):
     x = np.random.default_rng(3).normal(size=300)
     R = toeplitz(np.pad(r, (0, 300))[:300])
-    assert_allclose(signal.smooth(x, r, noise), x - noise * np.linalg.solve(R + noise * np.eye(300), x), atol=1e-12 / noise)
+    assert_allclose(
+        signal.smooth(x, r, noise),
+        x - noise * np.linalg.solve(R + noise * np.eye(300), x),
+        atol=1e-12 / noise,
+    )
 
 
 def test_equalising_qpsk():
     rng = np.random.default_rng(4)
-    s, channel = np.exp(1j * np.pi * (rng.integers(4, size=100_000) / 2 + 0.25)), [0.3 - 0.2j, 1j, 0.4]
+    s, channel = (
+        np.exp(1j * np.pi * (rng.integers(4, size=100_000) / 2 + 0.25)),
+        [0.3 - 0.2j, 1j, 0.4],
+    )
     x = lfilter(channel, 1, s) + normal(rng, len(s), complex) * 0.005**0.5
     known, learnt = signal.equalizer(channel, 0.01, 11), signal.wiener(x, s, 11, "best")
     assert known.mse == min(known.mse_by_delay.values()) < 0.03
@@ -189,7 +223,10 @@ def test_cancelling_noise_from_speech():
         (lambda: signal.wiener(A, np.r_[A[1:], np.nan], 3), "d has a missing value .* row 39"),
         (lambda: signal.wiener(A, A, 3, "bets"), "delay must be"),
         (lambda: signal.wiener(np.ones(10**5), np.ones(10**5), 20_000), "limit"),
-        (lambda: signal.from_correlation([1, 0.9, -0.9], [1, 0, 0], 1), "rxx is not an autocorrelation"),
+        (
+            lambda: signal.from_correlation([1, 0.9, -0.9], [1, 0, 0], 1),
+            "rxx is not an autocorrelation",
+        ),
         (lambda: signal.from_correlation([1, 0], [2, 0], 1), "no signals have"),
         (lambda: signal.smooth(A, [1, 0.9], 1), "signal_autocorr.* is not an autocorrelation"),
         (lambda: signal.equalizer([1, 0.5], 0.1, 3, delay=4), "from 0 to 3"),

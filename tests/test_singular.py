@@ -40,7 +40,9 @@ def test_known_statistics():
 def test_only_the_dependent_columns_are_named():
     celsius = np.random.default_rng(0).normal(size=40)
     with pytest.warns(mmse.RankWarning, match="rank 2 of 4: 'c', 'k', 'one' are"):
-        fit = mmse.fit({"c": celsius, "a": A, "k": celsius + 273.15, "one": 0.1 + 0 * A}, A + celsius)
+        fit = mmse.fit(
+            {"c": celsius, "a": A, "k": celsius + 273.15, "one": 0.1 + 0 * A}, A + celsius
+        )
     assert_allclose(fit.coef, [0.5, 1, 0.5, 0], atol=1e-13)
 
 
@@ -103,7 +105,11 @@ def test_ridge_needs_no_rank():
 
 
 def test_small_eigenvalues_keep_their_digits():
-    X = np.random.default_rng(4).normal(size=(30, 4)) @ np.triu(np.ones((4, 4))) * [1e-9, 1e8, 1, 1e-4]
+    X = (
+        np.random.default_rng(4).normal(size=(30, 4))
+        @ np.triu(np.ones((4, 4)))
+        * [1e-9, 1e8, 1, 1e-4]
+    )
     fit = mmse.fit(X, X[:, 0], intercept=False)
     with mpmath.workdps(80):
         data = mpmath.matrix(X.tolist())

@@ -38,7 +38,9 @@ def test_ridge_and_several_targets():
 
 
 def test_in_a_search_over_a_pipeline():
-    search = GridSearchCV(make_pipeline(StandardScaler(), LinearMMSE()), {"linearmmse__ridge": [100, 0]})
+    search = GridSearchCV(
+        make_pipeline(StandardScaler(), LinearMMSE()), {"linearmmse__ridge": [100, 0]}
+    )
     assert search.fit(X, Y).best_params_ == {"linearmmse__ridge": 0}
 
 

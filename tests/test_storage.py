@@ -12,7 +12,9 @@ FITS = {
     "plain": lambda: mmse.fit({"a": A, "温": B}, A * B, weights=I),
     "precise": lambda: mmse.fit((1980.0 + I)[:, None] ** [1, 2, 3], A),
     "complex": lambda: mmse.fit(A + 1j * B, np.c_[A, I], intercept=False, ridge=0.1),
-    "known": lambda: mmse.solve(mmse.Moments([[2, 1], [1, 2]], [[7, 1], [8, 1]], [42, 5]), components=1),
+    "known": lambda: mmse.solve(
+        mmse.Moments([[2, 1], [1, 2]], [[7, 1], [8, 1]], [42, 5]), components=1
+    ),
 }
 LONG = np.sin(np.arange(400) ** 2.0)
 FILTERS = {
@@ -36,7 +38,11 @@ def test_a_fit_comes_back_exactly(name):
 def test_a_filter_comes_back_exactly(name):
     (f := FILTERS[name]()).save("filter.json")
     back, x = mmse.load("filter.json"), np.ones((9, *f.taps.shape[1:]))
-    assert (type(back), back.mse_by_delay, back.solution.mse) == (type(f), f.mse_by_delay, f.solution.mse)
+    assert (type(back), back.mse_by_delay, back.solution.mse) == (
+        type(f),
+        f.mse_by_delay,
+        f.solution.mse,
+    )
     assert_array_equal(back.apply(x), f.apply(x))
 
 
@@ -44,7 +50,9 @@ def test_version_1_files():
     fit = mmse.load(ROOT / "tests/data/fit-v1.json")  # of the first 30 rows
     assert fit.predict({"b": 2, "a": 1}) == 24
     more = mmse.solve(fit.moments + mmse.Moments.from_samples({"a": A[30:], "b": B[30:]}, I[30:]))
-    assert_allclose(more.coef, mmse.fit(np.c_[A, B], np.r_[(3 + A + 10 * B)[:30], I[30:]]).coef, rtol=1e-13)
+    assert_allclose(
+        more.coef, mmse.fit(np.c_[A, B], np.r_[(3 + A + 10 * B)[:30], I[30:]]).coef, rtol=1e-13
+    )
     f = mmse.load(ROOT / "tests/data/filter-v1.json")
     assert_allclose([*f.taps, f.solution.mse], [17 / 42, 10 / 42, 17 / 42])
 

@@ -6,6 +6,15 @@ from ._rls import RLS
 from ._theory import Descent, learning_curve, misadjustment, steepest_descent, step_bound
 
 __all__ = [
-    "LMS", "NLMS", "RLS", "AdaptiveFilter", "Descent", "DivergenceError", "Run",
-    "learning_curve", "misadjustment", "steepest_descent", "step_bound",
+    "LMS",
+    "NLMS",
+    "RLS",
+    "AdaptiveFilter",
+    "Descent",
+    "DivergenceError",
+    "Run",
+    "learning_curve",
+    "misadjustment",
+    "steepest_descent",
+    "step_bound",
 ]

@@ -101,14 +101,26 @@ class AdaptiveFilter(ABC):
         -------
         Run
         """
-        x, d, size = np.atleast_1d(finite(x, "x")), np.atleast_1d(finite(d, "d")), len(self._weights)
+        x, d, size = (
+            np.atleast_1d(finite(x, "x")),
+            np.atleast_1d(finite(d, "d")),
+            len(self._weights),
+        )
         if x.shape[1:] not in ((), (size,)) or d.shape not in ((len(x),), (len(x), 1)):
-            raise ValueError(f"x has shape {x.shape} and d has {d.shape}; give (samples,) or (samples, {size}), and (samples,)")
+            raise ValueError(
+                f"x has shape {x.shape} and d has {d.shape}; give (samples,) or (samples, {size}), and (samples,)"
+            )
         dtype = np.result_type(x, d, self._weights)
-        d, rows, history = d.ravel().astype(dtype, copy=False), x.astype(dtype, copy=False), self._history
+        d, rows, history = (
+            d.ravel().astype(dtype, copy=False),
+            x.astype(dtype, copy=False),
+            self._history,
+        )
         if x.ndim == 1:  # row n is x[n], x[n−1], …
             signal = np.concatenate([history, rows])
-            rows = as_strided(signal[size - 1 :], (len(x), size), (signal.itemsize, -signal.itemsize))
+            rows = as_strided(
+                signal[size - 1 :], (len(x), size), (signal.itemsize, -signal.itemsize)
+            )
             history = signal[len(x) :].copy()
         error = np.empty(len(d), dtype)
         path = np.empty((len(d) + 1, size), dtype) if record else None
@@ -119,9 +131,16 @@ class AdaptiveFilter(ABC):
         peak = np.abs(d).max(initial=self._peak)
         sound = np.abs(error) <= 1e8 * peak
         if not (sound.all() and np.isfinite(state["_weights"]).all()):
-            raise DivergenceError(f"{type(self).__name__} diverged at sample {np.argmin(sound):,}; {self._remedy}")
+            raise DivergenceError(
+                f"{type(self).__name__} diverged at sample {np.argmin(sound):,}; {self._remedy}"
+            )
         vars(self).update(state, _history=history, _peak=peak)
-        return Run(frozen(d - error), frozen(error), None if path is None else frozen(path.conj()), str(self))
+        return Run(
+            frozen(d - error),
+            frozen(error),
+            None if path is None else frozen(path.conj()),
+            str(self),
+        )
 
     @abstractmethod
     def _adapt(self, rows: Array, d: Array, error: Array, path: Array | None) -> dict[str, Any]:

@@ -66,7 +66,9 @@ class LMS(AdaptiveFilter):
                 trsv(gram, e, 1, 0, 1, 0, 1, 1)
                 gemv(1.0, push_t, e, 1.0, weights, 0, 1, 0, 1, 0, 1)  # w += Uᴴ diag μ e
             if path is not None:
-                path[1:][span] = path[span.start] + (pushes * errors[..., None]).reshape(-1, size).cumsum(axis=0)
+                path[1:][span] = path[span.start] + (pushes * errors[..., None]).reshape(
+                    -1, size
+                ).cumsum(axis=0)
                 path[span.stop] = weights
         return {"_weights": weights}
 

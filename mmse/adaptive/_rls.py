@@ -67,7 +67,10 @@ class RLS(AdaptiveFilter):
         floor, (fading, silence) = self._floor, self._fading(rows, rate)
         # Within a block the newer rows weigh more, by a factor of at most e⁴.
         block = max(int(min(64, 4 / rate if rate else 64)), 1)
-        identity, panel = np.eye(block, dtype=d.dtype, order="F"), min(size, 8 if size <= 64 else 32)
+        identity, panel = (
+            np.eye(block, dtype=d.dtype, order="F"),
+            min(size, 8 if size <= 64 else 32),
+        )
         for start in range(0, len(d), block):
             span = slice(start, start + block)
             # The residuals ride along as a last column, so the QR solves for the change in w too.
@@ -80,7 +83,9 @@ class RLS(AdaptiveFilter):
             if rate:
                 floor = np.maximum(floor, _FLOOR * np.abs(u).max(axis=0))
                 if (weak := np.abs(root.diagonal()[:-1]) < floor).any():
-                    root = tpqrt(0, panel, root, (2 * floor[:, None] * np.eye(size, size + 1))[weak])[0]
+                    root = tpqrt(
+                        0, panel, root, (2 * floor[:, None] * np.eye(size, size + 1))[weak]
+                    )[0]
                 growth = np.exp(fading[span].cumsum())
                 joint *= growth[:, None]
             a = trsm(1.0, root, joint, side=1)[:, :-1]

@@ -49,7 +49,9 @@ class Descent:
         return self.path[-1]
 
 
-def steepest_descent(m: Any, mu: float | None = None, steps: int = 100, start: Any = None) -> Descent:
+def steepest_descent(
+    m: Any, mu: float | None = None, steps: int = 100, start: Any = None, *, strict: bool = True
+) -> Descent:
     """Iterate θ ← θ + μ(p − Φθ), which converges for μ < 2/λmax.
 
     Parameters
@@ -60,6 +62,8 @@ def steepest_descent(m: Any, mu: float | None = None, steps: int = 100, start: A
     steps : int
     start : array_like, shape (features,), optional
         By default zero.
+    strict : bool
+        Refuse a step that diverges. Turn it off to show a few such steps.
 
     Examples
     --------
@@ -69,7 +73,9 @@ def steepest_descent(m: Any, mu: float | None = None, steps: int = 100, start: A
     """
     m = single_target(m).moments
     bound = step_bound(m, "descent")
-    mu = (bound / 2 if bound < np.inf else 1.0) if mu is None else _stable(m, mu, "descent")
+    if mu is None:
+        mu = bound / 2 if bound < np.inf else 1.0
+    mu = _stable(m, mu, "descent") if strict else positive(mu, "mu")
     phi, p, theta = m.phi, m.p, _start(start, len(m.phi))
     path = np.empty((whole(steps, "steps", 0) + 1, len(p)), np.result_type(phi, p, theta))
     for row in path:
@@ -105,7 +111,12 @@ def step_bound(m: Any, method: str = "lms") -> float:
         return np.inf
     if method == "descent":
         return 2 / largest
-    return brentq(lambda step: _feedback(m, step / largest) - 1, 0, 2.001 / (1 + _kappa(m)), xtol=1e-300) / largest
+    return (
+        brentq(
+            lambda step: _feedback(m, step / largest) - 1, 0, 2.001 / (1 + _kappa(m)), xtol=1e-300
+        )
+        / largest
+    )
 
 
 def misadjustment(m: Any, mu: float) -> float:
@@ -148,7 +159,9 @@ def learning_curve(m: Any, mu: float, steps: int, method: str = "lms", start: An
     m, floor = best.moments, best.mse
     gain = _stable(m, mu, method) * m.eigenvalues
     # Each eigen-direction's excess λ E|v|² decays by (1 − μλ)². LMS's gradient noise feeds it.
-    excess = m.eigenvalues * squared(adjoint(m.eigenvectors) @ (_start(start, len(gain)) - best.theta))
+    excess = m.eigenvalues * squared(
+        adjoint(m.eigenvectors) @ (_start(start, len(gain)) - best.theta)
+    )
     feed = gain**2 * (method == "lms")
     decay = (1 - gain) ** 2 + (_kappa(m) - 1) * feed
     curve = np.empty(whole(steps, "steps", 0) + 1)
@@ -169,12 +182,16 @@ def _feedback(m: Any, mu: float) -> float:
 
 def _stable(m: Any, mu: float, method: str) -> float:
     if positive(mu, "mu") >= (bound := step_bound(m, method)):
-        raise DivergenceError(f"mu is {mu:g}, at which {method} diverges on these moments; keep it below {bound:.6g}")
+        raise DivergenceError(
+            f"mu is {mu:g}, at which {method} diverges on these moments; keep it below {bound:.6g}"
+        )
     return float(mu)
 
 
 def _start(start: Any, size: int) -> Array:
     theta = np.zeros(size) if start is None else np.atleast_1d(finite(start, "start"))
     if theta.shape != (size,):
-        raise ValueError(f"start has shape {theta.shape}; give one weight for each of {size} features")
+        raise ValueError(
+            f"start has shape {theta.shape}; give one weight for each of {size} features"
+        )
     return theta

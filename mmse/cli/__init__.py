@@ -25,7 +25,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # not every console has θ
     arguments = parser().parse_args(argv)
-    if argv is None:  # leave by an exception, which removes half-written files
+    if argv is None:
+        if arguments.command != "explore":
+            os.environ["MPLBACKEND"] = "agg"  # figures go to files, whatever display there is
+        # Leave by an exception, which removes half-written files.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     try:
         from . import _commands  # only now, so that --help need not wait for NumPy

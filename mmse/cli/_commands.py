@@ -35,14 +35,20 @@ def fit(args: Namespace) -> None:
 
         figures._check_format(args.plot)
     ridge = 0.0 if args.ridge == "cv" else nonnegative(args.ridge, "--ridge")
-    count = whole(args.folds, "--folds", 2, 100) if args.ridge == "cv" or args.forward is not None else 1
+    count = (
+        whole(args.folds, "--folds", 2, 100)
+        if args.ridge == "cv" or args.forward is not None
+        else 1
+    )
     options = _reading(args) | {"weights": args.weights, "keep_totals": args.keep_totals}
     found = tables.scan(args.files, args.target, args.features, folds=count, **options)
     folds = [m.centered() if args.intercept else m for m in found.folds]
     left_out, sections = dict(found.left_out), []
     if args.forward is not None:
         forward = selection.forward_from_folds(folds, args.forward or None)
-        left_out |= {name: "not selected" for name in folds[0].names if name not in forward.selected}
+        left_out |= {
+            name: "not selected" for name in folds[0].names if name not in forward.selected
+        }
         folds = [m.select(forward.selected) for m in folds]
         sections.append(str(forward))
     if args.ridge == "cv":
@@ -66,7 +72,9 @@ def fit(args: Namespace) -> None:
     if args.save:
         solution.save(args.save)
     if args.json:
-        extras = {"left_out": left_out, "dropped": found.dropped} | ({"test": scores} if scores else {})
+        extras = {"left_out": left_out, "dropped": found.dropped} | (
+            {"test": scores} if scores else {}
+        )
         print(json.dumps(_plain(_summary(solution) | extras), allow_nan=False))
     else:
         print(solution, *sections, sep="\n\n")
@@ -79,7 +87,9 @@ def predict(args: Namespace) -> None:
 
     _check_outputs([args.output], [args.model, args.file])
     if not isinstance(model := load(args.model), Solution):
-        raise ValueError(f"{args.model} is a filter; apply it in Python with mmse.load(...).apply(x)")
+        raise ValueError(
+            f"{args.model} is a filter; apply it in Python with mmse.load(...).apply(x)"
+        )
     if args.output:
         with replacing(args.output) as scratch, scratch.open("w", encoding="utf-8") as out:
             gaps = tables.write_predictions(model, args.file, out, **_reading(args))
@@ -102,7 +112,11 @@ def plot(args: Namespace) -> None:
     given = [value is not None for value in (args.phi, args.p, args.sigma2)]
     if any(given) if args.model else not all(given):
         raise ValueError("give either a saved MODEL, or all of --phi, --p and --sigma2")
-    source = load(args.model) if args.model else Moments(args.phi, [v for row in args.p for v in row], args.sigma2)
+    source = (
+        load(args.model)
+        if args.model
+        else Moments(args.phi, [v for row in args.p for v in row], args.sigma2)
+    )
     animated = Path(args.output).suffix.lower() == ".gif"
     options: dict[str, Any] = {"pair": args.pair} if args.pair else {}
     if animated or args.descent is not None:
@@ -143,11 +157,21 @@ def _held_out(scores: dict[str, Any], solution: Solution) -> str:
     labels = {"mse": "MSE", "mae": "MAE", "rmse": "RMSE", "mape": "MAPE (%)", "r2": "R²"}
     rows = [[label, *map(number, np.ravel(scores[name]))] for name, label in labels.items()]
     dropped = f", {scores['dropped']:,} dropped" if scores["dropped"] else ""
-    return aligned([[f"Held out: {scores['count']:,} rows{dropped}", *map(printable, solution.moments.targets)], *rows])
+    return aligned(
+        [
+            [
+                f"Held out: {scores['count']:,} rows{dropped}",
+                *map(printable, solution.moments.targets),
+            ],
+            *rows,
+        ]
+    )
 
 
 def _summary(solution: Solution) -> dict[str, Any]:
-    fields = "names coef intercept mse r2 rank condition dependent ridge stderr pvalues intercept_stderr"
+    fields = (
+        "names coef intercept mse r2 rank condition dependent ridge stderr pvalues intercept_stderr"
+    )
     with warnings.catch_warnings(action="ignore", category=UndefinedWarning):  # those become null
         summary = {name: getattr(solution, name) for name in fields.split()}
     return summary | {"targets": solution.moments.targets, "count": solution.moments.count}

@@ -27,15 +27,51 @@ def parser() -> argparse.ArgumentParser:
 
     fit = command("fit", "fit a linear estimator to the rows of one or more files")
     add = fit.add_argument
-    add("files", nargs="+", metavar="FILE", help="CSV, TSV or spaced text (compressed or not), .npy, .parquet, or - for standard input")
-    add("--target", required=True, nargs="+", action="extend", metavar="NAME", help="the column(s) to estimate, by name or by number from 1")
-    add("--features", nargs="+", action="extend", metavar="NAME", help="default: the other numeric columns")
+    add(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="CSV, TSV or spaced text (compressed or not), .npy, .parquet, or - for standard input",
+    )
+    add(
+        "--target",
+        required=True,
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="the column(s) to estimate, by name or by number from 1",
+    )
+    add(
+        "--features",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="default: the other numeric columns",
+    )
     add("--weights", metavar="NAME", help="a column of relative precisions")
     add("--no-intercept", dest="intercept", action="store_false", help="fit through the origin")
-    add("--ridge", type=ridge, default=0.0, metavar="VALUE|cv", help="add this to the diagonal of Phi, or choose it by cross-validation")
-    add("--forward", type=int, nargs="?", const=0, metavar="K", help="select K features, or as many as cross-validation favours")
+    add(
+        "--ridge",
+        type=ridge,
+        default=0.0,
+        metavar="VALUE|cv",
+        help="add this to the diagonal of Phi, or choose it by cross-validation",
+    )
+    add(
+        "--forward",
+        type=int,
+        nargs="?",
+        const=0,
+        metavar="K",
+        help="select K features, or as many as cross-validation favours",
+    )
     add("--folds", type=int, default=5, metavar="K", help="for cross-validation (default: 5)")
-    add("--test", nargs="+", metavar="FILE", help="report five error measures on these held-out files")
+    add(
+        "--test",
+        nargs="+",
+        metavar="FILE",
+        help="report five error measures on these held-out files",
+    )
     add("--plot", metavar="FILE", help="draw the MSE surface and its contours (.png, .svg or .pdf)")
     add("--save", metavar="FILE", help="save the fit as JSON")
     shown = fit.add_mutually_exclusive_group().add_argument
@@ -47,27 +83,52 @@ def parser() -> argparse.ArgumentParser:
     predict = command("predict", "apply a saved fit to each row of a file")
     predict.add_argument("model", metavar="MODEL", help="a file from mmse fit --save")
     predict.add_argument("file", metavar="FILE", help="a table that has the fit's features")
-    predict.add_argument("-o", "--output", metavar="FILE", help="write the CSV here instead of to standard output")
+    predict.add_argument(
+        "-o", "--output", metavar="FILE", help="write the CSV here instead of to standard output"
+    )
     _reading(predict, "leave the prediction empty where a value is missing")
 
     plot = command("plot", "draw the cost surface of known statistics or of a saved fit")
     add = plot.add_argument
-    add("model", nargs="?", metavar="MODEL", help="a saved fit or filter, instead of --phi, --p and --sigma2")
+    add(
+        "model",
+        nargs="?",
+        metavar="MODEL",
+        help="a saved fit or filter, instead of --phi, --p and --sigma2",
+    )
     add("--phi", type=matrix, help='E[xx\'], with rows apart by semicolons: "2 1; 1 2"')
     add("--p", type=matrix, help='E[xy]: "7 8"')
     add("--sigma2", type=float, help="E[y^2]")
-    add("--kind", default="overview", choices=["overview", "surface", "contours", "projection", "spectrum"], help="default: overview")
+    add(
+        "--kind",
+        default="overview",
+        choices=["overview", "surface", "contours", "projection", "spectrum"],
+        help="default: overview",
+    )
     add("--pair", nargs=2, metavar="NAME", help="the two weights to draw, if there are more")
     add("--descent", type=float, metavar="MU", help="add the path of steepest descent from zero")
-    add("-o", "--output", required=True, metavar="FILE", help=".png, .svg or .pdf, or .gif to animate the descent")
+    add(
+        "-o",
+        "--output",
+        required=True,
+        metavar="FILE",
+        help=".png, .svg or .pdf, or .gif to animate the descent",
+    )
 
     command("explore", "open a window with sliders for correlation, noise, ridge and step size")
     return root
 
 
 def _reading(command: Any, dropping: str) -> None:
-    command.add_argument("--encoding", type=encoding, default="utf-8", help="of text files (default: utf-8)")
-    command.add_argument("--decimal", choices=[".", ","], metavar=".|,", help="the decimal mark, where the numbers leave it open")
+    command.add_argument(
+        "--encoding", type=encoding, default="utf-8", help="of text files (default: utf-8)"
+    )
+    command.add_argument(
+        "--decimal",
+        choices=[".", ","],
+        metavar=".|,",
+        help="the decimal mark, where the numbers leave it open",
+    )
     command.add_argument("--drop-missing", action="store_true", help=dropping)
 
 

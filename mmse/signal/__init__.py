@@ -9,4 +9,13 @@ from ._known import equalizer, from_correlation
 from ._smooth import smooth
 from ._wiener import predictor, wiener
 
-__all__ = ["Filter", "Predictor", "Stream", "equalizer", "from_correlation", "predictor", "smooth", "wiener"]
+__all__ = [
+    "Filter",
+    "Predictor",
+    "Stream",
+    "equalizer",
+    "from_correlation",
+    "predictor",
+    "smooth",
+    "wiener",
+]

@@ -49,7 +49,9 @@ class Filter:
     _searched: Mapping[int, float] = field(default_factory=dict)
 
     @classmethod
-    def _of(cls, solution: Solution, delay: int, channels: tuple[int, ...] = (), searched: Any = ()) -> Self:
+    def _of(
+        cls, solution: Solution, delay: int, channels: tuple[int, ...] = (), searched: Any = ()
+    ) -> Self:
         taps = solution.coef.reshape(*channels, -1).T
         level = solution._center[:: len(taps)]
         return cls(taps, delay, solution.mse, solution.intercept, level, solution, dict(searched))
@@ -58,7 +60,11 @@ class Filter:
     def solution(self) -> Solution:
         """The solved normal equations, with their rank, moments and cost surface."""
         source = self._source
-        return source if isinstance(source, Solution) else solved(source.moments(self.delay), source.ridge)
+        return (
+            source
+            if isinstance(source, Solution)
+            else solved(source.moments(self.delay), source.ridge)
+        )
 
     @property
     def mse_by_delay(self) -> dict[int, float]:
@@ -89,9 +95,15 @@ class Filter:
     def save(self, path: PathLike) -> None:
         """Write the filter and its moments as JSON, atomically. `mmse.load` restores them."""
         source, encoded = self._source, _storage.encoded
-        content = {"taps": encoded(self.taps), "delay": self.delay, "mse": encoded(np.array([self.mse]))}
+        content = {
+            "taps": encoded(self.taps),
+            "delay": self.delay,
+            "mse": encoded(np.array([self.mse])),
+        }
         content |= {"intercept": encoded(np.array([self.intercept])), "level": encoded(self._level)}
-        content["searched"] = [[delay, *encoded(np.array([cost]))] for delay, cost in self._searched.items()]
+        content["searched"] = [
+            [delay, *encoded(np.array([cost]))] for delay, cost in self._searched.items()
+        ]
         if isinstance(source, Solution):
             content["solution"] = _storage.to_record(source)
         else:
@@ -105,10 +117,20 @@ class Filter:
         if "solution" in record:
             source = Solution(*_storage.from_record(record["solution"]))
         else:
-            source = Toeplitz._make([*map(decoded, record["toeplitz"][:4]), *record["toeplitz"][4:]])
+            source = Toeplitz._make(
+                [*map(decoded, record["toeplitz"][:4]), *record["toeplitz"][4:]]
+            )
         mse, intercept = decoded(record["mse"]).item(), decoded(record["intercept"]).item()
         searched = {delay: float(cost) for delay, cost in record["searched"]}
-        return cls(frozen(decoded(record["taps"])), record["delay"], mse, intercept, decoded(record["level"]), source, searched)
+        return cls(
+            frozen(decoded(record["taps"])),
+            record["delay"],
+            mse,
+            intercept,
+            decoded(record["level"]),
+            source,
+            searched,
+        )
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self.taps)} taps, delay {self.delay}, J = {number(self.mse)}>"
@@ -178,7 +200,9 @@ class Stream:
         block, (taps, channels) = finite(x, "x"), self._taps.shape
         block = block[:, None] if block.ndim == 1 else block
         if block.shape[1:] != (channels,):
-            raise ValueError(f"x has shape {np.shape(x)}; give one column for each of {channels} channel(s)")
+            raise ValueError(
+                f"x has shape {np.shape(x)}; give one column for each of {channels} channel(s)"
+            )
         if not len(block):
             return np.empty(0, self._taps.dtype)
         record = np.concatenate([self._history, block])

@@ -45,14 +45,20 @@ def from_correlation(rxx: Any, rdx: Any, power: float, delay: int = 0) -> Filter
         raise ValueError(f"rxx has {len(rxx)} lags but rdx has {taps}; give rxx at least as many")
     check_size(taps, "the filter has", "Give rdx fewer lags.")
     try:
-        moments = Moments(toeplitz(rxx[:taps].conj(), rxx[:taps]), rdx.conj(), power, names=tap_names(taps))
+        moments = Moments(
+            toeplitz(rxx[:taps].conj(), rxx[:taps]), rdx.conj(), power, names=tap_names(taps)
+        )
     except ValueError as error:
-        raise ValueError(f"no signals have this rxx (phi), rdx (p) and power (sigma2): {error}") from None
+        raise ValueError(
+            f"no signals have this rxx (phi), rdx (p) and power (sigma2): {error}"
+        ) from None
     layout = moments._layout._replace(targets=(delayed("d", delay),))
     return Filter._of(solve(Moments._of(moments._scatter, layout)), delay)
 
 
-def equalizer(channel: Any, noise_var: float, taps: int, delay: int | str = "best", *, signal_var: float = 1.0) -> Filter:
+def equalizer(
+    channel: Any, noise_var: float, taps: int, delay: int | str = "best", *, signal_var: float = 1.0
+) -> Filter:
     """The filter that best recovers white symbols s from x = channel ∗ s + white noise.
 
     Parameters
@@ -80,11 +86,15 @@ def equalizer(channel: Any, noise_var: float, taps: int, delay: int | str = "bes
     check_size(2 * taps + len(channel), "the equaliser and its channel have", "Use fewer taps.")
     # [x[n], x[n−1], …] = H [s[n], s[n−1], …] + noise, and each s[n − delay] is a target.
     mixing = convolution_matrix(channel, taps).T
-    model = Moments.from_linear_model(mixing, positive(signal_var, "signal_var"), nonnegative(noise_var, "noise_var"))
+    model = Moments.from_linear_model(
+        mixing, positive(signal_var, "signal_var"), nonnegative(noise_var, "noise_var")
+    )
     costs = solved(model).mse
     if isinstance(delay, str) and delay == "best":
         delay = int(np.argmax(costs <= costs.min() * (1 + 1e-12)))
     delay = whole(delay, 'delay, unless it is "best",', 0, len(costs) - 1)
     scatter = model._scatter.select(np.r_[:taps, taps + delay])
     layout = Layout(taps, True, tap_names(taps), (delayed("s", delay),))
-    return Filter._of(solve(Moments._of(scatter, layout)), delay, searched=enumerate(costs.tolist()))
+    return Filter._of(
+        solve(Moments._of(scatter, layout)), delay, searched=enumerate(costs.tolist())
+    )

@@ -92,7 +92,9 @@ def lagged_scatter(signals: Sequence[Lagged], weight: int, about_mean: bool) -> 
         block, factor = joint[spans[a], spans[b]], scale[a] * scale[b] / weight
         block[0], block[:, 0] = factor * firsts[b][a], factor * firsts[a][b].conj()
         # Φ[i+1, j+1] = Φ[i, j] + the product that enters the window − the one that leaves it
-        np.matmul(signals[a].edges() * [factor, -factor], adjoint(signals[b].edges()), out=block[1:, 1:])
+        np.matmul(
+            signals[a].edges() * [factor, -factor], adjoint(signals[b].edges()), out=block[1:, 1:]
+        )
         for i in range(1, len(block) if counts[b] > 1 else 0):
             block[i, 1:] += block[i - 1, :-1]
         if a != b:
@@ -100,11 +102,15 @@ def lagged_scatter(signals: Sequence[Lagged], weight: int, about_mean: bool) -> 
 
     offset = np.zeros(len(joint))
     if about_mean:
-        offset = np.concatenate([s.sums() * unit / weight for s, unit in zip(signals, scale, strict=True)])
+        offset = np.concatenate(
+            [s.sums() * unit / weight for s, unit in zip(signals, scale, strict=True)]
+        )
         joint -= np.outer(offset, offset.conj())
     shift = ldexp(np.array([s.shift for s in signals]), -balance).repeat(counts)
     power = (powers * scale**2).repeat(counts)
     resolution = np.repeat([s.resolution for s in signals], counts)
     noise = 2 * rounding_noise(power) + resolution**2 * (power + squared(shift))
     exponent = (balance + [s.exponent for s in signals]).repeat(counts).astype(np.int32)
-    return Scatter(Gram(joint, noise, exponent), exact_sum(shift, offset), Twofold(float(weight)), weight)
+    return Scatter(
+        Gram(joint, noise, exponent), exact_sum(shift, offset), Twofold(float(weight)), weight
+    )

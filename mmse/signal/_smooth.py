@@ -53,7 +53,11 @@ def smooth(x: Any, signal_autocorr: Any, noise_var: float) -> Array:
         return 2 * forward(lags, size).real - lags[0].real
 
     def circulant(eigenvalues: Array) -> Any:
-        return LinearOperator((length, length), lambda v: inverse(eigenvalues * forward(v, size), size)[:length], dtype=dtype)
+        return LinearOperator(
+            (length, length),
+            lambda v: inverse(eigenvalues * forward(v, size), size)[:length],
+            dtype=dtype,
+        )
 
     density = guide = spectrum(r)
     tolerance = 1e-3 + 1e-13 * density.max()
@@ -61,11 +65,21 @@ def smooth(x: Any, signal_autocorr: Any, noise_var: float) -> Array:
         # Fejér's taper gives R's Rayleigh quotients at each frequency, which cannot be negative.
         guide = spectrum(r * (1 - np.arange(len(r)) / length))
         if guide.min() < -tolerance:
-            raise ValueError(f"{label} is not an autocorrelation: its spectrum is negative; give lags until it has died away")
+            raise ValueError(
+                f"{label} is not an autocorrelation: its spectrum is negative; give lags until it has died away"
+            )
     exponent = math.frexp(np.abs(x).max())[1]
     scaled = ldexp(x.astype(dtype), -exponent)
     # In units of the noise, ŝ = x − (R + I)⁻¹ x.
-    noise_part, unfinished = cg(circulant(density + 1), scaled, rtol=1e-13, maxiter=2000, M=circulant(1 / (np.maximum(guide, 0) + 1)))
+    noise_part, unfinished = cg(
+        circulant(density + 1),
+        scaled,
+        rtol=1e-13,
+        maxiter=2000,
+        M=circulant(1 / (np.maximum(guide, 0) + 1)),
+    )
     if unfinished:
-        raise ValueError("noise_var is too small beside signal_autocorr for the smoother to converge; raise it")
+        raise ValueError(
+            "noise_var is too small beside signal_autocorr for the smoother to converge; raise it"
+        )
     return ldexp(scaled - noise_part, exponent)

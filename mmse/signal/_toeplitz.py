@@ -70,5 +70,7 @@ class Toeplitz(NamedTuple):
         phi = toeplitz(self.row.conj(), self.row)
         gram = typed(np.block([[phi, self.p[:, None]], [self.p.conj(), self.power]]))
         mean = Twofold(ldexp(self.means.repeat([taps, 1]), -gram.exponent))
-        layout = Layout(taps, True, tap_names(taps), (delayed("d", delay),), self.centered, self.centered)
+        layout = Layout(
+            taps, True, tap_names(taps), (delayed("d", delay),), self.centered, self.centered
+        )
         return Moments._of(Scatter(gram, mean, Twofold(1.0), None), layout)

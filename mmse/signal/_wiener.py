@@ -66,7 +66,13 @@ def wiener(
 
 
 def predictor(
-    x: Any, order: int, horizon: int = 1, *, method: str = "exact", intercept: bool = True, ridge: float = 0.0
+    x: Any,
+    order: int,
+    horizon: int = 1,
+    *,
+    method: str = "exact",
+    intercept: bool = True,
+    ridge: float = 0.0,
 ) -> Predictor:
     """The filter that best estimates x[n + horizon] from x[n], …, x[n − order + 1].
 
@@ -88,9 +94,13 @@ def predictor(
     array([31.])
     """
     if np.ndim(x) > 1 and np.shape(x)[1] > 1:
-        raise ValueError("x has several channels; predict one from all with wiener(x, x[:, 0], order, delay=-horizon)")
+        raise ValueError(
+            "x has several channels; predict one from all with wiener(x, x[:, 0], order, delay=-horizon)"
+        )
     x = numeric(x, "x").ravel()
-    return _design(Predictor, x, x, whole(order, "order"), -whole(horizon, "horizon"), method, intercept, ridge)
+    return _design(
+        Predictor, x, x, whole(order, "order"), -whole(horizon, "horizon"), method, intercept, ridge
+    )
 
 
 class _Record(NamedTuple):
@@ -124,24 +134,48 @@ class _Record(NamedTuple):
     def moments(self, windows: list[Lagged], targets: Sequence[str]) -> Moments:
         """The moments of the windows."""
         taps, channels = self.inputs[0].count, len(self.inputs)
-        check_size(taps * channels, "the filter has", 'Use fewer taps, or method="correlation" on one channel.')
+        check_size(
+            taps * channels,
+            "the filter has",
+            'Use fewer taps, or method="correlation" on one channel.',
+        )
         check_size(len(targets), "the search for a delay has", "Give a shorter range of delays.")
         has_means = self.intercept or any(s.shift for s in windows)
         rows = len(self.target.values if self.padded else windows[0].newest)
         scatter = lagged_scatter(windows, rows, has_means and not self.padded)
-        layout = Layout(taps * channels, len(targets) == 1, tap_names(taps, channels), tuple(targets), self.intercept, has_means)
+        layout = Layout(
+            taps * channels,
+            len(targets) == 1,
+            tap_names(taps, channels),
+            tuple(targets),
+            self.intercept,
+            has_means,
+        )
         return Moments._of(scatter._replace(rows=None) if self.padded else scatter, layout)
 
 
-def _design(kind: type[Design], x: Any, d: Any, taps: int, delay: Any, method: str, intercept: bool, ridge: float) -> Design:
+def _design(
+    kind: type[Design],
+    x: Any,
+    d: Any,
+    taps: int,
+    delay: Any,
+    method: str,
+    intercept: bool,
+    ridge: float,
+) -> Design:
     if method not in ("exact", "correlation"):
         raise ValueError(f'method must be "exact" or "correlation", not {method!r}')
     taps, ridge, padded = whole(taps, "taps"), nonnegative(ridge, "ridge"), method == "correlation"
     x, d = numeric(x, "x"), numeric(d, "d")
     if x.ndim not in (1, 2) or not x.size or d.shape not in ((len(x),), (len(x), 1)):
-        raise ValueError(f"x has shape {x.shape} and d has {d.shape}; give (samples,) or (samples, channels), and (samples,)")
+        raise ValueError(
+            f"x has shape {x.shape} and d has {d.shape}; give (samples,) or (samples, channels), and (samples,)"
+        )
     inputs = [_prepared(signal, "x", taps, intercept, padded) for signal in x.reshape(len(x), -1).T]
-    record = _Record(inputs, _prepared(d.ravel(), "d", 1, intercept, padded), padded, bool(intercept))
+    record = _Record(
+        inputs, _prepared(d.ravel(), "d", 1, intercept, padded), padded, bool(intercept)
+    )
 
     searched = {}
     if not isinstance(delay, Integral):
@@ -178,14 +212,18 @@ def _prepared(signal: Array, label: str, count: int, intercept: bool, padded: bo
         power = squared(values).mean()
     mean = values.mean()
     shift = mean if intercept or (not padded and abs(mean) ** 2 > power / 2) else 0.0
-    return Lagged(values - shift if shift else values, count, shift, exponent, resolution(signal.dtype))
+    return Lagged(
+        values - shift if shift else values, count, shift, exponent, resolution(signal.dtype)
+    )
 
 
 def _candidates(record: _Record, delay: Any) -> range:
     if isinstance(delay, range) and delay:
         return delay
     if not (isinstance(delay, str) and delay == "best"):
-        raise ValueError(f'delay must be a whole number, "best" or a range that is not empty, not {delay!r}')
+        raise ValueError(
+            f'delay must be a whole number, "best" or a range that is not empty, not {delay!r}'
+        )
     target, taps = record.target.values, record.inputs[0].count
     record.windows(range(1))  # refuses a short signal
     reach = len(target) // 4
@@ -200,7 +238,9 @@ def _toeplitz(x: Lagged, d: Lagged, length: int, ridge: float, centered: bool) -
     power = np.array([np.einsum("i,i", d.values, d.values.conj()).real / length])
     means = ldexp(np.array([x.shift, d.shift]), [x.exponent, d.exponent])
     p = ldexp(cross.conj(), x.exponent + d.exponent)
-    return Toeplitz(ldexp(row, 2 * x.exponent), p, ldexp(power, 2 * d.exponent), means, ridge, centered)
+    return Toeplitz(
+        ldexp(row, 2 * x.exponent), p, ldexp(power, 2 * d.exponent), means, ridge, centered
+    )
 
 
 def _has_lost_digits(solution: Solution) -> bool:
@@ -223,7 +263,9 @@ def _polished(record: _Record, windows: list[Lagged], first: Solution) -> Moment
     matrix, noise, exponent = scatter.covariance
     error = target.values
     for signal, taps in zip(inputs, first.coef.reshape(len(inputs), -1), strict=True):
-        error = error - oaconvolve(signal.values, ldexp(taps, signal.exponent - target.exponent), "valid")
+        error = error - oaconvolve(
+            signal.values, ldexp(taps, signal.exponent - target.exponent), "valid"
+        )
     rows, has_means = len(error), first.moments._layout.has_means
     error = ldexp(error, target.exponent - exponent[-1])
     level = error.mean() * has_means
@@ -237,7 +279,12 @@ def _polished(record: _Record, windows: list[Lagged], first: Solution) -> Moment
     joint[:-1, -1:] = p = joint[:-1, :-1] @ theta + cross
     joint[-1:, :-1] = adjoint(p)
     joint[-1:, -1:] = (adjoint(theta) @ (p + cross)).real + squared(error).mean()
-    shifts = ldexp(np.array([s.shift for s in windows]).repeat([s.count for s in windows]), np.append(units, target.exponent - exponent[-1]))
+    shifts = ldexp(
+        np.array([s.shift for s in windows]).repeat([s.count for s in windows]),
+        np.append(units, target.exponent - exponent[-1]),
+    )
     mean = precise(scatter.mean)[np.arange(len(noise))]
     mean[-1:] = (adjoint(theta) @ (mean[:-1] - shifts[:-1])[:, None])[0] + shifts[-1] + level
-    return Moments._of(scatter._replace(covariance=Gram(joint, noise, exponent), mean=mean), first.moments._layout)
+    return Moments._of(
+        scatter._replace(covariance=Gram(joint, noise, exponent), mean=mean), first.moments._layout
+    )

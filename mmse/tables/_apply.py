@@ -37,7 +37,9 @@ def write_predictions(fit: Solution, path: PathLike, out: IO[str], **options: An
     0
     """
     named = fit.moments._layout.names is not None
-    reader = Reader([], list(fit.names) if named else None, keep_totals=True, settled=named, **options)
+    reader = Reader(
+        [], list(fit.names) if named else None, keep_totals=True, settled=named, **options
+    )
     writer = csv.writer(out, lineterminator="\n")
     # The word in front keeps a spreadsheet from reading a name as a formula.
     writer.writerow(f"predicted {printable(name)}" for name in fit.moments.targets)
@@ -49,7 +51,9 @@ def write_predictions(fit: Solution, path: PathLike, out: IO[str], **options: An
     return reader.dropped
 
 
-def score(fit: Solution, files: Sequence[PathLike], weights: str | None = None, **options: Any) -> dict[str, Any]:
+def score(
+    fit: Solution, files: Sequence[PathLike], weights: str | None = None, **options: Any
+) -> dict[str, Any]:
     r"""The five measures of `mmse.metrics.report` on files that hold the features and the targets.
 
     Parameters
@@ -79,7 +83,9 @@ def score(fit: Solution, files: Sequence[PathLike], weights: str | None = None, 
         true.append(np.column_stack([columns[name][complete] for name in reader.targets]))
         predicted.append(_predicted(fit, batch, reader))
         weight += [columns[weights][complete]] if weights else []
-    measures = report(np.concatenate(true), np.concatenate(predicted), np.concatenate(weight) if weights else None)
+    measures = report(
+        np.concatenate(true), np.concatenate(predicted), np.concatenate(weight) if weights else None
+    )
     return measures | {"count": sum(map(len, true)), "dropped": reader.dropped}
 
 

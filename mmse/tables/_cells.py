@@ -9,7 +9,9 @@ from collections.abc import Iterable
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "?", "-")
 _WORDS = {"true": 1.0, "false": 0.0} | {word.casefold(): math.nan for word in MISSING}
 _MONEY = r"\s*[$€£¥₹]?\s*"
-_DRESSED = re.compile(rf"(\()?([-+]?){_MONEY}([-+]?)([\d.,][\d.,'’\s]*?)([eE][-+]?\d+)?{_MONEY}(%?)(?(1)\))")
+_DRESSED = re.compile(
+    rf"(\()?([-+]?){_MONEY}([-+]?)([\d.,][\d.,'’\s]*?)([eE][-+]?\d+)?{_MONEY}(%?)(?(1)\))"
+)
 _DIGITS = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:[{group}'’\s]\d{{3}})+)(?:[{mark}](\d*))?")
     for mark, group in (".,", ",.")
@@ -44,7 +46,9 @@ def number(cell: str, decimal: str | None) -> float | None:
 
 def is_number(cell: str) -> bool:
     """Whether the cell is a number under either decimal mark."""
-    return any(value is not None and value == value for value in (number(cell, mark) for mark in ".,"))
+    return any(
+        value is not None and value == value for value in (number(cell, mark) for mark in ".,")
+    )
 
 
 def is_missing(cell: str) -> bool:

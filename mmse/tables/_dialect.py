@@ -45,7 +45,10 @@ def split(line: str, separator: str) -> list[str]:
     """The cells of one line."""
     if separator == SPACES:
         line = line.replace("\t", " ").strip()
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+    return [
+        cell.strip()
+        for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    ]
 
 
 def sniff(lines: Sequence[str], wanted: Sequence[str], decimal: str | None) -> Dialect:
@@ -54,25 +57,42 @@ def sniff(lines: Sequence[str], wanted: Sequence[str], decimal: str | None) -> D
     if not content:
         raise ValueError("it has no rows")
     if max(lines[content[-1]].count(separator) for separator in _SEPARATORS[:-1]) > 2 * MAX_COLUMNS:
-        raise ValueError(f"it has too many columns; the limit is {MAX_COLUMNS:,}. Are its rows and columns swapped?")
+        raise ValueError(
+            f"it has too many columns; the limit is {MAX_COLUMNS:,}. Are its rows and columns swapped?"
+        )
     # Some thousands of cells are enough, but there must be room for a title.
     content = content[: max(100_000 // len(lines[content[-1]]), 30)][:300]
     separator = max(_SEPARATORS, key=lambda mark: _merit([lines[i] for i in content[-40:]], mark))
     table = [_Row(i, split(lines[i], separator)) for i in content]
     fields = max(len(row.cells) for row in table)
     rows = [row for row in (_Row(i, _trimmed(cells)) for i, cells in table) if row.cells]
-    counted = [row.cells for row in rows if any(map(is_number, row.cells))] or [row.cells for row in rows] or [[""]]
+    counted = (
+        [row.cells for row in rows if any(map(is_number, row.cells))]
+        or [row.cells for row in rows]
+        or [[""]]
+    )
     width = max(Counter(map(len, counted)).items(), key=lambda item: item[::-1])[0]
     typical = [cells for cells in counted if len(cells) == width][-20:]
-    numeric = [j for j in range(width) if 2 * sum(is_number(cells[j]) for cells in typical) >= len(typical)]
+    numeric = [
+        j for j in range(width) if 2 * sum(is_number(cells[j]) for cells in typical) >= len(typical)
+    ]
 
     def is_data(row: _Row) -> bool:
         cells = [row.cells[j] if j < len(row.cells) else "" for j in numeric]
         numbers = sum(map(is_number, cells))
-        return 2 * numbers >= max(sum(not is_missing(c) for c in cells), 1) and (2 * len(row.cells) > width)
+        return 2 * numbers >= max(sum(not is_missing(c) for c in cells), 1) and (
+            2 * len(row.cells) > width
+        )
 
     first = next((k for k, row in enumerate(rows) if is_data(row)), len(rows))
-    settled = next((k for k in range(first, len(rows) - 1) if all(is_data(r) and len(r.cells) >= width for r in rows[k : k + 2])), len(rows))
+    settled = next(
+        (
+            k
+            for k in range(first, len(rows) - 1)
+            if all(is_data(r) and len(r.cells) >= width for r in rows[k : k + 2])
+        ),
+        len(rows),
+    )
     header = _named_header(rows[: settled + 1], wanted, width) or _likely_header(rows, first, width)
     start = header.line + 1 if header else rows[first].line if first < len(rows) else len(lines)
     names = header.cells if header else _commented_header(lines[:start], separator, width)
@@ -83,10 +103,20 @@ def sniff(lines: Sequence[str], wanted: Sequence[str], decimal: str | None) -> D
             names = ["", *names]  # R writes no heading above its row names
         width = len(names)
     if width > 2 * MAX_COLUMNS:
-        raise ValueError(f"it has {width:,} columns; the limit is {MAX_COLUMNS:,}. Are its rows and columns swapped?")
+        raise ValueError(
+            f"it has {width:,} columns; the limit is {MAX_COLUMNS:,}. Are its rows and columns swapped?"
+        )
     decimal = decimal or decimal_mark(cell for cells in body for cell in cells)
-    if decimal is None and separator in (",", SPACES, "\t", "|") and not any("," in cell and is_number(cell) for cells in body for cell in cells):
-        decimal = "." if separator == "," or any("." in cell for cells in body for cell in cells) else None
+    if (
+        decimal is None
+        and separator in (",", SPACES, "\t", "|")
+        and not any("," in cell and is_number(cell) for cells in body for cell in cells)
+    ):
+        decimal = (
+            "."
+            if separator == "," or any("." in cell for cells in body for cell in cells)
+            else None
+        )
     return Dialect(separator, decimal, names, width, max(fields, width), start, 0 not in numeric)
 
 
@@ -120,15 +150,22 @@ def _likely_header(rows: list[_Row], first: int, width: int) -> _Row | None:
     """The last wide row above the data, or the 0, 1, 2, … that pandas writes."""
     if first < len(rows) and width > 1:
         labels = [cell for cell in rows[first].cells if cell]
-        if labels == list(map(str, range(len(labels)))) and any("." in cell for row in rows[first:] for cell in row.cells):
+        if labels == list(map(str, range(len(labels)))) and any(
+            "." in cell for row in rows[first:] for cell in row.cells
+        ):
             return rows[first]
-    return next((row for row in reversed(rows[:first]) if len(row.cells) >= max(width - 1, min(width, 2))), None)
+    return next(
+        (row for row in reversed(rows[:first]) if len(row.cells) >= max(width - 1, min(width, 2))),
+        None,
+    )
 
 
 def _commented_header(above: Sequence[str], separator: str, width: int) -> list[str] | None:
     """The header that numpy.savetxt writes: a comment with one word for each column."""
     names = split(above[-1].strip().lstrip("# "), separator) if above and "#" in above[-1] else []
-    return names if len(set(names)) == len(names) == width and not any(map(is_number, names)) else None
+    return (
+        names if len(set(names)) == len(names) == width and not any(map(is_number, names)) else None
+    )
 
 
 def _is_index(cells: list[str]) -> bool:

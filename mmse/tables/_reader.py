@@ -56,7 +56,9 @@ class Reader:
         try:
             yield from self._batches(path)
         except ValueError as error:
-            raise ValueError(f"{'standard input' if path == '-' else printable(str(path))}: {error}") from None
+            raise ValueError(
+                f"{'standard input' if path == '-' else printable(str(path))}: {error}"
+            ) from None
 
     def _batches(self, path: PathLike) -> Iterator[Batch]:
         places: dict[str, int] = {}
@@ -71,7 +73,9 @@ class Reader:
                 _refuse_labelled_totals(piece)
             for j in empty:
                 if _kind(piece.frame[j]) == "numeric":
-                    raise ValueError(f"column {names[j]!r} has numbers, but none in its first rows; name the features to use")
+                    raise ValueError(
+                        f"column {names[j]!r} has numbers, but none in its first rows; name the features to use"
+                    )
             columns = {name: self._numbers(piece, j, name) for name, j in places.items()}
             complete = np.ones(len(piece.frame), bool)
             for values in columns.values() if self.drop_missing else ():
@@ -95,11 +99,17 @@ class Reader:
         def place(name: str) -> int:
             found = exact.get(name) or loose.get(key(name), [])
             if len(found) > 1:
-                raise ValueError(f"columns {found[0] + 1} and {found[1] + 1} are both named {name!r}; rename one")
+                raise ValueError(
+                    f"columns {found[0] + 1} and {found[1] + 1} are both named {name!r}; rename one"
+                )
             if not found and not self.settled and name.isdecimal() and 1 <= int(name) <= len(names):
                 return int(name) - 1
             if not found:
-                hint = suggestion(name, names) if piece.names else f"it has no header, so its columns are 1 to {len(names)}"
+                hint = (
+                    suggestion(name, names)
+                    if piece.names
+                    else f"it has no header, so its columns are 1 to {len(names)}"
+                )
                 raise ValueError(f"there is no column {name!r}; {hint}")
             return found[0]
 
@@ -107,7 +117,13 @@ class Reader:
         if not self.settled:
             self.targets = [names[place(name)] for name in self.targets]
             self.weights = self.weights and names[place(self.weights)]
-        chosen = None if self.features is None else self.features if self.settled else [names[place(name)] for name in self.features]
+        chosen = (
+            None
+            if self.features is None
+            else self.features
+            if self.settled
+            else [names[place(name)] for name in self.features]
+        )
         found = []
         for j in sorted(set(range(len(names))) - taken):
             kind = _kind(piece.frame[j])
@@ -120,7 +136,9 @@ class Reader:
                 empty += [j] * (chosen is None and kind == "empty")
         self.features, self.settled = found if chosen is None else chosen, True
         if not self.features:
-            raise ValueError("it has no numeric column besides the target, so there is nothing to fit")
+            raise ValueError(
+                "it has no numeric column besides the target, so there is nothing to fit"
+            )
         check_size(len(self.features), "it has", "Are its rows and columns swapped?")
         if len(set(self.used)) < len(self.used):
             twice = next(name for name in self.used if self.used.count(name) > 1)
@@ -135,7 +153,9 @@ class Reader:
             if wrong.any():
                 row = int(wrong.argmax())
                 value = f"{str(series.iloc[row])!r:.60}"
-                raise ValueError(f"{piece.unit} {series.index[row]}, column {name!r}: {problem.format(value)}")
+                raise ValueError(
+                    f"{piece.unit} {series.index[row]}, column {name!r}: {problem.format(value)}"
+                )
 
         if _is_numeric(series):
             values = series.to_numpy()
@@ -145,11 +165,22 @@ class Reader:
             if None in readings:
                 first = readings.index(None)
                 unclear = "is ambiguous or mixes decimal marks; give --decimal . or --decimal ,"
-                refuse(codes == first, "{} " + (unclear if is_number(str(cells[first])) else "is not a number; mend it, or leave the column out with --features"))
+                refuse(
+                    codes == first,
+                    "{} "
+                    + (
+                        unclear
+                        if is_number(str(cells[first]))
+                        else "is not a number; mend it, or leave the column out with --features"
+                    ),
+                )
             values = np.array([*readings, np.nan])[codes]
         if not np.isfinite(values).all():
             refuse(np.isinf(values), "{} is not finite; mend or delete it")
-            refuse(np.isnan(values) & (not self.drop_missing), "the value is missing; fill it in, or use --drop-missing")
+            refuse(
+                np.isnan(values) & (not self.drop_missing),
+                "the value is missing; fill it in, or use --drop-missing",
+            )
         if name == self.weights:
             refuse(values < 0, "{} is a negative weight; a weight is a precision, 0 or more")
         return values
@@ -164,19 +195,34 @@ def _kind(series: Any) -> str:
     cells = series.dropna()
     if _is_numeric(cells):
         return "numeric" if len(cells) else "empty"
-    filled = [cell for cell in map(str, cells.iloc[:: len(cells) // 500 + 1]) if not is_missing(cell)]
-    return "empty" if not filled else "numeric" if 2 * sum(map(is_number, filled)) >= len(filled) else "text"
+    filled = [
+        cell for cell in map(str, cells.iloc[:: len(cells) // 500 + 1]) if not is_missing(cell)
+    ]
+    return (
+        "empty"
+        if not filled
+        else "numeric"
+        if 2 * sum(map(is_number, filled)) >= len(filled)
+        else "text"
+    )
 
 
 def _totals_error(place: str, sign: str) -> ValueError:
-    return ValueError(f"{place} looks like a totals row: {sign}; delete it, or use --keep-totals if it is data")
+    return ValueError(
+        f"{place} looks like a totals row: {sign}; delete it, or use --keep-totals if it is data"
+    )
 
 
 def _refuse_labelled_totals(piece: Piece) -> None:
-    for _, series in piece.frame.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]).items():
+    for _, series in piece.frame.select_dtypes(
+        exclude=["number", "bool", "datetime", "datetimetz"]
+    ).items():
         for cell in set(map(str, series.dropna().tolist())):
             if TOTAL.fullmatch(cell.strip()):
-                raise _totals_error(f"{piece.unit} {(series.astype(str) == cell).idxmax()}", f"it is labelled {cell!r}")
+                raise _totals_error(
+                    f"{piece.unit} {(series.astype(str) == cell).idxmax()}",
+                    f"it is labelled {cell!r}",
+                )
 
 
 class _Totals:
@@ -189,9 +235,14 @@ class _Totals:
 
     def add(self, piece: Piece, columns: Sequence[Array]) -> None:
         self.rows += len(piece.frame)
-        self.sums = self.sums + np.array([np.nansum(values.real, dtype=float) for values in columns])
+        self.sums = self.sums + np.array(
+            [np.nansum(values.real, dtype=float) for values in columns]
+        )
         for end, row in [("first", 0)] * (not self.ends) + [("last", -1)]:
-            self.ends[end] = f"{piece.unit} {piece.frame.index[row]}", np.array([values[row].real for values in columns], float)
+            self.ends[end] = (
+                f"{piece.unit} {piece.frame.index[row]}",
+                np.array([values[row].real for values in columns], float),
+            )
 
     def check(self) -> None:
         for place, row in self.ends.values():

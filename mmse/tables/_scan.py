@@ -45,7 +45,12 @@ class Scan:
     dropped: int
 
 
-def moments(files: PathLike | Sequence[PathLike], target: Names, features: Names | None = None, **options: Any) -> Moments:
+def moments(
+    files: PathLike | Sequence[PathLike],
+    target: Names,
+    features: Names | None = None,
+    **options: Any,
+) -> Moments:
     r"""The moments of the rows in one or more files, which may be larger than memory.
 
     A warning tells of dropped rows, and of columns that the default features leave out.
@@ -70,7 +75,10 @@ def moments(files: PathLike | Sequence[PathLike], target: Names, features: Names
     """
     found = scan(files, target, features, **options)
     if found.left_out and features is None:
-        warn(f"columns left out: {listing(list(found.left_out))}; name the features to silence this", UserWarning)
+        warn(
+            f"columns left out: {listing(list(found.left_out))}; name the features to silence this",
+            UserWarning,
+        )
     if found.dropped:
         warn(f"dropped {found.dropped:,} row(s) with missing values", UserWarning)
     return sum(found.folds[1:], found.folds[0])
@@ -118,20 +126,36 @@ def scan(
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f'decimal must be "." or ",", not {decimal!r}')
-    reader = Reader(_names(target), None if features is None else _names(features), None if weights is None else str(weights), encoding, decimal, drop_missing, keep_totals)
+    reader = Reader(
+        _names(target),
+        None if features is None else _names(features),
+        None if weights is None else str(weights),
+        encoding,
+        decimal,
+        drop_missing,
+        keep_totals,
+    )
     totals: dict[int, Any] = {}
     folds, seen = whole(folds, "folds"), 0
     for columns in _gathered(reader, [files] if isinstance(files, (str, os.PathLike)) else files):
         rows = len(columns[reader.targets[0]])
         for start in range(min(folds, rows)):
             part = {name: values[start::folds] for name, values in columns.items()}
-            x, y = ({name: part[name] for name in names} for names in (reader.features or (), reader.targets))
+            x, y = (
+                {name: part[name] for name in names}
+                for names in (reader.features or (), reader.targets)
+            )
             fold = (seen + start) % folds
-            totals[fold] = totals.get(fold, 0) + Moments.from_samples(x, y, part.get(reader.weights or "\0"))
+            totals[fold] = totals.get(fold, 0) + Moments.from_samples(
+                x, y, part.get(reader.weights or "\0")
+            )
         seen += rows
     if not totals:
         raise ValueError("no rows are left: each has a missing value or a weight of zero")
-    found = [Moments._of(m._scatter, m._layout._replace(flat=len(m.targets) == 1)) for m in totals.values()]
+    found = [
+        Moments._of(m._scatter, m._layout._replace(flat=len(m.targets) == 1))
+        for m in totals.values()
+    ]
     return Scan(tuple(found), reader.left_out, reader.dropped)
 
 
@@ -145,13 +169,19 @@ def _gathered(reader: Reader, files: Sequence[PathLike]) -> Iterator[dict[str, A
     rows = 0
 
     def joined() -> dict[str, Array]:
-        return held[0] if len(held) == 1 else {name: np.concatenate([part[name] for part in held]) for name in held[0]}
+        return (
+            held[0]
+            if len(held) == 1
+            else {name: np.concatenate([part[name] for part in held]) for name in held[0]}
+        )
 
     for path in files:
         for columns, present in reader.batches(path):
             if reader.weights:
                 present = present & (columns[reader.weights] > 0)
-            held.append(columns if present.all() else {name: v[present] for name, v in columns.items()})
+            held.append(
+                columns if present.all() else {name: v[present] for name, v in columns.items()}
+            )
             rows += int(present.sum())
             if rows >= 4 * len(columns):
                 yield joined()

@@ -32,7 +32,11 @@ from ._dialect import SPACES, Dialect, sniff
 MAX_LINE = 1_000_000  # characters
 _PIECE = 4_000_000  # characters, or bytes of numbers
 # Before 3.1, pandas' default parser can be off in the last place.
-_ROUNDING: dict[str, Any] = {} if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1) else {"float_precision": "round_trip"}
+_ROUNDING: dict[str, Any] = (
+    {}
+    if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+    else {"float_precision": "round_trip"}
+)
 
 
 class Piece(NamedTuple):
@@ -44,7 +48,9 @@ class Piece(NamedTuple):
     unit: str = "row"
 
 
-def pieces(path: PathLike, wanted: Sequence[str], encoding: str, decimal: str | None) -> Iterator[Piece]:
+def pieces(
+    path: PathLike, wanted: Sequence[str], encoding: str, decimal: str | None
+) -> Iterator[Piece]:
     """Read a file, or standard input for "-", and show progress on a terminal."""
     suffix = Path(path).suffix.lower()
     if suffix in (".xlsx", ".xls", ".ods"):
@@ -52,7 +58,16 @@ def pieces(path: PathLike, wanted: Sequence[str], encoding: str, decimal: str | 
     with ExitStack() as stack:
         raw = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
         size = os.fstat(raw.fileno()).st_size if raw.seekable() and path != "-" else None
-        bar = stack.enter_context(tqdm(total=size, unit="B" if size else " rows", unit_scale=True, delay=0.5, leave=False, disable=None))
+        bar = stack.enter_context(
+            tqdm(
+                total=size,
+                unit="B" if size else " rows",
+                unit_scale=True,
+                delay=0.5,
+                leave=False,
+                disable=None,
+            )
+        )
         if suffix == ".npy":
             source = _npy(path, raw)
         elif suffix in (".parquet", ".pq"):
@@ -64,8 +79,17 @@ def pieces(path: PathLike, wanted: Sequence[str], encoding: str, decimal: str | 
                 bar.update(raw.tell() - bar.n if size else len(piece.frame))
                 yield piece
         except UnicodeError:
-            raise ValueError(f"it is not {encoding} text; name its encoding, such as --encoding cp1252 or utf-16") from None
-        except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, csv.Error) as error:
+            raise ValueError(
+                f"it is not {encoding} text; name its encoding, such as --encoding cp1252 or utf-16"
+            ) from None
+        except (
+            EOFError,
+            OSError,
+            zlib.error,
+            lzma.LZMAError,
+            zipfile.BadZipFile,
+            csv.Error,
+        ) as error:
             raise ValueError(f"it is damaged or cut short ({error})") from None
 
 
@@ -96,22 +120,36 @@ def _parquet(raw: IO[bytes]) -> Iterator[Piece]:
 
 
 def _numbered(frame: pd.DataFrame, names: Sequence[str] | None, start: int) -> Piece:
-    frame.index, frame.columns = pd.RangeIndex(start + 1, start + 1 + len(frame)), range(frame.shape[1])
+    frame.index, frame.columns = (
+        pd.RangeIndex(start + 1, start + 1 + len(frame)),
+        range(frame.shape[1]),
+    )
     return Piece(frame, names)
 
 
 def _only_member(raw: IO[bytes]) -> IO[bytes]:
     archive = zipfile.ZipFile(raw)
-    members = [name for name in archive.namelist() if not (name.endswith("/") or name.startswith("__MACOSX/"))]
+    members = [
+        name
+        for name in archive.namelist()
+        if not (name.endswith("/") or name.startswith("__MACOSX/"))
+    ]
     if len(members) != 1:
         raise ValueError(f"it holds {len(members)} files; unpack it, and name those to read")
     return archive.open(members[0])
 
 
-_UNPACK: dict[str, Callable[[Any], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _only_member}
+_UNPACK: dict[str, Callable[[Any], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _only_member,
+}
 
 
-def _text(raw: IO[bytes], suffix: str, wanted: Sequence[str], encoding: str, decimal: str | None) -> Iterator[Piece]:
+def _text(
+    raw: IO[bytes], suffix: str, wanted: Sequence[str], encoding: str, decimal: str | None
+) -> Iterator[Piece]:
     """Pieces of whole lines, parsed by pandas on a few threads and yielded in order."""
     stream = io.TextIOWrapper(_UNPACK[suffix](raw) if suffix in _UNPACK else raw, encoding)
     text = _whole_lines(stream, 1).removeprefix("\ufeff")
@@ -151,23 +189,47 @@ def _whole_lines(stream: IO[str], line: int) -> str:
 
 def _parsed(data: bytes, line: int, dialect: Dialect) -> Piece:
     if b"#" in data:
-        data = re.sub(rb"(?m)^[ \t]*#.*", lambda m: b"" if dialect.is_comment(m[0].decode()) else m[0], data)
+        data = re.sub(
+            rb"(?m)^[ \t]*#.*", lambda m: b"" if dialect.is_comment(m[0].decode()) else m[0], data
+        )
     # A first row of zeros fixes the number of fields, so that pandas refuses any longer row.
     ruler = dialect.separator.join("0" * (dialect.fields + 1)).encode() + b"\n"
     separator = r"\s+" if dialect.separator == SPACES else dialect.separator
-    read = partial(pd.read_csv, sep=separator, decimal=dialect.decimal or ".", header=None, skipinitialspace=True, skip_blank_lines=False, keep_default_na=False, na_values=MISSING, low_memory=False, **_ROUNDING)
+    read = partial(
+        pd.read_csv,
+        sep=separator,
+        decimal=dialect.decimal or ".",
+        header=None,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        keep_default_na=False,
+        na_values=MISSING,
+        low_memory=False,
+        **_ROUNDING,
+    )
     try:
         # Where 1.234 might be a thousand, every cell is read as text and judged alone.
-        frame = read(io.BytesIO(ruler + data), dtype=object if not dialect.decimal and b"." in data else None).iloc[1:]
+        frame = read(
+            io.BytesIO(ruler + data), dtype=object if not dialect.decimal and b"." in data else None
+        ).iloc[1:]
     except pd.errors.ParserError as error:
         found = re.search(r"(line|row) (\d+)", str(error))
         if found and found[1] == "line":
             raise _ragged(line + int(found[2]) - 2, "more", dialect) from None
-        raise ValueError(f"a quote on line {line + int(found[2]) - 1 if found else line:,} or later is never closed") from None
+        raise ValueError(
+            f"a quote on line {line + int(found[2]) - 1 if found else line:,} or later is never closed"
+        ) from None
 
     offsets = np.arange(len(frame))
-    if b'"' in data and data.count(b"\n") + (not data.endswith(b"\n")) > len(frame):  # cells of several lines
-        breaks = frame.select_dtypes(exclude="number").map(lambda cell: str(cell).count("\n")).sum(axis=1).to_numpy(int)
+    if b'"' in data and data.count(b"\n") + (not data.endswith(b"\n")) > len(
+        frame
+    ):  # cells of several lines
+        breaks = (
+            frame.select_dtypes(exclude="number")
+            .map(lambda cell: str(cell).count("\n"))
+            .sum(axis=1)
+            .to_numpy(int)
+        )
         offsets += breaks.cumsum() - breaks
     frame.index = line + offsets
     if (extra := frame.iloc[:, dialect.width :].notna().to_numpy().any(axis=1)).any():
@@ -186,4 +248,6 @@ def _parsed(data: bytes, line: int, dialect: Dialect) -> Piece:
 
 
 def _ragged(line: int, comparison: str, dialect: Dialect) -> ValueError:
-    return ValueError(f"line {line:,} has {comparison} fields than the table's {dialect.width} columns; mend or delete it")
+    return ValueError(
+        f"line {line:,} has {comparison} fields than the table's {dialect.width} columns; mend or delete it"
+    )

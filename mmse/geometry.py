@@ -1,0 +1,286 @@
+"""The shapes in the figures, as numbers.
+
+The cost is a bowl, J(θ) = J* + (θ − θ*)ᴴΦ(θ − θ*). Its contour at level J is an ellipse with the
+semi-axis √((J − J*)/λ) along each eigenvector, so the long axis has the smallest eigenvalue.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ._basis import Basis
+from ._checks import distinct, finite, frozen, positions, whole
+from ._partial import regression, remainders
+from ._scatter import Gram
+from ._solution import Solution
+from ._solver import single_target
+from ._twofold import Array, adjoint, ldexp, rounded, squared
+
+__all__ = ["Section", "section", "shares", "vectors"]
+_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    """The cost over one or two real coordinates u: J = minimum + Σ λ (vᵀ(u − center))².
+
+    Attributes
+    ----------
+    labels : tuple of str
+        The coordinates' names.
+    center : ndarray, shape (k,)
+        θ* in these coordinates, where k is 1 or 2.
+    minimum : float
+        J*.
+    eigenvalues, eigenvectors : ndarray, shapes (k,) and (k, k)
+        Largest first, with the vectors as columns. An eigenvalue of 0 is a flat direction.
+    note : str
+        What became of the other weights, if there are any.
+
+    Examples
+    --------
+    >>> import mmse
+    >>> m = mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)
+    >>> plane = section(m)
+    >>> m.cost(plane.theta(plane.contour(10, points=3))).round(9)
+    array([10., 10., 10.])
+    """
+
+    labels: tuple[str, ...]
+    center: Array
+    minimum: float
+    eigenvalues: Array
+    eigenvectors: Array
+    note: str
+    _best: Array  # θ*
+    _reader: Array  # u = Re θᵀ reader
+    _mover: Array  # θ = θ* + mover (u − center)
+
+    @property
+    def rank(self) -> int:
+        """The number of directions that curve."""
+        return int(np.count_nonzero(self.eigenvalues))
+
+    def cost(self, points: Any) -> Array:
+        """J at points of shape (..., k)."""
+        along = (np.asarray(points) - self.center) @ self.eigenvectors
+        return self.minimum + ((along * np.sqrt(self.eigenvalues)) ** 2).sum(axis=-1)
+
+    def theta(self, points: Any) -> Array:
+        """The whole θ, shape (..., features), that points of shape (..., k) stand for."""
+        return self._best + (np.asarray(points) - self.center) @ self._mover.T
+
+    def project(self, theta: Any) -> Array:
+        """The coordinates, shape (..., k), of weights of shape (..., features)."""
+        theta = finite(theta, "a path")
+        if theta.shape[-1:] != self._best.shape:
+            raise ValueError(f"a path has shape {theta.shape}; give (steps, {len(self._best)})")
+        return (theta @ self._reader).real
+
+    def semi_axes(self, level: float) -> Array:
+        """The contour's semi-axes as columns, (k, k). A flat one is given the other's length."""
+        curvature = np.where(self.eigenvalues, self.eigenvalues, self.eigenvalues[0] or 1)
+        return self.eigenvectors * (math.sqrt(level - self.minimum) / np.sqrt(curvature))
+
+    def contour(self, level: float, points: int = 181) -> Array:
+        """Points at which J is ``level``, shape (points, 2): a closed ellipse, of rank 2 only."""
+        if self.rank < 2:
+            raise ValueError(
+                "the contours are not ellipses here; they pass through center ± semi_axes(level)[:, 0]"
+            )
+        angle = np.linspace(0, 2 * np.pi, points)
+        return (
+            self.center + np.column_stack([np.cos(angle), np.sin(angle)]) @ self.semi_axes(level).T
+        )
+
+    def levels(self, enclosing: Any = ()) -> Array:
+        """Some four to six round values of J, whose last contour encloses u = 0 and these points."""
+        points = np.vstack([0 * self.center, np.reshape(enclosing, (-1, len(self.center)))])
+        rise = float(self.cost(points).max()) - self.minimum
+        if rise <= 0.02 * self.minimum:  # θ* is all but zero, and sets no scale
+            rise = self.minimum or 1.0
+        decade = 10.0 ** math.floor(math.log10(rise / 5))
+        step = next(decade * m for m in (1, 2, 2.5, 5, 10, 20) if 5 * decade * m >= rise)
+        first, last = self.minimum / step + 0.25, (self.minimum + rise) / step
+        return step * np.arange(math.ceil(first), math.ceil(last - 1e-9) + 1)
+
+    def along_eigenvectors(self) -> Section:
+        """The same plane, with the long axis as its first coordinate and the short as its second."""
+        turn = self.eigenvectors[:, ::-1]
+        labels = tuple(
+            " + ".join(f"{w:.4g} {name}" for w, name in zip(v, self.labels, strict=True))
+            .replace("+ -", "− ")
+            .replace(" 1 θ", " θ")
+            .removeprefix("1 ")
+            for v in turn.T
+        )
+        return replace(
+            self,
+            labels=labels,
+            center=self.center @ turn,
+            eigenvectors=np.eye(2)[::-1],
+            _reader=self._reader @ turn,
+            _mover=self._mover @ turn,
+        )
+
+
+def section(
+    source: Any,
+    pair: Any = None,
+    others: str = "optimized",
+    *,
+    eigen: Any = None,
+    target: Any = None,
+) -> Section:
+    """The cost surface over two weights, one weight, or two eigen-directions.
+
+    Parameters
+    ----------
+    source : Moments, Solution or Filter
+    pair : one or two names or column numbers, optional
+        By default, the two weights that contribute most. One complex weight gives its real and
+        imaginary plane, and two give their real parts.
+    others : {"optimized", "fixed"}
+        Whether the other weights are re-optimised at each point, or held at θ*.
+    eigen : two ints, optional
+        Eigen-directions instead of ``pair``: 0 is the largest eigenvalue's, −1 the smallest's.
+    target : name or number, optional
+        Which of several targets.
+
+    Examples
+    --------
+    >>> import mmse
+    >>> m = mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)
+    >>> section(m, "x0").eigenvalues, section(m, "x0", "fixed").eigenvalues
+    (array([1.5]), array([2.]))
+    """
+    if others not in ("optimized", "optimised", "fixed"):
+        raise ValueError(f'others must be "optimized" or "fixed", not {others!r}')
+    best = single_target(source, target)
+    if eigen is None:
+        return _over_weights(best, pair, others == "fixed")
+    m, size = best.moments, len(best.names)
+    index = sorted({whole(i, "each of eigen", -size, size - 1) % size for i in eigen})
+    if pair is not None or len(index) != 2:
+        raise ValueError("eigen must be two different eigen-directions, given without pair")
+    directions = m.eigenvectors[:, index]
+    labels = tuple(f"θ along eigenvector {i}" for i in index)
+    note = "other directions held at their optimum" * (size > 2)
+    center = (best.theta @ directions.conj()).real
+    return Section(
+        labels,
+        center,
+        best.mse,
+        m.eigenvalues[index],
+        np.eye(2),
+        note,
+        best.theta,
+        directions.conj(),
+        directions,
+    )
+
+
+def _over_weights(best: Solution, pair: Any, fixed: bool) -> Section:
+    gram, size, is_complex = best.moments._gram, len(best.names), best.theta.dtype.kind == "c"
+    if pair is None:
+        share = np.abs(ldexp(best.theta, gram.exponent[:size])) * np.sqrt(
+            gram.diagonal()[:size].clip(0)
+        )
+        pair = sorted(np.lexsort((-share, best.moments._basis.undetermined))[: 2 - is_complex])
+    index = np.array(positions(pair, best.names, "the fit"), int)
+    if not 1 <= len(distinct((best.names[i] for i in index), "pair")) <= 2:
+        raise ValueError("pair must name one or two features")
+    rest = np.setdiff1d(np.arange(size), index)
+    # Re-optimising the others leaves the Schur complement of their block as the curvature.
+    free = np.arange(0 if fixed else len(rest))
+    ordered = gram.select(np.r_[rest[free], index])
+    weights, count = regression(ordered, free), len(free)
+    left = remainders(ordered, free, weights, count)
+    curvature = Gram(left.cross[count:].real, left.floor[count:], ordered.exponent[count:])
+    values, directions = Basis(curvature.balanced()).eigen
+    reader = np.eye(size)[:, index]
+    mover = reader.astype(best.theta.dtype)
+    mover[rest[free]] = -ldexp(
+        rounded(weights)[:, count:], curvature.exponent - ordered.exponent[:count, None]
+    )
+
+    named = best.moments._layout.names
+    labels = [f"θ[{named[i]}]" if named else f"θ{i}".translate(_SUBSCRIPTS) for i in index]
+    plural = "s" * (len(rest) > 1)
+    note = (
+        f"{len(rest)} other weight{plural} {'held fixed at θ*' if fixed else 're-optimised'}"
+        * bool(len(rest))
+    )
+    if is_complex and len(index) == 1:
+        labels, values, directions = (
+            [f"Re {labels[0]}", f"Im {labels[0]}"],
+            values.repeat(2),
+            np.eye(2),
+        )
+        reader, mover = reader * [1, -1j], mover * [1, 1j]
+    elif is_complex:
+        labels, note = (
+            [f"Re {label}" for label in labels],
+            f"imaginary parts held fixed{note and '; '}{note}",
+        )
+    return Section(
+        tuple(labels),
+        (best.theta @ reader).real,
+        best.mse,
+        values,
+        directions,
+        note,
+        best.theta,
+        reader,
+        mover,
+    )
+
+
+def shares(source: Any, target: Any = None) -> Array:
+    """The share of σ² that each eigen-direction explains, |vᴴp|² / (λ σ²), shape (features,).
+
+    Examples
+    --------
+    >>> import mmse
+    >>> 42 * shares(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42))
+    array([37.5,  0.5])
+    """
+    best = single_target(source, target)
+    m = best.moments
+    return frozen(
+        squared(np.sqrt(m.eigenvalues) * (adjoint(m.eigenvectors) @ best.theta)) / (m.sigma2 or 1)
+    )
+
+
+def vectors(source: Any, target: Any = None) -> tuple[Array, Array]:
+    """The target and the features as arrows in space, under the inner product E[a b*].
+
+    The features span the plane of the first two axes, with ŷ along the first.
+
+    Returns
+    -------
+    y : ndarray, shape (3,)
+        (‖ŷ‖, 0, ‖e‖).
+    features : ndarray, shape (features, 3) or (0, 3)
+        Unit vectors at their true angles, if there are at most two and they are real.
+
+    Examples
+    --------
+    >>> import mmse
+    >>> vectors(mmse.Moments(1, 3, 25))
+    (array([3., 0., 4.]), array([[1., 0., 0.]]))
+    """
+    best = single_target(source, target)
+    m, explained = best.moments, math.sqrt(max(best.moments.sigma2 - best.mse, 0))
+    y, norms = np.array([explained, 0, math.sqrt(best.mse)]), np.sqrt(m.phi.diagonal().real)
+    if len(norms) > 2 or best.theta.dtype.kind == "c" or not (explained and norms.all()):
+        return y, np.empty((0, 3))
+    cosine = np.clip(m.p / norms / explained, -1, 1)
+    sine = np.sqrt(1 - cosine**2) * (best.rank == 2)
+    if len(norms) == 2 and m.phi[0, 1] / norms.prod() < cosine.prod():
+        sine[0] = -sine[0]  # ŷ lies between them
+    return y, np.column_stack([cosine, sine, 0 * sine])

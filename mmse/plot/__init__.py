@@ -1,0 +1,29 @@
+"""Figures of the cost surface, of a fit and of a filter.
+
+Each function draws on ``ax``, or on a new figure, and returns what it drew on. None changes
+matplotlib's settings: colours of text and background follow the style in force.
+"""
+
+from ._bowl import contours, overview, surface
+from ._charts import cross_validation, gain, learning_curve, residuals, response, spectrum, taps
+from ._live import Explorer, animate
+from ._projection import projection
+from ._style import check_format as _check_format  # noqa: F401
+from ._style import save
+
+__all__ = [
+    "Explorer",
+    "animate",
+    "contours",
+    "cross_validation",
+    "gain",
+    "learning_curve",
+    "overview",
+    "projection",
+    "residuals",
+    "response",
+    "save",
+    "spectrum",
+    "surface",
+    "taps",
+]

@@ -1,0 +1,157 @@
+"""The cost surface: as contours, in space, or both."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ._scene import scene
+from ._style import axes, font, legend, legend_below, new_figure
+from ._views import draw_contours, draw_parabola, draw_surface
+
+
+def contours(
+    source: Any,
+    pair: Any = None,
+    others: str = "optimized",
+    *,
+    eigen: Any = None,
+    target: Any = None,
+    paths: Any = (),
+    ridge_path: bool = False,
+    levels: Any = None,
+    ax: Any = None,
+) -> Any:
+    """Draw the contours of J with their eigen-axes. A single real weight gives a parabola.
+
+    Parameters
+    ----------
+    source : Moments, Solution or Filter
+    pair, others, eigen, target
+        Which plane to draw, as for `mmse.geometry.section`.
+    paths : sequence or dict
+        Results of `steepest_descent`, recorded runs of adaptive filters, or arrays of shape
+        (steps, features). A dict's keys label them.
+    ridge_path : bool
+        Add the course of θ as the ridge grows.
+    levels : array_like, optional
+        Values of J. By default they are round, and reach past θ = 0 and the paths.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import mmse
+    >>> m = mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)
+    >>> contours(m, paths=[mmse.adaptive.steepest_descent(m, start=[-2, 4])]).get_title()
+    'Contours of J(θ)'
+    """
+    shown = scene(
+        source, paths, ridge_path, levels, pair=pair, others=others, eigen=eigen, target=target
+    )
+    if len(shown.plane.center) == 1:
+        draw_parabola(ax := axes(ax), shown)
+        legend(ax, loc="upper center")
+    else:
+        draw_contours(ax := axes(ax, (7.2, 7.4)), shown)
+        legend_below(ax)
+    return ax
+
+
+def surface(
+    source: Any, pair: Any = None, others: str = "optimized", *, ax: Any = None, **options: Any
+) -> Any:
+    """Draw the bowl of J in space. A single real weight gives a parabola, on plain axes.
+
+    Parameters
+    ----------
+    source, pair, others, **options
+        As for `contours`.
+    ax : Axes3D, optional
+
+    Returns
+    -------
+    Axes3D
+
+    Examples
+    --------
+    >>> import mmse
+    >>> surface(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)).name
+    '3d'
+    """
+    shown = scene(source, pair=pair, others=others, **options)
+    if len(shown.plane.center) == 1:
+        return contours(source, pair, others, ax=ax, **options)
+    ax = new_figure((7.6, 7.4)).add_subplot(projection="3d") if ax is None else _in_space(ax)
+    draw_surface(ax, shown)
+    legend_below(ax, gap=22)
+    return ax
+
+
+def overview(
+    source: Any, pair: Any = None, others: str = "optimized", *, ax: Any = None, **options: Any
+) -> Any:
+    """Draw the surface beside its contours. A single real weight gives a parabola.
+
+    Parameters
+    ----------
+    source, pair, others, **options
+        As for `contours`.
+    ax : (Axes3D, Axes), optional
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import mmse
+    >>> len(overview(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)).axes)
+    2
+    """
+    shown = scene(source, pair=pair, others=others, **options)
+    if ax is not None and (not hasattr(ax, "__len__") or len(ax) != 2):
+        raise TypeError(
+            'overview draws on two axes; pass ax=(axes with projection="3d", plain axes)'
+        )
+    if len(shown.plane.center) == 1:
+        return contours(source, pair, others, ax=None if ax is None else ax[1], **options).figure
+    if ax is not None:
+        draw_surface(_in_space(ax[0]), shown)
+        draw_contours(ax[1], shown)
+        legend_below(ax[1])
+        return ax[1].figure
+
+    # The layout is set in inches: an automatic one cannot see 3-D labels, and draws everything twice.
+    rows = -(-(len(shown.tracks) + shown.plane.rank + 1 + (not shown.plane.note)) // 3)
+    width, side, bottom = 12.4, 4.9, 0.8 + 0.28 * rows
+    height = bottom + side + 0.5 + 0.3 * bool(shown.note)
+    figure = new_figure((width, height), layout=None)
+
+    def box(left: float, low: float, size: float) -> tuple[float, ...]:
+        return left / width, low / height, size / width, size / height
+
+    bowl, flat = (
+        figure.add_axes(box(0.62, bottom - 0.35, side + 0.6), projection="3d"),
+        figure.add_axes(box(7.3, bottom, side)),
+    )
+    plain = shown._replace(note="")
+    draw_surface(bowl, plain)
+    draw_contours(flat, plain)
+    bowl.set_title(bowl.get_title(), y=1, pad=8, **font(1.5))
+    bowl.title.set_y((side + 0.35) / (side + 0.6))
+    if shown.note:
+        note = shown.note.replace("\n", "; ")
+        figure.suptitle(note[0].upper() + note[1:], y=1 - 0.1 / height, **font(1.3))
+    legend(
+        figure, *flat.get_legend_handles_labels(), loc="lower center", ncols=3, borderaxespad=0.2
+    )
+    return figure
+
+
+def _in_space(ax: Any) -> Any:
+    if ax.name != "3d":
+        raise TypeError('a surface needs 3-D axes; make them with fig.add_subplot(projection="3d")')
+    return ax

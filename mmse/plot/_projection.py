@@ -1,0 +1,116 @@
+"""The orthogonality principle as a picture."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._solver import single_target
+from ..geometry import vectors
+from ._style import (
+    BLUE,
+    GREEN,
+    GREY,
+    RED,
+    arrowhead,
+    axes,
+    figure_of,
+    font,
+    halo,
+    ink,
+    label,
+    legend_below,
+    name,
+)
+
+# An oblique view that keeps the triangle of y, ŷ and e in its true shape.
+_VIEW = np.array([[1, 0], [0.45, 0.3], [0, 1]])
+
+
+def projection(source: Any, *, target: Any = None, ax: Any = None) -> Any:
+    """Draw y, its projection ŷ on the span of the features, and the error at a right angle.
+
+    Lengths are root mean squares and are to scale, so the picture shows σ² = E|ŷ|² + J*.
+
+    Parameters
+    ----------
+    source : Moments, Solution or Filter
+    target : name or number, optional
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import mmse
+    >>> projection(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)).get_title()
+    'The error is orthogonal to every feature'
+    """
+    best = single_target(source, target)
+    y, features = vectors(best)
+    power, y = y**2, y / (np.linalg.norm(y) or 1)
+    estimate, features = y * [1, 0, 0], features * (0.62 if best.rank > 1 else y[0] + 0.25)
+    ax = axes(ax, (8, 3.6 + 2.4 * y[2] ** 2))
+
+    def arrow(start: Any, end: Any, colour: Any, dashes: str = "-", **line: Any) -> None:
+        ends = np.array([start, end]) @ _VIEW
+        ax.plot(
+            *np.array([ends[0], ends[1] - 0.03 * np.subtract(*ends[::-1])]).T,
+            color=colour,
+            linestyle=dashes,
+            linewidth=line.pop("width", 3),
+            **line,
+        )
+        ax.annotate(
+            "", ends[1], ends[1] - 0.01 * np.subtract(*ends[::-1]), arrowprops=arrowhead(colour)
+        )
+
+    def tag(
+        place: Any, text: str, offset: tuple[float, float], colour: Any, scale: float = 1.8
+    ) -> None:
+        ax.annotate(
+            text,
+            place @ _VIEW,
+            offset,
+            textcoords="offset points",
+            ha="center",
+            va="center",
+            color=colour,
+            **font(scale),
+            **halo(ax),
+        )
+
+    left, right = min([0, *features[:, 0]]) - 0.14, max([y[0], *features[:, 0], 0.7]) + 0.2
+    depth = 0.68 * (best.rank > 1)
+    corners = np.array([[left, -depth, 0], [right, -depth, 0], [right, depth, 0], [left, depth, 0]])
+    what = "feature" if len(best.names) == 1 else f"{len(best.names)} features"
+    ax.fill(
+        *(corners @ _VIEW).T,
+        facecolor=(0.5, 0.5, 0.5, 0.16),
+        edgecolor=GREY,
+        label=f"span of the {what}",
+    )
+    for feature, text in zip(features, best.names, strict=False):
+        arrow((0, 0, 0), feature, GREEN, width=2)
+        tag(feature, name(text, 22), (6, 13 if feature[1] > 0 else -15), GREEN, 1.4)
+    arrow((0, 0, 0), y, ink(), label=f"y:  σ² = {figure_of(power.sum())}")
+    arrow((0, 0, 0), estimate, BLUE, label=f"ŷ:  E|ŷ|² = {figure_of(power[0])}")
+    arrow(estimate, y, RED, "--", label=f"e = y − ŷ:  J* = {figure_of(power[2])}")
+    size = min(0.06, y[2] / 3, y[0] / 3)
+    ax.plot(
+        *((estimate + size * np.array([[-1, 0, 0], [-1, 0, 1], [0, 0, 1]])) @ _VIEW).T,
+        color=ink(),
+        linewidth=1.3,
+    )
+    tag(0.8 * y, "y", (-10, 15), ink())
+    tag(0.92 * estimate, "ŷ", (0, -18), BLUE)
+    tag((y + estimate) / 2, "e", (15, 0), RED)
+    ax.update_datalim([(0, -0.13), (0, y[2] + 0.06)])  # room for the labels
+    ax.set(aspect="equal")
+    ax.set_axis_off()
+    label(ax, "The error is orthogonal to every feature", "", "")
+    legend_below(ax, gap=4)
+    return ax

@@ -1,0 +1,134 @@
+"""What a picture of the bowl shows: the section, its levels and the paths, ready for any view."""
+
+from __future__ import annotations
+
+from itertools import cycle
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._checks import sequence
+from .._solver import single_target
+from .._twofold import Array
+from ..geometry import Section, section
+from ..selection import ridge_path
+from ._style import AMBER, GREEN, GREY, PINK, figure_of, ink, name
+
+
+class Track(NamedTuple):
+    """A path in the section's coordinates."""
+
+    points: Array
+    label: str
+    style: dict[str, Any]
+
+
+class Scene(NamedTuple):
+    """``stretched`` axes have unequal scales, and ``note`` says so."""
+
+    plane: Section
+    levels: Array
+    tracks: list[Track]
+    stretched: bool
+    note: str
+    title: str
+
+    @property
+    def labels(self) -> list[str]:
+        """The axis labels."""
+        return [name(label, 56) for label in self.plane.labels]
+
+    @property
+    def best(self) -> str:
+        """The legend's line for θ*."""
+        plane = self.plane
+        place = ", ".join(map(figure_of, plane.center))
+        kind = "θ*" if plane.rank == len(plane.center) else "minimum-norm θ*"
+        return f"{kind} = {f'({place})' if len(plane.center) > 1 else place},  J* = {figure_of(plane.minimum)}"
+
+
+def scene(
+    source: Any, paths: Any = (), ridge_path: bool = False, levels: Any = None, **choice: Any
+) -> Scene:
+    """Choose the section, its coordinates and its levels."""
+    plane = section(source, **choice)
+    stretched, notes = False, [plane.note]
+    if plane.rank == 2:
+        thinness = np.sqrt(plane.eigenvalues[0]) / np.sqrt(plane.eigenvalues[1])
+        axes = plane.semi_axes(2 * plane.minimum or 1)
+        boxed = np.linalg.cond(axes / np.hypot(*axes.T)[:, None])  # once each axis fits the box
+        if stretched := bool(boxed > 15 or thinness > max(4, 2 * boxed)):
+            how = "turned and rescaled" if boxed > 15 else "rescaled"
+            notes.append(
+                f"axes {how}: the true ellipses are {figure_of(thinness, 2)} times as long as wide"
+            )
+            plane = plane.along_eigenvectors() if boxed > 15 else plane
+    elif plane.rank == 0:
+        notes.append("J is the same everywhere" + '; try others="fixed"' * ("re-opt" in plane.note))
+
+    best = single_target(source, choice.get("target"))
+    tracks = _tracks(plane, paths) + _ridge_tracks(plane, source, best, ridge_path)
+    if levels is None:
+        levels = plane.levels(np.vstack([0 * plane.center, *(track.points for track in tracks)]))
+    levels = np.unique(sequence(levels, "levels"))
+    if not (levels := levels[levels > plane.minimum]).size:
+        raise ValueError(f"levels must include one above J* = {plane.minimum:g}")
+    targets = best.moments._layout.targets
+    return Scene(
+        plane,
+        levels,
+        tracks,
+        stretched,
+        "\n".join(filter(None, notes)),
+        f" for {name(targets[0], 24)}" if targets else "",
+    )
+
+
+def _tracks(plane: Section, paths: Any) -> list[Track]:
+    if hasattr(paths, "path") or (isinstance(paths, np.ndarray) and paths.ndim == 2):
+        paths = [paths]
+    labelled = (
+        paths.items()
+        if isinstance(paths, dict)
+        else [(getattr(p, "label", f"path {i}"), p) for i, p in enumerate(paths, 1)]
+    )
+    styles = cycle([(PINK, "o", "-"), (AMBER, "s", "-"), (GREEN, "^", "--"), (GREY, "v", "-.")])
+    tracks = []
+    for (label, path), (colour, marker, dashes) in zip(labelled, styles, strict=False):
+        if (thetas := getattr(path, "path", path)) is None:
+            raise ValueError(f"{label} has no path; run it with record=True")
+        points = plane.project(thetas).reshape(-1, len(plane.center))
+        noisy = len(points) > 150
+        style = {
+            "color": colour,
+            "linestyle": dashes,
+            "linewidth": 1.1 if noisy else 2,
+            "marker": marker,
+            "markersize": 6,
+            "zorder": 5 if noisy else 6,
+        }
+        tracks.append(
+            Track(points, name(str(label)), style | ({"markevery": [0]} if noisy else {}))
+        )
+    return tracks
+
+
+def _ridge_tracks(plane: Section, source: Any, best: Any, wanted: bool) -> list[Track]:
+    tracks, m = [], best.moments
+    if wanted and best.rank:
+        ridges = np.geomspace(1e-3 * m.eigenvalues[best.rank - 1], 1e3 * m.eigenvalues[0], 120)
+        style = {"color": ink(), "linestyle": (0, (1, 1.2)), "linewidth": 3, "zorder": 5}
+        tracks.append(
+            Track(plane.project(ridge_path(m, ridges)), "ridge path, from θ* to 0", style)
+        )
+    fit = getattr(source, "solution", source)
+    if getattr(fit, "ridge", 0) or getattr(fit, "components", None):
+        theta = fit._theta[:, fit.moments.targets.index(m.targets[0])]
+        label = (
+            f"θ at ridge {figure_of(fit.ridge)}"
+            if fit.ridge
+            else f"θ from {fit.components} component(s)"
+        )
+        style = {"color": ink(), "linestyle": "", "marker": "D", "markersize": 10, "zorder": 8}
+        tracks.append(Track(plane.project(theta[None]), label, style))
+    return tracks

@@ -1,0 +1,178 @@
+"""What all figures share: colours, type, new axes and saving."""
+
+from __future__ import annotations
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib import font_manager
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.colors import to_rgb, to_rgba
+from matplotlib.patheffects import withStroke
+from matplotlib.transforms import offset_copy
+
+from .._files import PathLike, replacing
+from .._text import number, printable
+
+# After Okabe and Ito's colour-blind-safe set, at a lightness that shows on white and on black.
+RED, BLUE, GREEN, PINK, AMBER, GREY = (
+    "#D55E00",
+    "#1F86C8",
+    "#009E73",
+    "#C2589B",
+    "#C99000",
+    "#8A8A8A",
+)
+_CJK = (
+    "Noto Sans CJK",
+    "Noto Sans SC",
+    "Source Han Sans",
+    "WenQuanYi",
+    "Microsoft YaHei",
+    "SimHei",
+    "PingFang",
+    "Hiragino Sans",
+    "Arial Unicode",
+    "Droid Sans Fallback",
+)
+
+
+@cache
+def _chinese_fonts() -> list[str]:
+    names = {entry.name for entry in font_manager.fontManager.ttflist}
+    return sorted(name for name in names if name.startswith(_CJK))[:1]
+
+
+def font(scale: float = 1.3) -> dict[str, Any]:
+    """Text settings under which a column's name is never read as mathematics."""
+    families = [*mpl.rcParams["font.family"], "DejaVu Sans", *_chinese_fonts()]
+    return {
+        "fontfamily": families,
+        "fontsize": scale * mpl.rcParams["font.size"],
+        "parse_math": False,
+        "usetex": False,
+    }
+
+
+def name(text: str, most: int = 44) -> str:
+    """A user's text, short enough for a label."""
+    text = printable(text)
+    return text if len(text) <= most else f"{text[: most - 2]}…{text[-1]}"
+
+
+def figure_of(value: Any, digits: int = 3) -> str:
+    """A number with a true minus sign."""
+    return number(float(f"{value:.{digits}g}"), 6).replace("-", "−")
+
+
+def ink() -> Any:
+    """The style's colour for text."""
+    return mpl.rcParams["text.color"]
+
+
+def paper(ax: Any) -> Any:
+    """The colour behind what is drawn on ``ax``."""
+    colours = (ax.get_facecolor(), ax.figure.get_facecolor(), "white")
+    return next(to_rgb(colour) for colour in colours if to_rgba(colour)[3])
+
+
+def halo(ax: Any) -> dict[str, Any]:
+    """Settings that keep a label legible over lines."""
+    return {"path_effects": [withStroke(linewidth=4, foreground=paper(ax))], "zorder": 9}
+
+
+def arrowhead(colour: Any) -> dict[str, Any]:
+    """The properties of an arrow that ends exactly on its point."""
+    return {"arrowstyle": "-|>", "color": colour, "mutation_scale": 24, "shrinkA": 0, "shrinkB": 0}
+
+
+def new_figure(size: tuple[float, float], layout: str | None = "constrained") -> Any:
+    """A figure that ``plt.show()`` and notebooks know about."""
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=size, layout=layout)
+
+
+def axes(ax: Any, size: tuple[float, float] = (7.2, 4.4)) -> Any:
+    """The caller's axes, or new ones."""
+    if ax is None:
+        ax = new_figure(size).add_subplot()
+        ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def label(ax: Any, title: str, x: str, y: str, note: str = "") -> None:
+    """Set the title, with a smaller note under it, and the axis labels."""
+    size = mpl.rcParams["font.size"]
+    ax.set_title(title, pad=0.8 * size + 1.45 * size * len(note.splitlines()), **font(1.5))
+    if note:
+        ax.annotate(
+            note,
+            (0.5, 1),
+            (0, 0.6 * size),
+            xycoords="axes fraction",
+            textcoords="offset points",
+            ha="center",
+            va="bottom",
+            **font(1.15),
+        )
+    ax.set_xlabel(x, **font(1.4))
+    ax.set_ylabel(y, **font(1.4))
+    ax.tick_params(labelsize=1.2 * size)
+
+
+def legend(owner: Any, *entries: Any, **where: Any) -> None:
+    """A legend in the figures' type."""
+    settings = font(1.25)
+    found = owner.legend(
+        *entries,
+        frameon=False,
+        prop={"family": settings["fontfamily"], "size": settings["fontsize"]},
+        **where,
+    )
+    for text in found.get_texts():
+        text.set(**settings)
+
+
+def legend_below(ax: Any, *entries: Any, gap: float = 44) -> None:
+    """A legend in two columns, ``gap`` points under the axes."""
+    below = offset_copy(ax.transAxes, ax.figure, y=-gap, units="points")
+    legend(
+        ax,
+        *entries,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=below,
+        ncols=2,
+        borderaxespad=0,
+        columnspacing=1,
+        labelspacing=0.3,
+    )
+
+
+def check_format(path: PathLike) -> None:
+    """Refuse a file name whose suffix matplotlib cannot write."""
+    if Path(path).suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(f"cannot tell the format of {path}; end its name in .png, .svg or .pdf")
+
+
+def save(drawn: Any, path: PathLike, dpi: float = 130) -> None:
+    """Write the figure that a plot function drew on, whole or not at all.
+
+    Parameters
+    ----------
+    drawn : Figure or Axes
+    path : path
+        Its suffix gives the format: .png, .svg, .pdf and others.
+    dpi : float
+
+    Examples
+    --------
+    >>> import mmse
+    >>> save(mmse.plot.contours(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)), "bowl.pdf")
+    """
+    check_format(path)
+    with replacing(path) as scratch:
+        drawn.figure.savefig(scratch, dpi=dpi)

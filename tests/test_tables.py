@@ -1,0 +1,204 @@
+"""Files as people save them give the moments of the clean table, or name what is wrong."""
+
+import bz2
+import gzip
+import lzma
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from truth import A, B, I, conditioned, outside
+
+import mmse
+from mmse import tables
+from mmse.tables import _cells, _sources
+
+FRAME = pd.DataFrame({"a": A / 4, "b c": 1000.5 * B - 3000, "y": I % 7 + A / 8})
+CLEAN = FRAME.to_csv(index=False, lineterminator="\n")
+HEADER, *ROWS = CLEAN.splitlines()
+TRUTH = mmse.fit(FRAME[["a", "b c"]], FRAME["y"])
+
+
+@pytest.fixture(params=[10**6, 300], ids=["one piece", "many pieces"])
+def _pieces(request, monkeypatch):
+    monkeypatch.setattr(_sources, "_PIECE", request.param)
+
+
+def lines(*parts):
+    return (
+        "\n".join(line for part in parts for line in ([part] if isinstance(part, str) else part))
+        + "\n"
+    )
+
+
+def scan(text, target="y", **options):
+    Path("t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return tables.scan("t.csv", target, **options)
+
+
+def assert_clean(m):
+    fit = mmse.solve(m.centered())
+    assert_allclose(
+        [m.count, *fit.coef, fit.intercept, fit.mse],
+        [40, *TRUTH.coef, TRUTH.intercept, TRUTH.mse],
+        rtol=1e-11,
+    )
+
+
+VARIANTS = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": FRAME.to_csv(index=False, sep=";", decimal=","),
+    "tabs": FRAME.to_csv(index=False, sep="\t"),
+    "spaces": FRAME.to_csv(index=False, sep=" ").replace(" 1", "   1"),
+    "padded": CLEAN.replace(",", " , "),
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "all quoted": FRAME.to_csv(index=False, quoting=1),
+    "letter case": lines("A, B  C , Y ", ROWS),
+    "comments": lines("# made, by, hand", HEADER, ROWS[:30], "# 1,2,3", "#4,5,6", ROWS[30:]),
+    "commented header": lines("# " + HEADER, ROWS),
+    "title": lines("y,,", "Year,2020,", ",,", HEADER, ROWS),
+    "empty rows": lines("", HEADER, "", ROWS[:25], ",,", "  ", ROWS[25:], ",,", ""),
+    "trailing columns": CLEAN.replace("\n", ",,\n"),
+    "index": FRAME.to_csv(),
+    "R's row names": lines(HEADER, (f'"{i + 1}",{row}' for i, row in enumerate(ROWS))),
+    "text of several lines": FRAME.assign(note='one,\n"two"').to_csv(index=False),
+    "labels with a hash": FRAME.set_axis([f"#{i}x" for i in I]).to_csv(index_label="id"),
+    "money": FRAME.assign(
+        **{"b c": [f"(${-v:,})" if v < 0 else f"${v:,}" for v in FRAME["b c"]]}
+    ).to_csv(index=False),
+    "no last newline": CLEAN.strip(),
+}
+
+
+@pytest.mark.usefixtures("_pieces")
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_variants(variant):
+    assert_clean(scan(VARIANTS[variant]).folds[0])
+
+
+@pytest.mark.parametrize("text", [lines(ROWS), lines("A title", ROWS), CLEAN])
+def test_columns_by_number(text):
+    assert_clean(scan(text, 3).folds[0])
+
+
+@pytest.mark.usefixtures("_pieces")
+def test_other_formats_and_several_files():
+    for suffix, module in (".gz", gzip), (".bz2", bz2), (".xz", lzma):
+        Path(f"t.csv{suffix}").write_bytes(module.compress(CLEAN.encode()))
+    with zipfile.ZipFile("t.zip", "w") as archive:
+        archive.writestr("t.csv", CLEAN)
+    FRAME.to_parquet("t.parquet")
+    np.save("t.npy", FRAME.to_numpy())
+    np.save("named.npy", FRAME.to_records(index=False))
+    for name in "t.csv.gz", "t.csv.bz2", "t.csv.xz", "t.zip", "t.parquet", "t.npy", "named.npy":
+        assert_clean(tables.moments(name, 3))
+    FRAME[:9].to_parquet("first.parquet")
+    FRAME[9:].iloc[:, ::-1].rename(columns=str.upper).to_csv("second.csv", sep=";", index=False)
+    assert_clean(tables.moments(["first.parquet", "second.csv"], "y"))
+    Path("cut.gz").write_bytes(Path("t.csv.gz").read_bytes()[:-20])
+    with pytest.raises(ValueError, match="cut short"):
+        tables.moments("cut.gz", "y")
+
+
+@pytest.mark.usefixtures("_pieces")
+def test_a_file_is_as_accurate_as_memory():
+    data = conditioned(np.random.default_rng(0), 40, 3, 1e7) + 100
+    np.savetxt("t.txt", np.c_[data, A], header="u v w y")
+    assert_allclose(
+        mmse.solve(tables.moments("t.txt", "y").centered()).coef, mmse.fit(data, A).coef, rtol=1e-12
+    )
+
+
+def spoilt(row):
+    return lines(HEADER, "", ROWS[:35], row, ROWS[35:])
+
+
+@pytest.mark.usefixtures("_pieces")
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (spoilt("1,2O,3"), "t.csv: line 38, column 'b c': '2O' is not a number"),
+        (spoilt("#DIV/0!,2,3"), "line 38, column 'a': '#DIV/0!'"),
+        (spoilt("1,inf,3"), "line 38, column 'b c': 'inf'"),
+        (spoilt("1,,3"), "line 38, column 'b c': the value is missing"),
+        (spoilt("NA,NA,NA"), "line 38, column 'a': the value is missing"),
+        (spoilt("1,2"), "line 38, column 'y': the value is missing"),
+        (spoilt("1,2,3,4"), "line 38 has more fields"),
+        (spoilt("1,2,3,4,5,6"), "line 38 has more fields"),
+        (spoilt('1,"2,3'), "quote on line 38"),
+        (spoilt("Total,2,3"), "line 38 looks like a totals row"),
+        (lines(HEADER, "x,2,3", ROWS), "line 2, column 'a': 'x'"),
+        (lines(HEADER, ROWS, ",".join(map(str, FRAME.sum()))), "line 42 looks like a totals row"),
+        (lines("a,n,y", '1,"u\nv",2', "2,w,3", "oops,w,4"), "line 5, column 'a'"),
+        (lines("a;y", "1.234;5", "2.345;7"), "line 2, column 'a': '1.234' is ambiguous"),
+        (lines("a y", "1 2", "3", "4 5"), "line 3 has fewer fields"),
+        (lines("a,a,y", ROWS), "both named 'a'"),
+        (lines("a,b,yy", ROWS), "no column 'y'; the columns are"),
+        (lines(ROWS), "no header, so its columns are 1 to 3"),
+        (HEADER, "no rows"),
+        ("", "no rows"),
+        (CLEAN.encode("utf-16"), "--encoding"),
+    ],
+    ids=lambda value: value[-25:] if isinstance(value, str) else "",
+)
+def test_refusals(text, message):
+    with pytest.raises(ValueError, match=message):
+        scan(text)
+
+
+def test_limits():
+    with pytest.raises(ValueError, match="line 2 is longer than the limit"):
+        scan("a,y\n" + "1" * 3_000_000)
+    with pytest.raises(ValueError, match="limit is 10,000"):
+        scan(lines([",".join("1" * 12_000)] * 3), 1)
+
+
+def test_options():
+    assert_clean(scan(CLEAN.encode("utf-16"), encoding="utf-16").folds[0])
+    found = scan(spoilt("1,NA,3"), drop_missing=True, folds=3)
+    assert (found.dropped, [m.count for m in found.folds]) == (1, [14, 13, 13])
+    assert_clean(sum(found.folds))
+    assert scan(lines("a;y", "1.234;5", "2.346;7"), decimal=",").folds[0].mean_x == 1790
+    assert scan(lines("n,a,y", "u,1,2", "Total,2,3"), keep_totals=True).folds[0].count == 2
+    Path("t.csv").write_text(FRAME.assign(day="Monday").to_csv())
+    with pytest.warns(UserWarning, match="left out: 'column 1', 'day'"):
+        tables.moments("t.csv", "y")
+
+
+@pytest.mark.parametrize(
+    ("cell", "mark", "value"),
+    [
+        ("1,234.5", None, 1234.5),
+        ("1.234,5", None, 1234.5),
+        ("1 234,5", ",", 1234.5),
+        ("−3e2", ".", -300),
+        ("12.3%", ".", 0.123),
+        ("TRUE", ".", 1),
+        ("1,234", None, None),
+        ("1,5", ".", None),
+        ("01.02.2024", None, None),
+        ("2024-01", None, None),
+        (".", ".", None),
+    ],
+)
+def test_cells(cell, mark, value):
+    assert _cells.number(cell, mark) == value
+
+
+def test_real_files():
+    for name, target, read in [
+        ("winequality-red.csv", 12, {"delimiter": ";", "skiprows": 1}),
+        ("sunspots.csv", 2, {"delimiter": ",", "skiprows": 1}),
+        ("co2_mm_mlo.txt", 8, {}),
+    ]:
+        data = np.loadtxt(path := outside(f"real/{name}"), **read)
+        assert_allclose(
+            mmse.solve(tables.moments(path, target).centered()).coef,
+            mmse.fit(data[:, :-1], data[:, -1]).coef,
+            rtol=1e-10,
+        )
+    with pytest.raises(ValueError, match="line 9 has fewer fields"):
+        tables.moments(outside("real/GLB.Ts+dSST.txt"), "Jan")
