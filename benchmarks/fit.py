@@ -76,6 +76,7 @@ if wanted("memory"):
         tracemalloc.start()
         mmse.fit(data, y)
         print(
-            f"Extra memory, 1,000,000 × 20, {kind}: {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB"
+            f"Extra memory, 1,000,000 × 20, {kind}: "
+            f"{tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB"
         )
         tracemalloc.stop()

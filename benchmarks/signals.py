@@ -60,7 +60,7 @@ def with_room(make, samples):
     return f.w
 
 
-# The peers keep every weight vector or take milliseconds a sample, so long filters get fewer samples.
+# Long filters get fewer samples: the peers keep every weight vector, or take very long.
 for taps, samples, rls_samples, targets in (32, N, N, (10, 10, 5)), (512, 200_000, 4096, (2, 2, 2)):
     mu, filters = 0.1 / taps, padasip.filters
     cases = {

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import get_lapack_funcs
 
+from . import _passes, _sparse
 from ._basis import cholesky
-from ._passes import fast_pass, precise_pass, typical_row, weight_unit
+from ._passes import typical_row, weight_unit
 from ._samples import Samples, check_size
 from ._scatter import Gram, Scatter, exponents, from_sums
-from ._sparse import is_worth_sparse, sparse_pass
 from ._threads import factoring, sum_blocks
 from ._twofold import Array, Twofold, exact_sum, ldexp, squared
 
@@ -22,11 +24,7 @@ def accumulate(data: Samples) -> Scatter:
     x, y, weights, *_ = data
     check_size(x.width, "X has", "Rows are samples: is X transposed?")
     check_size(y.width, "y has", "Rows are samples: is y transposed?")
-    resolution = np.array(x.resolution() + y.resolution())
-    if is_worth_sparse(data):
-        scatter = from_sums(*sparse_pass(data), resolution, data.rows_present)
-    else:
-        scatter = _dense(data, resolution)
+    scatter = _scatter(data)
     if weights is None:
         return scatter
 
@@ -41,33 +39,39 @@ def accumulate(data: Samples) -> Scatter:
     )
 
 
-def _dense(data: Samples, resolution: Array) -> Scatter:
-    shift = typical_row(data)
-    exponent = np.zeros(len(shift), np.int32)
-    sums = fast_pass(data, shift)
+def _scatter(data: Samples) -> Scatter:
+    passes: Any = _sparse if _sparse.is_worth_sparse(data) else _passes
+    movable = _sparse.shiftable(data) if passes is _sparse else True
+    resolution = np.array(data.x.resolution() + data.y.resolution())
+    shift = typical_row(data) * movable
+    sums = passes.fast_pass(data, shift)
     weight = float(sums[-1, -1].real)
     spread = sums.diagonal()[:-1].real / weight
     sizes = (np.sqrt(spread) + np.abs(shift)).tolist()
-    if all(1 / _SAFE < s < _SAFE for s in sizes):
-        sums /= weight
-        offset = sums[:-1, -1]
-        covariance = sums[:-1, :-1] - offset[:, None] * offset.conj()
-        mean = exact_sum(shift, offset)
-        # Long doubles, and integers past 2⁵³, were rounded on the way in.
-        pairs = zip(resolution.tolist(), sizes, strict=True)
-        lossless = all(eps > 1e-16 if eps else s < 2.0**52 for eps, s in pairs)
-        with factoring(len(shift)):
-            enough = lossless and _is_enough(covariance, spread, mean.high, data)
-        if enough:
-            noise = resolution**2 * (spread + squared(mean.high))
-            return Scatter(
-                Gram(covariance, noise, exponent), mean, Twofold(weight), data.rows_present
-            )
-        shift = mean.high
-    else:
-        exponent = exponents(data.magnitudes())
-        shift = ldexp(shift, -exponent)
-    sums = precise_pass(data, shift, exponent)
+    exponent = np.zeros(len(shift), np.int32)
+    if not all(1 / _SAFE < size < _SAFE for size in sizes):
+        magnitudes = data.magnitudes()  # tells zeros from values whose squares vanish
+        exponent = exponents(magnitudes)
+        if not all(1 / _SAFE < size < _SAFE for size in np.compress(magnitudes, sizes)):
+            shift = ldexp(shift, -exponent)
+            sums = passes.precise_pass(data, shift, exponent)
+            return from_sums(sums, shift, exponent, resolution, data.rows_present)
+        exponent[magnitudes > 0] = 0
+
+    sums /= weight
+    offset = sums[:-1, -1]
+    covariance = sums[:-1, :-1] - offset[:, None] * offset.conj()
+    mean = exact_sum(shift, offset)
+    # Long doubles, and integers past 2⁵³, were rounded on the way in.
+    pairs = zip(resolution.tolist(), sizes, strict=True)
+    lossless = all(eps > 1e-16 if eps else size < 2.0**52 for eps, size in pairs)
+    with factoring(len(shift)):
+        enough = lossless and _is_enough(covariance, spread, mean.high, data)
+    if enough:
+        noise = resolution**2 * (spread + squared(mean.high))
+        return Scatter(Gram(covariance, noise, exponent), mean, Twofold(weight), data.rows_present)
+    shift = mean.high * movable
+    sums = passes.precise_pass(data, shift, exponent)
     return from_sums(sums, shift, exponent, resolution, data.rows_present)
 
 
@@ -91,8 +95,8 @@ def _is_enough(covariance: Array, spread: Array, mean: Array, data: Samples) -> 
         return False
     p = joint[:features, features:]
     theta = get_lapack_funcs("potrs", (factor,))(factor, p)[0]
-    lengths = np.vecdot(theta, theta, axis=0).real
-    costs = joint.diagonal()[features:].real - np.vecdot(p, theta, axis=0).real
+    lengths = np.vecdot(theta.T, theta.T).real
+    costs = joint.diagonal()[features:].real - np.vecdot(p.T, theta.T).real
     levels = mean[features:] * scale[features:]
     intercepts = levels - (mean * scale)[:features] @ theta.conj()
     # Relative errors, in ulps: θ has ‖Φ⁻¹‖ √(1 + ‖θ‖²) / ‖θ‖, J has (1 + ‖θ‖²) / J, and the

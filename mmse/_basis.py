@@ -130,7 +130,7 @@ class Basis:
         while True:
             residual = rounded(right - block @ solution)
             solution += (step := self._rough_solve(residual))
-            error = (np.sqrt(np.abs(np.vecdot(step, residual, axis=0))) / size).max()
+            error = (np.sqrt(np.abs(np.vecdot(step.T, residual.T))) / size).max()
             if (
                 not 1e-29 / self._rate < error < last / 2
             ):  # the next step is negligible, or this one was

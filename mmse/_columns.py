@@ -36,11 +36,18 @@ class Columns:
     ) -> None:
         self.parts, self.label, self.names, self.flat = parts, label, names, flat
         self.rows: int = parts[0].shape[0]
-        self.width, self.dtype = 0, np.dtype(float)
+        self.width = 0
+        self.dtype: np.dtype[Any] = np.dtype(float)
         for part in parts:
             self.width += part.shape[1]
             if part.dtype.kind == "c":
                 self.dtype = np.dtype(complex)
+
+    @property
+    def sparse(self) -> Any:
+        """The CSR matrix behind the columns, or None."""
+        source = getattr(self.parts[0], "source", None)
+        return source if source is not None and _is_sparse(source) else None
 
     def take(self, rows: slice | Array) -> Columns:
         """Some rows, given as a slice or as an array of row numbers."""
@@ -92,6 +99,12 @@ class Columns:
 
     def magnitudes(self, weights: Array | None = None) -> Array:
         """The largest absolute value in each column. Raises at the first NaN or infinity."""
+        if (matrix := self.sparse) is not None:
+            largest = np.zeros(self.width)
+            matrix = matrix if weights is None else matrix[weights > 0]
+            if np.isfinite(matrix.data).all():
+                np.maximum.at(largest, matrix.indices, np.abs(matrix.data * 1.0))
+                return largest
 
         def kernel(rows: slice) -> list[Array]:
             size = np.abs(self.block(rows))
@@ -125,13 +138,16 @@ def columns(data: Any, label: str, wanted: Sequence[str] | None = None) -> Colum
             f"{label} is a Dask collection, which this call would load whole; use mmse.fit or "
             "mmse.distributed.moments, or apply the call to each block"
         )
-    if is_sparse(data) and data.ndim == 2 and data.shape[1]:
+    if _is_sparse(data) and data.ndim == 2 and data.shape[1]:
         source = data.tocsr()
+        if not source.has_canonical_format:
+            source = source.copy()
+            source.sum_duplicates()
         return Columns([Deferred(source, type(source).toarray, data.shape, data.dtype)], label)
-    return _from_array(data.toarray() if is_sparse(data) else data, label)
+    return _from_array(data.toarray() if _is_sparse(data) else data, label)
 
 
-def is_sparse(data: Any) -> bool:
+def _is_sparse(data: Any) -> bool:
     """Whether ``data`` is a SciPy sparse matrix or array."""
     return _is(data, "scipy.sparse", "sparray") or _is(data, "scipy.sparse", "spmatrix")
 
@@ -167,16 +183,26 @@ def _from_array(data: Any, label: str) -> Columns:
 
 
 def _from_frame(frame: Any, label: str, wanted: Sequence[str] | None) -> Columns:
-    names = distinct(frame.columns, label)
-    if _is(frame, "polars", "DataFrame"):
-        return _from_series(names, frame.get_columns(), label, wanted)
-    if wanted is None or tuple(wanted) == names:
-        # A frame that wraps one 2-D array gives it back as a view, and a converted one as a copy.
-        head = frame.iloc[:1].to_numpy()
-        if head.base is not None and np.may_share_memory(head, frame.iloc[:, 0].to_numpy()):
-            if head.dtype.kind in "biufc":
-                return Columns([frame.to_numpy()], label, names)
-    return _from_series(names, [series for _, series in frame.items()], label, wanted)
+    is_polars = _is(frame, "polars", "DataFrame")
+    names = distinct(frame.columns if is_polars else frame.columns.tolist(), label)
+    if (wanted is None or tuple(wanted) == names) and _is_one_array(frame, is_polars):
+        array = frame.to_numpy()
+        if array.dtype.kind in "biufc":
+            return Columns([array], label, names)
+    series = frame.get_columns() if is_polars else [series for _, series in frame.items()]
+    return _from_series(names, series, label, wanted)
+
+
+def _is_one_array(frame: Any, is_polars: bool) -> bool:
+    """Whether a frame has one dtype, and is either small or a view of a single array."""
+    dtypes = set(frame.dtypes if is_polars else frame.dtypes.tolist())
+    if len(dtypes) != 1 or not (is_polars or isinstance(dtypes.pop(), np.dtype)):
+        return False
+    if frame.shape[0] * frame.shape[1] < 100_000:
+        return True
+    return not is_polars and np.may_share_memory(
+        frame.iloc[:1].to_numpy(), frame.iloc[:1, 0].to_numpy()
+    )
 
 
 def _from_series(
@@ -197,6 +223,8 @@ def _series_part(series: Any, label: str) -> Any:
         dtype = series[:1].to_numpy().dtype
         if dtype.kind in "biuf":
             return Deferred(series, type(series).to_numpy, (len(series), 1), dtype)
+    if _is(series, "polars", "Series"):
+        series = series.to_numpy()
     if _is(series, "pandas", "Series"):
         if series.dtype.name == "category":
             raise TypeError(f"{label} is categorical; encode it, as pandas.get_dummies does")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ._checks import frozen, listing
-from ._columns import Columns, Deferred, columns, is_sparse
+from ._columns import Columns, columns
 from ._moments import Moments
 from ._threads import sum_blocks
 from ._twofold import Array, squared
@@ -76,7 +76,7 @@ class Estimate:
 
     @property
     def null_space(self) -> Array:
-        """Orthonormal directions in which θ leaves J unchanged, shape (features, features − rank)."""
+        """Orthonormal directions along which J is flat, shape (features, features − rank)."""
         return frozen(self.moments._basis.null_space)
 
     @property
@@ -134,7 +134,7 @@ class Estimate:
     def _rows(self, X: Any) -> tuple[Columns, bool]:
         """``X`` as this fit's features, and whether it is a single row given as a vector."""
         features, names = len(self._theta), self.moments._layout.names
-        if features > 1 and np.ndim(getattr(X, "index", None)) == 1 == np.ndim(X) and names:
+        if features > 1 and names and hasattr(X, "iloc") and X.ndim == 1:
             X = X.to_dict()  # one row of a pandas frame
         single = np.isscalar(X) or (isinstance(X, Mapping) and any(map(np.isscalar, X.values())))
         wanted = names or (
@@ -158,7 +158,7 @@ class Estimate:
 
     @cached_property
     def _origin(self) -> tuple[Array | None, Array]:
-        """A point to measure x from, and the estimate there: the mean, if θᴴx would cancel badly."""
+        """A point to measure x from, and the estimate there: the mean, if θᴴx would cancel."""
         moments, features = self.moments, len(self._theta)
         mean = moments._mean
         size = squared(mean.high[features:]) + moments.sigma2
@@ -174,23 +174,25 @@ class Estimate:
     def _predicted(self, x: Columns) -> Array:
         coef, (origin, level) = self._theta.conj(), self._origin
         out = np.empty((x.rows, coef.shape[1]), np.result_type(x.dtype, coef, level))
-        part = x.parts[0]
-        sparse = origin is None and isinstance(part, Deferred) and is_sparse(part.source)
+        # A matrix that needs no conversion is multiplied whole.
+        whole = x.parts[0] if x.sparse is None else x.sparse
+        direct = origin is None and (
+            x.sparse is not None
+            or (
+                isinstance(whole, np.ndarray)
+                and whole.shape[1] == x.width
+                and whole.dtype == out.dtype
+            )
+        )
 
         def kernel(rows: slice) -> Any:
-            block = out[rows]
-            if sparse:
-                block[:] = part.source @ coef
+            if direct:
+                block = whole
             else:
-                np.matmul(
-                    (x.block(rows) if origin is None else x.shifted_block(rows, origin)).T,
-                    coef,
-                    out=block,
-                )
-            block += level
-            return block.sum()
+                block = (x.block(rows) if origin is None else x.shifted_block(rows, origin)).T
+            return np.add(block @ coef, level, out=out[rows]).sum()
 
-        block = x.rows if sparse else max(2**19 // x.width, 256)
+        block = x.rows if direct else max(2**19 // x.width, 256)
         if x.rows and not np.isfinite(sum_blocks(x.rows, block, lambda: kernel)):
             x.magnitudes()  # names the NaN or infinity
         return out

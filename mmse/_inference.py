@@ -139,7 +139,8 @@ class Inference(Estimate):
         sum_blocks(x.rows, max(2**17 // x.width, 256), lambda: kernel)
         if np.isnan(leverage).any():
             warn(
-                f"predict_interval is undefined for rows that break the dependency among {listing(self.dependent)}",
+                "predict_interval is undefined for rows that break the dependency among "
+                f"{listing(self.dependent)}",
                 UndefinedWarning,
             )
         spread = np.sqrt(leverage if mean else leverage + self._weight / weights)
@@ -213,7 +214,8 @@ class Inference(Estimate):
     def _stderr(self, figure: str) -> Array:
         if self.dependent and not self._obstacle():
             warn(
-                f"{figure} is undefined for {listing(self.dependent)}: a singular Φ leaves them undetermined",
+                f"{figure} is undefined for {listing(self.dependent)}: "
+                "a singular Φ leaves them undetermined",
                 UndefinedWarning,
             )
         # Var θ = s² (Σ w x xᴴ)⁻¹ = Φ⁻¹ J / dof

@@ -199,12 +199,12 @@ class Moments:
         mean = self._mean.high[self._layout.features :]
         return self._per_target(mean) if self._layout.has_means else None
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         """The features' names: those of a frame's columns, or x0, x1, …."""
         return self._layout.names or tuple(f"x{i}" for i in range(self._layout.features))
 
-    @property
+    @cached_property
     def targets(self) -> tuple[str, ...]:
         """The targets' names: those of a series or a frame, or y, or y0, y1, …."""
         count = len(self._scatter.mean.high) - self._layout.features
@@ -355,7 +355,8 @@ def _matched(ours: tuple[str, ...], theirs: tuple[str, ...], named: bool, what: 
     """Where our columns stand among theirs: by name if both have names, else by position."""
     if len(ours) != len(theirs) or (named and set(ours) != set(theirs)):
         raise ValueError(
-            f"cannot merge moments of unlike columns: one has the {len(ours)} {what} {listing(ours)}, "
+            "cannot merge moments of unlike columns: "
+            f"one has the {len(ours)} {what} {listing(ours)}, "
             f"the other the {len(theirs)} {what} {listing(theirs)}; select or rename them to match"
         )
     return positions(ours, theirs, what) if named else list(range(len(ours)))

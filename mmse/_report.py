@@ -139,7 +139,7 @@ def explanation(fit: Inference) -> str:
         system += f". Φ has rank {fit.rank} only, so take the pseudo-inverse, the θ of least norm"
     steps.append(f"Solve {system}." + matrix(theta, [f"θ* for {target}" for target in targets]))
     if optimal:
-        terms = zip(sigma2, np.vecdot(p, theta, axis=0).real, cost, strict=True)
+        terms = zip(sigma2, np.vecdot(p.T, theta.T).real, cost, strict=True)
         steps.append(
             f"The least cost is J* = σ² − p{h}θ*."
             + lines(f"{number(s)} − {number(e)} = {number(j)}" for s, e, j in terms)

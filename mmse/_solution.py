@@ -73,4 +73,5 @@ class Solution(Inference):
 
     def __repr__(self) -> str:
         mse = ", ".join(map(number, np.ravel(self.mse)[:4]))
-        return f"<Solution: {listing(self.moments.targets, 4)} from {listing(self.names, 4)}, J = {mse}>"
+        targets, names = listing(self.moments.targets, 4), listing(self.names, 4)
+        return f"<Solution: {targets} from {names}, J = {mse}>"

@@ -46,7 +46,8 @@ def solve(m: Moments, ridge: float = 0.0, components: int | None = None) -> Solu
     if not ridge and solution.rank < (components or m._layout.features):
         alone = "constant" if m.is_centered else "zero"
         warn(
-            f"Φ has rank {solution.rank} of {m._layout.features}: {listing(solution.dependent, 40)} "
+            f"Φ has rank {solution.rank} of {m._layout.features}: "
+            f"{listing(solution.dependent, 40)} "
             f"are linearly dependent or {alone}, so θ* is the solution of minimum norm",
             RankWarning,
         )
@@ -124,7 +125,7 @@ def _error_covariance(joint: Matrix, theta: Matrix) -> Array:
     )
     errors = (errors + adjoint(errors)) / 2
     # Below this the arithmetic cannot tell J from zero, and it might come out negative.
-    length = np.vecdot(rounded(theta), rounded(theta), axis=0).real
+    length = np.vecdot(rounded(theta).T, rounded(theta).T).real
     for exact in (errors.diagonal().real < 2.0**-99 * (1 + length)).nonzero()[0]:
         errors[exact] = errors[:, exact] = 0
     return errors

@@ -1,4 +1,4 @@
-"""The precise pass on a sparse X, whose cost follows the stored entries."""
+"""The two passes for a sparse X, at a cost that follows its stored entries."""
 
 from __future__ import annotations
 
@@ -6,66 +6,82 @@ from typing import Any
 
 import numpy as np
 
-from ._columns import Deferred, is_sparse
 from ._passes import block_weights
 from ._samples import Samples
-from ._scatter import exponents
 from ._threads import sum_blocks
 from ._twofold import Array, Twofold, adjoint, ldexp, sliced_gram, slices_by_norm, squared
 
 
 def is_worth_sparse(data: Samples) -> bool:
     """Whether sparse products beat making one block at a time dense."""
-    part = data.x.parts[0]
-    if not (isinstance(part, Deferred) and is_sparse(part.source)):
-        return False
-    return data.x.width > 50 and part.source.nnz < 0.03 * data.x.rows * data.x.width
+    x = data.x
+    return x.sparse is not None and x.width > 50 and x.sparse.nnz < 0.03 * x.rows * x.width
 
 
-def sparse_pass(data: Samples) -> tuple[Twofold, Array, Array]:
-    """The sums of `precise_pass`, with the shift and the exponents that they are taken in."""
+def shiftable(data: Samples) -> Array:
+    """The columns that a shift would not fill in: those of y, and those of X with no zeros."""
+    full = np.bincount(data.x.sparse.indices, minlength=data.x.width) == data.x.rows
+    return np.append(full, np.ones(data.y.width, bool))
+
+
+def fast_pass(data: Samples, shift: Array) -> Array:
+    """The sums of `mmse._passes.fast_pass`."""
+    width = data.x.width
+
+    def kernel(rows: slice) -> Array:
+        x, tail, weight = _present(data, rows)
+        x.data = x.data - shift[x.indices]
+        tail[:, :-1] -= shift[width:]
+        if weight is not None:
+            x.data *= np.sqrt(weight).repeat(np.diff(x.indptr))
+            tail *= np.sqrt(weight)[:, None]
+        cross = x.T @ tail.conj()
+        return np.block([[_product(x.T, x.T), cross], [adjoint(cross), tail.T @ tail.conj()]])
+
+    return sum_blocks(data.x.rows, _block(data), lambda: kernel)
+
+
+def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
+    """The sums of `mmse._passes.precise_pass`."""
     from scipy import sparse
 
-    x, y, weights, *_ = data
-    size = x.width + y.width + 1
-    block = max(2**14, size * size * x.rows // (x.parts[0].source.nnz + 2 * x.rows) // 4)
-
-    def present(rows: slice) -> tuple[Any, Array]:
-        """The rows of [X y 1] that have weight, and their weights."""
-        ones = np.ones(rows.stop - rows.start)
-        tail = sparse.csr_array(np.vstack([y.block(rows), ones]).T)
-        z = sparse.hstack([x.parts[0].source[rows], tail], format="csr")
-        z.sum_duplicates()
-        weight = ones if weights is None else block_weights(data, rows)
-        return (z, weight) if weight.all() else (z[weight > 0], weight[weight > 0])
-
-    def survey(rows: slice) -> list[Array]:
-        z, _ = present(rows)
-        largest = np.zeros(size)
-        np.maximum.at(largest, z.indices, np.abs(z.data))
-        first = z[:1].toarray().sum(axis=0)
-        return [np.array([largest, np.bincount(z.indices, minlength=size), first])]
-
-    largest, stored, firsts = np.stack(sum_blocks(x.rows, block, lambda: survey), axis=1)
-    if not np.isfinite(largest).all():
-        data.magnitudes()  # names the place
-    exponent = exponents(largest.real.max(axis=0))
-    # Shifting would fill in the zeros, so only columns that have none are shifted.
-    full = stored.sum(axis=0) == data.rows_present
-    shift = ldexp(full * firsts[firsts[:, -1].argmax()], -exponent)
-    exponent[-1] = shift[-1] = 0
+    shift, exponent = np.append(shift, 0), np.append(exponent, np.int32(0))
 
     def kernel(rows: slice) -> Twofold:
-        z, weight = present(rows)
+        x, tail, weight = _present(data, rows)
+        stored = sparse.csr_array(np.ones_like(tail))  # so that y's zeros are shifted too
+        stored.data = tail.ravel()
+        z = sparse.hstack([x, stored], format="csr")
         values = Twofold(ldexp(z.data, -exponent[z.indices])) - shift[z.indices]
-        if weights is not None:
-            values *= Twofold(weight).sqrt()[np.repeat(np.arange(len(weight)), np.diff(z.indptr))]
-        norm = np.sqrt(np.bincount(z.indices, squared(values.high), size))[z.indices]
+        if weight is not None:
+            values *= Twofold(weight).sqrt()[np.arange(len(weight)).repeat(np.diff(z.indptr))]
+        norm = np.sqrt(np.bincount(z.indices, squared(values.high), len(shift)))[z.indices]
         parts = []
-        for entries in slices_by_norm(values, norm, len(weight)):
+        for entries in slices_by_norm(values, norm, len(tail)):
             part = sparse.csr_array((entries, z.indices, z.indptr), z.shape, copy=True)
             part.eliminate_zeros()
             parts.append(part.T)
-        return sliced_gram(parts, lambda a, b: (a @ adjoint(b)).toarray())
+        return sliced_gram(parts, _product)
 
-    return sum_blocks(x.rows, block, lambda: kernel), shift[:-1], exponent[:-1]
+    return sum_blocks(data.x.rows, _block(data), lambda: kernel)
+
+
+def _block(data: Samples) -> int:
+    """Enough rows that their entries outnumber a quarter of Φ's."""
+    entries = max(data.x.width**2 // 4, 400_000)
+    return entries * data.x.rows // (data.x.sparse.nnz + data.x.rows) + 1
+
+
+def _present(data: Samples, rows: slice) -> tuple[Any, Array, Array | None]:
+    """Copies of the rows of X and of [y 1] that have weight, and their weights."""
+    dtype = np.result_type(data.x.dtype, data.y.dtype)
+    x = data.x.sparse[rows]
+    tail = np.column_stack([data.y.block(rows).T, np.ones(x.shape[0], dtype)])
+    weight = None if data.weights is None else block_weights(data, rows)
+    if weight is not None and not weight.all():
+        x, tail, weight = x[weight > 0], tail[weight > 0], weight[weight > 0]
+    return x.astype(dtype), tail, weight
+
+
+def _product(a: Any, b: Any) -> Array:
+    return (a.tocsr() @ b.conj(copy=False).T).toarray()

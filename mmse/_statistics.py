@@ -68,7 +68,7 @@ def check_semidefinite(gram: Gram, label: str) -> None:
 
 
 def rounding_noise(power: Array, eps: float = 2.0**-52) -> Array:
-    """The noise in moments whose entries are rounded: it moves an eigenvalue by about √size ulps."""
+    """The noise in moments with rounded entries: an eigenvalue moves by about √size ulps."""
     return 4 * eps * np.sqrt(len(power)) * power
 
 
@@ -126,10 +126,11 @@ def _check_targets(gram: Gram, size: int) -> None:
             "correlate with y, and J would have no minimum; check p against phi's dependent columns"
         )
     power = np.ldexp(gram.diagonal()[size:], 2 * gram.exponent[size:])
-    explained = np.ldexp(np.vecdot(p, theta, axis=0).real, 2 * gram.exponent[size:])
+    explained = np.ldexp(np.vecdot(p.T, theta.T).real, 2 * gram.exponent[size:])
     if (power >= explained).all():
         raise ValueError(
-            "sigma2 − pᴴθ is not positive semidefinite, so no targets have these moments; check sigma2"
+            "sigma2 − pᴴθ is not positive semidefinite, so no targets have these moments; "
+            "check sigma2"
         )
     worst = np.argmin(power - explained)
     raise ValueError(
@@ -143,7 +144,8 @@ def _root(covariance: Any, size: int, label: str) -> Array:
     values = finite(covariance, label)
     if values.shape not in ((), (size,), (size, size)):
         raise ValueError(
-            f"{label} has shape {values.shape}; to fit H, give a number, {size} variances or a {size} × {size} matrix"
+            f"{label} has shape {values.shape}; to fit H, give a number, "
+            f"{size} variances or a {size} × {size} matrix"
         )
     if values.ndim < 2:
         if (values.real < 0).any() or values.imag.any():

@@ -41,7 +41,8 @@ def read(path: PathLike) -> Record:
         )
     if isinstance(version := record.get("version"), int) and version > VERSION:
         raise ValueError(
-            f"{path} has format version {version}, newer than the {VERSION} that this mmse reads; upgrade mmse"
+            f"{path} has format version {version}, newer than the {VERSION} that this mmse reads; "
+            "upgrade mmse"
         )
     if record.pop("sha256", None) != _digest(record):
         raise ValueError(

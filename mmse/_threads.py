@@ -1,13 +1,14 @@
-"""Sums over blocks of rows, shared among threads while BLAS is held to one thread each."""
+"""Work shared among threads, within the limits that the user has set for BLAS."""
 
 from __future__ import annotations
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from operator import add
 from typing import Any
 
@@ -69,12 +70,6 @@ def serial_blas() -> Iterator[int]:
             _hold.callers -= 1
 
 
-def allowed_threads() -> int:
-    """How many threads the user's limits leave for this caller."""
-    with serial_blas() as allowed:
-        return allowed
-
-
 def factoring(size: int) -> AbstractContextManager[Any]:
     """The context in which to factor a matrix of this size.
 
@@ -112,3 +107,32 @@ def sum_blocks(
             threads = min(allowed, _MAX_THREADS, -(-rows // block))
             others = pool.map(share, range(1, threads))
             return reduce(add, others, share(0))
+
+
+def read_ahead(
+    work: Callable[[Any], Any], items: Iterator[Any]
+) -> Iterator[tuple[Any, Callable[[], Any]]]:
+    """Yield each item in order with a call that gives its result, working a few items ahead.
+
+    The caller's thread takes a share of the work. Were it to wait instead, the helpers would have
+    to fill every core, and each time that it woke it would displace one of them.
+    """
+    with serial_blas() as allowed:
+        helpers = min(allowed - 1, 3)
+    pending: deque[list[Any]] = deque()
+    with ThreadPoolExecutor(max(helpers, 1)) as pool:
+        for item in items:
+            if not helpers:
+                yield item, partial(work, item)
+                continue
+            pending.append([item, future := pool.submit(work, item)])
+            if sum(not other.done() for _, other in pending) > 2 * helpers and future.cancel():
+                pending[-1][1] = future = Future()
+                try:
+                    future.set_result(work(item))
+                except Exception as error:
+                    future.set_exception(error)
+            while pending and (pending[0][1].done() or len(pending) > 2 * helpers + 3):
+                item, future = pending.popleft()
+                yield item, future.result
+        yield from ((item, future.result) for item, future in pending)

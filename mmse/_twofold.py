@@ -125,7 +125,7 @@ def column_dots(a: Matrix, b: Matrix) -> Matrix:
     """The diagonal of aᴴ b."""
     if isinstance(a, Twofold) or isinstance(b, Twofold):
         return (adjoint(precise(a))[:, None, :] @ precise(b).T[:, :, None])[:, 0, 0]
-    return np.vecdot(a, b, axis=0)
+    return np.vecdot(a.T, b.T)
 
 
 def squared(a: Array) -> Array:
@@ -155,7 +155,8 @@ def exact_sum(a: Any, b: Any) -> Twofold:
 
 def slices(a: Twofold, axis: int) -> tuple[Array, Array, Array, Array]:
     """Cut ``a`` into s₁ + s₂ + s₃ for a product along ``axis``. Also return s₂ + s₃, rounded."""
-    norm = np.sqrt(np.vecdot(a.high, a.high, axis=axis, keepdims=True).real)
+    vectors = a.high.swapaxes(axis, -1)
+    norm = np.sqrt(np.vecdot(vectors, vectors).real)[..., None].swapaxes(axis, -1)
     return slices_by_norm(a, norm, a.high.shape[axis])
 
 

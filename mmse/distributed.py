@@ -59,7 +59,8 @@ def moments(X: Any, y: Any, weights: Any = None) -> Moments:
     for label, edges in starts.items():
         if edges[-1] != starts["X"][-1]:
             raise ValueError(
-                f"X has {starts['X'][-1]:,} rows but {label} has {edges[-1]:,}; give one row for each sample"
+                f"X has {starts['X'][-1]:,} rows but {label} has {edges[-1]:,}; "
+                "give one row for each sample"
             )
 
     def piece(label: str, start: int, stop: int) -> Any:

@@ -90,7 +90,8 @@ class Section:
         """Points at which J is ``level``, shape (points, 2): a closed ellipse, of rank 2 only."""
         if self.rank < 2:
             raise ValueError(
-                "the contours are not ellipses here; they pass through center ± semi_axes(level)[:, 0]"
+                "the contours are not ellipses here; "
+                "they pass through center ± semi_axes(level)[:, 0]"
             )
         angle = np.linspace(0, 2 * np.pi, points)
         return (
@@ -98,7 +99,7 @@ class Section:
         )
 
     def levels(self, enclosing: Any = ()) -> Array:
-        """Some four to six round values of J, whose last contour encloses u = 0 and these points."""
+        """About five round values of J, whose last contour encloses u = 0 and these points."""
         points = np.vstack([0 * self.center, np.reshape(enclosing, (-1, len(self.center)))])
         rise = float(self.cost(points).max()) - self.minimum
         if rise <= 0.02 * self.minimum:  # θ* is all but zero, and sets no scale
@@ -109,7 +110,7 @@ class Section:
         return step * np.arange(math.ceil(first), math.ceil(last - 1e-9) + 1)
 
     def along_eigenvectors(self) -> Section:
-        """The same plane, with the long axis as its first coordinate and the short as its second."""
+        """The same plane, with the long axis and the short axis as its coordinates."""
         turn = self.eigenvectors[:, ::-1]
         labels = tuple(
             " + ".join(f"{w:.4g} {name}" for w, name in zip(v, self.labels, strict=True))

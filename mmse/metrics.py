@@ -8,6 +8,7 @@ A measure that is undefined is NaN, with an `UndefinedWarning` that says why.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ._columns import columns
 from ._passes import block_weights, typical_row
 from ._samples import Samples, samples
 from ._scatter import exponents
-from ._threads import Kernel, sum_blocks
+from ._threads import Kernel, serial_blas, sum_blocks
 from ._twofold import Array, ldexp, squared
 from ._warnings import UndefinedWarning, warn
 
@@ -107,7 +108,8 @@ def _measured(y_true: Any, y_pred: Any, weights: Any, wanted: Sequence[str]) -> 
     true, predicted = data.x, data.y
     if true.width != predicted.width:
         raise ValueError(
-            f"y_true has {true.width} column(s) but y_pred has {predicted.width}; give both the same targets"
+            f"y_true has {true.width} column(s) but y_pred has {predicted.width}; "
+            "give both the same targets"
         )
     if true.width > 1 and true.names and set(true.names) == set(predicted.names or ()):
         data = data._replace(y=columns(y_pred, "y_pred", true.names))
@@ -141,7 +143,8 @@ def _measured(y_true: Any, y_pred: Any, weights: Any, wanted: Sequence[str]) -> 
 
 def _means(data: Samples, wanted: Sequence[str], shift: Array, exponent: Array) -> Array:
     """The means of |e|², |e|, |e/y|, y − shift and |y − shift|², in units of 2^exponent."""
-    block = min(max(2**17 // len(shift), 256), data.x.rows)
+    threaded = data.x.rows * len(shift) > 2_000_000  # else smaller blocks, which stay in cache
+    block = min(max(2 ** (17 if threaded else 15) // len(shift), 256), data.x.rows)
     scaled = exponent.any()
 
     def new_kernel() -> Kernel:
@@ -151,7 +154,7 @@ def _means(data: Samples, wanted: Sequence[str], shift: Array, exponent: Array) 
             true, predicted = data.x.block(rows), data.y.block(rows)
             lows = [data.x.dropped_bits(rows, true), data.y.dropped_bits(rows, predicted)]
             weight = ones[: true.shape[1]] if data.weights is None else block_weights(data, rows)
-            arrays = [true, predicted, *lows]
+            arrays: list[Any] = [true, predicted, *lows]
             if data.rows_present < data.x.rows:
                 arrays, weight = (
                     [a if a is None else a[:, weight > 0] for a in arrays],
@@ -184,6 +187,7 @@ def _means(data: Samples, wanted: Sequence[str], shift: Array, exponent: Array) 
 
         return kernel
 
-    sums = sum_blocks(data.x.rows, block, new_kernel)
+    with serial_blas() if data.x.rows > block and not threaded else nullcontext():
+        sums = sum_blocks(data.x.rows, block, new_kernel, threaded)
     with np.errstate(invalid="ignore"):
         return sums[:5] / sums[5].real

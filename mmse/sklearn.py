@@ -1,4 +1,4 @@
-"""`LinearMMSE`: the estimator for scikit-learn's pipelines and searches. Needs the extra `sklearn`."""
+"""The estimator for scikit-learn's pipelines and searches. Needs the extra ``sklearn``."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class LinearMMSE(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit X of shape (rows, features) and y of shape (rows,) or (rows, targets)."""
-        vars(self).pop("solution_", None)
+        self.__dict__.pop("solution_", None)
         moments = self._moments(X, y, sample_weight)
         return self._keep(solve(moments, self.ridge, self.components))
 

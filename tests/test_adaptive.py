@@ -87,7 +87,7 @@ def test_divergence_is_an_error_that_changes_nothing():
     with pytest.raises(adaptive.DivergenceError, match="lower mu"):
         f.run(10 * x, x)
     assert_array_equal(f.taps, before)
-    with pytest.raises(adaptive.DivergenceError, match="below 0.666667"):
+    with pytest.raises(adaptive.DivergenceError, match=r"below 0\.666667"):
         adaptive.steepest_descent(BOWL, 0.7)
 
 

@@ -14,7 +14,7 @@ from truth import A, B, I, conditioned, outside
 
 import mmse
 from mmse import tables
-from mmse.tables import _cells, _sources
+from mmse.tables import _cells, _piece
 
 FRAME = pd.DataFrame({"a": A / 4, "b c": 1000.5 * B - 3000, "y": I % 7 + A / 8})
 CLEAN = FRAME.to_csv(index=False, lineterminator="\n")
@@ -24,7 +24,7 @@ TRUTH = mmse.fit(FRAME[["a", "b c"]], FRAME["y"])
 
 @pytest.fixture(params=[10**6, 300], ids=["one piece", "many pieces"])
 def _pieces(request, monkeypatch):
-    monkeypatch.setattr(_sources, "_PIECE", request.param)
+    monkeypatch.setattr(_piece, "SIZE", request.param)
 
 
 def lines(*parts):
@@ -55,6 +55,10 @@ VARIANTS = {
     "spaces": FRAME.to_csv(index=False, sep=" ").replace(" 1", "   1"),
     "padded": CLEAN.replace(",", " , "),
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR alone": CLEAN.replace("\n", "\r"),
+    "a stray quote": FRAME.assign(size=["5in"] * 39 + ["x"])
+    .to_csv(index=False)
+    .replace("5in", '5"'),
     "all quoted": FRAME.to_csv(index=False, quoting=1),
     "letter case": lines("A, B  C , Y ", ROWS),
     "comments": lines("# made, by, hand", HEADER, ROWS[:30], "# 1,2,3", "#4,5,6", ROWS[30:]),

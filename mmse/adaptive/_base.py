@@ -108,7 +108,8 @@ class AdaptiveFilter(ABC):
         )
         if x.shape[1:] not in ((), (size,)) or d.shape not in ((len(x),), (len(x), 1)):
             raise ValueError(
-                f"x has shape {x.shape} and d has {d.shape}; give (samples,) or (samples, {size}), and (samples,)"
+                f"x has shape {x.shape} and d has {d.shape}; give (samples,) or (samples, {size}), "
+                "and (samples,)"
             )
         dtype = np.result_type(x, d, self._weights)
         d, rows, history = (

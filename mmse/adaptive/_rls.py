@@ -105,7 +105,7 @@ class RLS(AdaptiveFilter):
         return {"_weights": weights, "_root": root, "_floor": floor, "_silence": silence}
 
     def _fading(self, rows: Array, rate: float) -> tuple[Array, int]:
-        """−log √λ for each row, which is 0 deep in a silence, and the silence's length at the end."""
+        """−log √λ for each row, or 0 deep in a silence, and the silence's length at the end."""
         if not rate or not len(rows):
             return np.zeros(0), self._silence
         index = np.arange(len(rows))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -26,6 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")  # not every console has θ
     arguments = parser().parse_args(argv)
     if argv is None:
+        gc.set_threshold(100_000)  # the imports make many objects and no garbage
         if arguments.command != "explore":
             os.environ["MPLBACKEND"] = "agg"  # figures go to files, whatever display there is
         # Leave by an exception, which removes half-written files.
@@ -37,6 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
             getattr(_commands, arguments.command)(arguments)
         sys.stdout.flush()
+        if argv is None:
+            gc.freeze()  # the process is ending, so spare it a last search for garbage
     except KeyboardInterrupt:
         _tell("error", "interrupted")
         return 130

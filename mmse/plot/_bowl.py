@@ -124,7 +124,7 @@ def overview(
         legend_below(ax[1])
         return ax[1].figure
 
-    # The layout is set in inches: an automatic one cannot see 3-D labels, and draws everything twice.
+    # The layout is in inches: an automatic one misplaces 3-D labels, and draws everything twice.
     rows = -(-(len(shown.tracks) + shown.plane.rank + 1 + (not shown.plane.note)) // 3)
     width, side, bottom = 12.4, 4.9, 0.8 + 0.28 * rows
     height = bottom + side + 0.5 + 0.3 * bool(shown.note)

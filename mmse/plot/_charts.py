@@ -123,7 +123,7 @@ def cross_validation(result: selection.Forward | selection.RidgeCV, *, ax: Any =
     if isinstance(result, selection.Forward):
         errors, kept = np.r_[result.baseline, result.cv_mse], len(result.selected)
         ax.plot(errors, "o-", color=BLUE, linewidth=2.5)
-        chosen, text = (kept, errors[kept]), f"{kept} kept"
+        chosen, text = (float(kept), errors[kept]), f"{kept} kept"
         label(ax, "Forward selection", "feature added", "cross-validated MSE")
         if len(errors) <= 25:
             ax.set_xticks(
@@ -292,6 +292,7 @@ def response(design: Any, rate: float | None = None, *, ax: Any = None) -> Any:
     Parameters
     ----------
     design : Filter, AdaptiveFilter or array_like of shape (taps,) or (taps, channels)
+        Or a dict of them, whose keys label the curves.
     rate : float, optional
         The sampling rate in Hz. By default frequency is in cycles per sample.
     ax : Axes, optional
@@ -329,6 +330,13 @@ def response(design: Any, rate: float | None = None, *, ax: Any = None) -> Any:
 
 
 def _channels(design: Any) -> dict[str, Array]:
+    if isinstance(design, dict):
+        found = {name(str(key)): _channels(one) for key, one in design.items()}
+        return {
+            key if len(parts) == 1 else f"{key}, {part}": values
+            for key, parts in found.items()
+            for part, values in parts.items()
+        }
     values = finite(getattr(design, "taps", design), "taps")
     return (
         {"taps": values}

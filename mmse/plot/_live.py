@@ -105,7 +105,8 @@ class Explorer:
 
         if self.figure.canvas.required_interactive_framework is None:
             raise ValueError(
-                "cannot open a window: there is no display, or neither Tk nor Qt (pip install PySide6); `mmse plot` draws to a file"
+                "cannot open a window: there is no display, "
+                "or neither Tk nor Qt (pip install PySide6); `mmse plot` draws to a file"
             )
         pyplot.show()
 

@@ -44,7 +44,8 @@ class Scene(NamedTuple):
         plane = self.plane
         place = ", ".join(map(figure_of, plane.center))
         kind = "θ*" if plane.rank == len(plane.center) else "minimum-norm θ*"
-        return f"{kind} = {f'({place})' if len(plane.center) > 1 else place},  J* = {figure_of(plane.minimum)}"
+        place = f"({place})" if len(plane.center) > 1 else place
+        return f"{kind} = {place},  J* = {figure_of(plane.minimum)}"
 
 
 def scene(

@@ -182,7 +182,7 @@ def draw_parabola(ax: Any, scene: Scene) -> None:
 
 
 def _colours(ax: Any, count: int) -> Array:
-    """From the bottom of the bowl to its rim, within the part of viridis that shows on the paper."""
+    """From the bowl's bottom to its rim, within the part of viridis that shows on the paper."""
     low, high = (0.05, 0.72) if sum(paper(ax)) > 1.5 else (0.35, 0.95)
     return mpl.colormaps["viridis"](np.linspace(low, high, count))
 

@@ -16,6 +16,7 @@ from .._solution import Solution
 from .._solver import solved
 from .._text import number
 from .._twofold import Array
+from ._lagged import convolved
 from ._toeplitz import Toeplitz
 
 
@@ -133,7 +134,8 @@ class Filter:
         )
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {len(self.taps)} taps, delay {self.delay}, J = {number(self.mse)}>"
+        shape = f"{len(self.taps)} taps, delay {self.delay}"
+        return f"<{type(self).__name__}: {shape}, J = {number(self.mse)}>"
 
 
 class Predictor(Filter):
@@ -195,8 +197,6 @@ class Stream:
 
     def apply(self, x: Any) -> Array:
         """Take a block of shape (samples,) or (samples, channels), and return what is ready."""
-        from scipy.signal import oaconvolve
-
         block, (taps, channels) = finite(x, "x"), self._taps.shape
         block = block[:, None] if block.ndim == 1 else block
         if block.shape[1:] != (channels,):
@@ -206,10 +206,9 @@ class Stream:
         if not len(block):
             return np.empty(0, self._taps.dtype)
         record = np.concatenate([self._history, block])
-        convolve = np.convolve if taps < 12 or len(block) * taps < 10**6 else oaconvolve
         output = self._design.intercept
         for signal, kernel in zip(record[: len(block) + taps - 1].T, self._taps.T, strict=True):
-            output = output + convolve(signal, kernel, "valid")
+            output = output + convolved(signal, kernel)
         skipped = min(self._early, len(block))
         self._history, self._early = record[len(block) :].copy(), self._early - skipped
         return output[skipped:]

@@ -66,7 +66,8 @@ def smooth(x: Any, signal_autocorr: Any, noise_var: float) -> Array:
         guide = spectrum(r * (1 - np.arange(len(r)) / length))
         if guide.min() < -tolerance:
             raise ValueError(
-                f"{label} is not an autocorrelation: its spectrum is negative; give lags until it has died away"
+                f"{label} is not an autocorrelation: its spectrum is negative; "
+                "give lags until it has died away"
             )
     exponent = math.frexp(np.abs(x).max())[1]
     scaled = ldexp(x.astype(dtype), -exponent)

@@ -17,7 +17,7 @@ from .._solution import Solution
 from .._solver import solve, solved
 from .._twofold import Array, Twofold, adjoint, ldexp, precise, rounded, squared
 from ._filter import Filter, Predictor
-from ._lagged import Lagged, correlations, lagged_scatter
+from ._lagged import Lagged, convolved, correlations, lagged_scatter
 from ._toeplitz import Toeplitz, delayed, tap_names
 
 Design = TypeVar("Design", bound=Filter)
@@ -95,7 +95,8 @@ def predictor(
     """
     if np.ndim(x) > 1 and np.shape(x)[1] > 1:
         raise ValueError(
-            "x has several channels; predict one from all with wiener(x, x[:, 0], order, delay=-horizon)"
+            "x has several channels; predict one from all with wiener(x, x[:, 0], order, "
+            "delay=-horizon)"
         )
     x = numeric(x, "x").ravel()
     return _design(
@@ -170,7 +171,8 @@ def _design(
     x, d = numeric(x, "x"), numeric(d, "d")
     if x.ndim not in (1, 2) or not x.size or d.shape not in ((len(x),), (len(x), 1)):
         raise ValueError(
-            f"x has shape {x.shape} and d has {d.shape}; give (samples,) or (samples, channels), and (samples,)"
+            f"x has shape {x.shape} and d has {d.shape}; give (samples,) or (samples, channels), "
+            "and (samples,)"
         )
     inputs = [_prepared(signal, "x", taps, intercept, padded) for signal in x.reshape(len(x), -1).T]
     record = _Record(
@@ -189,7 +191,7 @@ def _design(
     windows = record.windows(range(delay, delay + 1))
 
     if padded and len(inputs) == 1 and taps > 128:
-        system = _toeplitz(*windows, len(x), ridge, record.intercept)
+        system = _toeplitz(windows[0], windows[1], len(x), ridge, record.intercept)
         if found := system.levinson():
             coef, level = frozen(found[0].conj().reshape(taps, *x.shape[1:])), system.means[:1]
             offset = (system.means[1] - coef.sum() * level[0]).item()
@@ -256,16 +258,12 @@ def _polished(record: _Record, windows: list[Lagged], first: Solution) -> Moment
     With y = θᴴx + e, p = Φθ + E[x e*] and σ² = θᴴΦθ + 2 Re θᴴE[x e*] + E|e|². The FFT's rounding
     is then relative to e and not to y, and the next solve is a step of iterative refinement.
     """
-    from scipy.signal import oaconvolve
-
     *inputs, target = windows
     scatter = first.moments._scatter
     matrix, noise, exponent = scatter.covariance
     error = target.values
     for signal, taps in zip(inputs, first.coef.reshape(len(inputs), -1), strict=True):
-        error = error - oaconvolve(
-            signal.values, ldexp(taps, signal.exponent - target.exponent), "valid"
-        )
+        error = error - convolved(signal.values, ldexp(taps, signal.exponent - target.exponent))
     rows, has_means = len(error), first.moments._layout.has_means
     error = ldexp(error, target.exponent - exponent[-1])
     level = error.mean() * has_means

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "?", "-")
 _WORDS = {"true": 1.0, "false": 0.0} | {word.casefold(): math.nan for word in MISSING}
+_PLAIN = re.compile(r"-?\d+(\.\d+)?")
 _MONEY = r"\s*[$€£¥₹]?\s*"
 _DRESSED = re.compile(
     rf"(\()?([-+]?){_MONEY}([-+]?)([\d.,][\d.,'’\s]*?)([eE][-+]?\d+)?{_MONEY}(%?)(?(1)\))"
@@ -16,10 +19,6 @@ _DIGITS = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:[{group}'’\s]\d{{3}})+)(?:[{mark}](\d*))?")
     for mark, group in (".,", ",.")
 }
-TOTAL = re.compile(
-    r"(\w+ )?(sub-?)?total(s|e|es|t)?( \(.*\)| général)?:?|(sum|summe|somme|suma|gesamt|gesamtergebnis|mean|average|итого|[合总總][计計]):?",
-    re.IGNORECASE,
-)
 
 
 def number(cell: str, decimal: str | None) -> float | None:
@@ -27,9 +26,11 @@ def number(cell: str, decimal: str | None) -> float | None:
 
     With no ``decimal`` mark known, a cell counts only if every reading of it agrees.
     """
-    cell = cell.strip().replace("−", "-")
+    cell = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
     if (word := _WORDS.get(cell.casefold())) is not None:
         return word
+    if decimal == "." and _PLAIN.fullmatch(cell):
+        return float(cell)
     if decimal is None:
         readings = {number(cell, "."), number(cell, ",")} - {None}
         return readings.pop() if len(readings) == 1 else None
@@ -44,6 +45,7 @@ def number(cell: str, decimal: str | None) -> float | None:
     return -value if signs in ("(", "-") else value
 
 
+@lru_cache(maxsize=4096)
 def is_number(cell: str) -> bool:
     """Whether the cell is a number under either decimal mark."""
     return any(

@@ -18,7 +18,7 @@ _SPREADSHEET_ERROR = re.compile(r"\s*#(N/A|[A-Z/0]+[!?])")
 
 
 class Dialect(NamedTuple):
-    """A layout. ``names`` is None without a header, and ``skip`` counts the lines above the data."""
+    """``names`` is None without a header, and ``skip`` counts the lines above the data."""
 
     separator: str
     decimal: str | None
@@ -58,11 +58,12 @@ def sniff(lines: Sequence[str], wanted: Sequence[str], decimal: str | None) -> D
         raise ValueError("it has no rows")
     if max(lines[content[-1]].count(separator) for separator in _SEPARATORS[:-1]) > 2 * MAX_COLUMNS:
         raise ValueError(
-            f"it has too many columns; the limit is {MAX_COLUMNS:,}. Are its rows and columns swapped?"
+            "it has too many columns; "
+            f"the limit is {MAX_COLUMNS:,}. Are its rows and columns swapped?"
         )
     # Some thousands of cells are enough, but there must be room for a title.
-    content = content[: max(100_000 // len(lines[content[-1]]), 30)][:300]
-    separator = max(_SEPARATORS, key=lambda mark: _merit([lines[i] for i in content[-40:]], mark))
+    content = content[: max(20_000 // len(lines[content[-1]]), 40)][:300]
+    separator = max(_SEPARATORS, key=lambda mark: _merit([lines[i] for i in content[-20:]], mark))
     table = [_Row(i, split(lines[i], separator)) for i in content]
     fields = max(len(row.cells) for row in table)
     rows = [row for row in (_Row(i, _trimmed(cells)) for i, cells in table) if row.cells]
@@ -104,7 +105,8 @@ def sniff(lines: Sequence[str], wanted: Sequence[str], decimal: str | None) -> D
         width = len(names)
     if width > 2 * MAX_COLUMNS:
         raise ValueError(
-            f"it has {width:,} columns; the limit is {MAX_COLUMNS:,}. Are its rows and columns swapped?"
+            f"it has {width:,} columns; "
+            f"the limit is {MAX_COLUMNS:,}. Are its rows and columns swapped?"
         )
     decimal = decimal or decimal_mark(cell for cells in body for cell in cells)
     if (

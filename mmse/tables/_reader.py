@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,10 @@ from .._files import PathLike
 from .._samples import check_size
 from .._text import printable
 from .._twofold import Array
-from ._cells import TOTAL, is_missing, is_number, key, number
-from ._sources import Piece, pieces
+from ._cells import is_missing, is_number, key, number
+from ._piece import Piece
+from ._sources import pieces
+from ._totals import Totals, refuse_labelled
 
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")
 
@@ -62,27 +64,57 @@ class Reader:
 
     def _batches(self, path: PathLike) -> Iterator[Batch]:
         places: dict[str, int] = {}
-        totals, empty = _Totals(), []
+        empty: list[int] = []
+        totals = Totals()
         for piece in pieces(path, self.used, self.encoding, self.decimal):
-            if piece.frame.empty:
+            if not len(piece.places):
                 continue
-            names = list(piece.names or map(str, range(1, piece.frame.shape[1] + 1)))
+            names = list(piece.names or map(str, range(1, len(piece.columns) + 1)))
             if not places:
                 places, empty = self._choose(piece, names)
             if not self.keep_totals:
-                _refuse_labelled_totals(piece)
+                refuse_labelled(piece)
             for j in empty:
-                if _kind(piece.frame[j]) == "numeric":
+                if _kind(piece.columns[j]) == "numeric":
                     raise ValueError(
-                        f"column {names[j]!r} has numbers, but none in its first rows; name the features to use"
+                        f"column {names[j]!r} has numbers, but none in its first rows; "
+                        "name the features to use"
                     )
-            columns = {name: self._numbers(piece, j, name) for name, j in places.items()}
-            complete = np.ones(len(piece.frame), bool)
-            for values in columns.values() if self.drop_missing else ():
-                complete &= values == values
+            columns = {name: _numbers(piece, j, name) for name, j in places.items()}
+            with np.errstate(all="ignore"):
+                stacked = np.array(list(columns.values()))
+                sums = stacked.sum(axis=1, dtype=np.result_type(stacked, float))
+            complete = np.ones(len(piece.places), bool)
+            for k, (name, values) in enumerate(columns.items()):
+                if not np.isfinite(sums[k]):
+                    _refuse(
+                        piece,
+                        places[name],
+                        name,
+                        np.isinf(values),
+                        "{} is not finite; mend or delete it",
+                    )
+                    if not self.drop_missing:
+                        _refuse(
+                            piece,
+                            places[name],
+                            name,
+                            np.isnan(values),
+                            "the value is missing; fill it in, or use --drop-missing",
+                        )
+                    complete &= ~np.isnan(values)
+                    sums[k] = np.nansum(values)
+                if name == self.weights:
+                    _refuse(
+                        piece,
+                        places[name],
+                        name,
+                        values < 0,
+                        "{} is a negative weight; a weight is a precision, 0 or more",
+                    )
             self.dropped += len(complete) - int(complete.sum())
             if not self.keep_totals:
-                totals.add(piece, list(columns.values()))
+                totals.add(piece, stacked, sums)
             yield Batch(columns, complete)
         if not places:
             raise ValueError("it has no rows of data")
@@ -126,7 +158,7 @@ class Reader:
         )
         found = []
         for j in sorted(set(range(len(names))) - taken):
-            kind = _kind(piece.frame[j])
+            kind = _kind(piece.columns[j])
             if _UNNAMED.fullmatch(names[j]):
                 self.left_out |= {} if kind == "empty" else {f"column {j + 1}": "unnamed"}
             elif chosen is None and kind == "numeric":
@@ -146,58 +178,35 @@ class Reader:
             raise ValueError(f"column {twice!r} is asked for twice; give each column one role")
         return {name: place(name) for name in self.used}, empty
 
-    def _numbers(self, piece: Piece, position: int, name: str) -> Array:
-        series = piece.frame[position]
 
-        def refuse(wrong: Array, problem: str) -> None:
-            if wrong.any():
-                row = int(wrong.argmax())
-                value = f"{str(series.iloc[row])!r:.60}"
-                raise ValueError(
-                    f"{piece.unit} {series.index[row]}, column {name!r}: {problem.format(value)}"
-                )
-
-        if _is_numeric(series):
-            values = series.to_numpy()
-        else:
-            codes, cells = pd.factorize(series)
-            readings = [number(str(cell), piece.decimal) for cell in cells.tolist()]
-            if None in readings:
-                first = readings.index(None)
-                unclear = "is ambiguous or mixes decimal marks; give --decimal . or --decimal ,"
-                refuse(
-                    codes == first,
-                    "{} "
-                    + (
-                        unclear
-                        if is_number(str(cells[first]))
-                        else "is not a number; mend it, or leave the column out with --features"
-                    ),
-                )
-            values = np.array([*readings, np.nan])[codes]
-        if not np.isfinite(values).all():
-            refuse(np.isinf(values), "{} is not finite; mend or delete it")
-            refuse(
-                np.isnan(values) & (not self.drop_missing),
-                "the value is missing; fill it in, or use --drop-missing",
-            )
-        if name == self.weights:
-            refuse(values < 0, "{} is a negative weight; a weight is a precision, 0 or more")
-        return values
+def _numbers(piece: Piece, position: int, name: str) -> Array:
+    column = piece.columns[position]
+    if column.dtype != object:
+        return column
+    codes, cells = pd.factorize(column)
+    readings = [number(str(cell), piece.decimal) for cell in cells]
+    if None in readings:
+        first = readings.index(None)
+        problem = "{} is not a number; mend it, or leave the column out with --features"
+        if is_number(str(cells[first])):
+            problem = "{} is ambiguous or mixes decimal marks; give --decimal . or --decimal ,"
+        _refuse(piece, position, name, codes == first, problem)
+    return np.array([*readings, np.nan])[codes]
 
 
-def _is_numeric(series: Any) -> bool:
-    return isinstance(series.dtype, np.dtype) and series.dtype.kind in "biufc"
+def _refuse(piece: Piece, position: int, name: str, wrong: Array, problem: str) -> None:
+    if wrong.any():
+        row = int(wrong.argmax())
+        value = f"{str(piece.columns[position][row])!r:.60}"
+        raise ValueError(f"{piece.place(row)}, column {name!r}: {problem.format(value)}")
 
 
-def _kind(series: Any) -> str:
+def _kind(column: Array) -> str:
     """Say "numeric" if at least half of the cells that are filled hold numbers."""
-    cells = series.dropna()
-    if _is_numeric(cells):
+    cells = column[pd.notna(column)]
+    if column.dtype != object:
         return "numeric" if len(cells) else "empty"
-    filled = [
-        cell for cell in map(str, cells.iloc[:: len(cells) // 500 + 1]) if not is_missing(cell)
-    ]
+    filled = [cell for cell in map(str, cells[:: len(cells) // 500 + 1]) if not is_missing(cell)]
     return (
         "empty"
         if not filled
@@ -205,48 +214,3 @@ def _kind(series: Any) -> str:
         if 2 * sum(map(is_number, filled)) >= len(filled)
         else "text"
     )
-
-
-def _totals_error(place: str, sign: str) -> ValueError:
-    return ValueError(
-        f"{place} looks like a totals row: {sign}; delete it, or use --keep-totals if it is data"
-    )
-
-
-def _refuse_labelled_totals(piece: Piece) -> None:
-    for _, series in piece.frame.select_dtypes(
-        exclude=["number", "bool", "datetime", "datetimetz"]
-    ).items():
-        for cell in set(map(str, series.dropna().tolist())):
-            if TOTAL.fullmatch(cell.strip()):
-                raise _totals_error(
-                    f"{piece.unit} {(series.astype(str) == cell).idxmax()}",
-                    f"it is labelled {cell!r}",
-                )
-
-
-class _Totals:
-    """Finds a first or last row that is the sum of the others, whatever its label."""
-
-    def __init__(self) -> None:
-        self.rows = 0
-        self.sums: Any = 0.0
-        self.ends: dict[str, tuple[str, Array]] = {}
-
-    def add(self, piece: Piece, columns: Sequence[Array]) -> None:
-        self.rows += len(piece.frame)
-        self.sums = self.sums + np.array(
-            [np.nansum(values.real, dtype=float) for values in columns]
-        )
-        for end, row in [("first", 0)] * (not self.ends) + [("last", -1)]:
-            self.ends[end] = (
-                f"{piece.unit} {piece.frame.index[row]}",
-                np.array([values[row].real for values in columns], float),
-            )
-
-    def check(self) -> None:
-        for place, row in self.ends.values():
-            # Shown values are rounded. Centred columns sum to 0, and a rare dummy to 1, by chance.
-            matches = (np.abs(self.sums - 2 * row) < 1e-3 * np.abs(row)) & (row != 1)
-            if self.rows > 4 and matches.sum() >= max(2, len(row) / 2):
-                raise _totals_error(place, "its values are the sums of the other rows")

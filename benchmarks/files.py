@@ -1,0 +1,84 @@
+"""The command on large CSV files, whole process, and Dask arrays. It needs 4 GB of disk."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from timing import best_time, compare, header, regression, show, wanted
+
+import mmse
+
+PEER = """
+import json, sys, pandas
+from sklearn.linear_model import LinearRegression
+frame = pandas.read_csv(sys.argv[1], engine=sys.argv[2])
+y = frame.pop("y")
+print(json.dumps({"coef": LinearRegression().fit(frame, y).coef_.tolist()}))
+"""
+# A fresh parent measures the child alone: a forked process inherits its parent's peak.
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1000)
+"""
+
+
+def python(*words):
+    return subprocess.check_output([sys.executable, *map(str, words)], text=True)
+
+
+def fit(path):
+    return "-m", "mmse", "fit", path, "--target", "y", "--json"
+
+
+def write(path, rows, repeats):
+    X, y = regression(rows, 20)
+    body = "".join(",".join(map(repr, row)) + "\n" for row in np.c_[X, y].tolist())
+    with open(path, "w") as file:
+        file.write(",".join([*(f"x{i}" for i in range(20)), "y"]) + "\n")
+        file.writelines([body] * repeats)
+
+
+def command(case, path):
+    def peer(engine):
+        return lambda: json.loads(python("-c", PEER, path, engine))["coef"]
+
+    for engine in "c", "pyarrow":
+        peers = {f"read_csv ({engine}) and LinearRegression": peer(engine)}
+        compare(case, lambda: json.loads(python(*fit(path)))["coef"], peers)
+
+
+header()
+if wanted("Dask, 4,000,000 × 20"):
+    import dask.array as da
+    from dask_ml.linear_model import LinearRegression
+
+    X, y = (
+        da.from_array(v, chunks=(250_000, -1)[: v.ndim]).persist()
+        for v in regression(4_000_000, 20)
+    )
+    design = da.hstack([X, da.ones((len(X), 1), chunks=250_000)]).rechunk({1: -1}).persist()
+    peers = {
+        "dask.array.linalg.lstsq": lambda: da.linalg.lstsq(design, y)[0].compute()[:-1],
+        "dask-ml": lambda: LinearRegression(solver="newton", penalty="l2", C=1e12).fit(X, y).coef_,
+    }
+    compare("Dask, 4,000,000 × 20", lambda: mmse.fit(X, y).coef, peers, target=10)
+
+with tempfile.TemporaryDirectory() as folder:
+    path = Path(folder, "rows.csv")
+    for case, rows, repeats in ("1,000 rows of CSV", 1000, 1), ("400 MB of CSV", 100_000, 10):
+        if wanted(case):
+            write(path, rows, repeats)
+            command(f"`mmse fit`, {case}", path)
+    for repeats in (10, 100) if wanted("growth") else ():
+        write(path, 100_000, repeats)
+        seconds, peak = best_time(lambda: python("-c", PEAK, sys.executable, *fit(path)))
+        print(
+            f"`mmse fit`, {path.stat().st_size / 1e6:,.0f} MB: {show(seconds)}, "
+            f"{peak.strip()} MB at the peak"
+        )
+if wanted("help"):
+    print(f"`mmse --help`: {show(best_time(lambda: python('-m', 'mmse', '--help'))[0])}")

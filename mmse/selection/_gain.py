@@ -1,0 +1,108 @@
+"""The exact fall in J* from adding a feature."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._checks import frozen, positions
+from .._moments import Moments
+from .._partial import regression, remainders
+from .._solution import Solution
+from .._text import aligned, number, printable
+from .._twofold import Array, rounded
+
+
+@dataclass(frozen=True, eq=False)
+class Gain:
+    """What each candidate would add to the features in use. Printing it gives a table.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The candidates, in the order of their columns.
+    gain : ndarray, shape (candidates,) or (candidates, targets)
+        The exact fall in J* from adding each one.
+    correlation : ndarray, shaped as ``gain``
+        Each one's own correlation with y, about the mean if the moments are centred. It is 0 for a
+        column with no power.
+    redundancy : ndarray, shape (candidates,)
+        The share of each one's power that the features in use explain, from 0 to 1.
+    given : tuple of str
+        The features in use.
+    mse : float or ndarray of shape (targets,)
+        J* with those features alone.
+
+    Examples
+    --------
+    >>> gain(Moments([[2, 1], [1, 2]], [7, 8], 42))["x1"]
+    32.0
+    """
+
+    names: tuple[str, ...]
+    gain: Array
+    correlation: Array
+    redundancy: Array
+    given: tuple[str, ...]
+    mse: Any
+
+    def __getitem__(self, name: str) -> Any:
+        return frozen(self.gain[positions(name, self.names, "the table of gains")[0], ...])
+
+    def __str__(self) -> str:
+        columns = zip(self.names, self.gain, self.correlation, self.redundancy, strict=True)
+        rows = [
+            [printable(name), *(_joined(value) for value in values)] for name, *values in columns
+        ]
+        table = aligned([["candidate", "fall in J*", "correlation with y", "redundancy"], *rows])
+        given = printable(", ".join(self.given)) or "nothing"
+        return f"J* = {_joined(self.mse)} given {given}\n\n{table}"
+
+
+def gain(m: Moments | Solution, given: Sequence[str | int] = ()) -> Gain:
+    """The exact fall in J* from adding each other feature to those ``given``.
+
+    With x̃ and ỹ the parts of a candidate and of y that the given features leave unexplained,
+    the fall is |E[x̃ ỹ*]|² / E|x̃|².
+
+    Parameters
+    ----------
+    m : Moments or Solution
+        Pass ``m.centered()``, or a fit, for a model with an intercept.
+    given : sequence of str or int
+        The features in use.
+
+    Examples
+    --------
+    >>> gain(Moments([[2, 1], [1, 2]], [7, 8], 42), given=[0]).gain
+    array([13.5])
+    """
+    m = m.moments if isinstance(m, Solution) else m
+    if not isinstance(m, Moments):
+        raise TypeError("m must be Moments or a Solution, such as mmse.fit(X, y)")
+    gram, features = m._gram, m._layout.features
+    used = np.unique(positions(given, m.names, "m")).astype(int)
+    others = np.setdiff1d(np.arange(features), used)
+    left = remainders(gram, used, regression(gram, used), features)
+    falls = (rounded(left.slopes()).conj() * rounded(left.cross)).real[others]
+    power = rounded(left.power).real
+    power = np.where(power > left.floor, power, 0)
+    cost, units = power[features:], 2 * gram.exponent[features:]
+    own = np.where(gram.diagonal() > gram.noise, gram.diagonal(), np.inf)
+    return Gain(
+        names=tuple(m.names[i] for i in others),
+        gain=m._per_target(np.ldexp(np.minimum(falls, cost), units)),
+        correlation=m._per_target(
+            rounded(gram.matrix)[others, features:] / np.sqrt(np.outer(own[others], own[features:]))
+        ),
+        redundancy=frozen(np.clip(1 - power[others] / own[others], 0, 1)),
+        given=tuple(m.names[i] for i in used),
+        mse=m._per_target(np.ldexp(cost, units)),
+    )
+
+
+def _joined(values: Any) -> str:
+    return ", ".join(number(value, 4) for value in np.ravel(values))

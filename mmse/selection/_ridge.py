@@ -1,0 +1,132 @@
+"""The ridge path, and the choice of a ridge by cross-validated error."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._checks import finite, frozen
+from .._moments import Moments
+from .._solution import Solution
+from .._solver import solve, solved
+from .._text import aligned, number
+from .._threads import factoring
+from .._twofold import Array, adjoint
+from ._folds import fold_moments, splits
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeCV:
+    """The result of choosing a ridge. Printing it gives a table.
+
+    Attributes
+    ----------
+    ridges, cv_mse : ndarray, shape (ridges,)
+        The values tried, and the cross-validated error of each, averaged over targets.
+    ridge : float
+        The best of them.
+    solution : Solution
+        That ridge, fitted on all the rows.
+
+    Examples
+    --------
+    >>> ridge_cv(range(10), range(10), [0, 1]).solution.coef
+    array([1.])
+    """
+
+    ridges: Array
+    cv_mse: Array
+    ridge: float
+    solution: Solution
+
+    def __str__(self) -> str:
+        pairs = zip(self.ridges, self.cv_mse, strict=True)
+        rows = [
+            [number(ridge), number(error), "best" if ridge == self.ridge else ""]
+            for ridge, error in pairs
+        ]
+        return aligned([["ridge", "cross-validated MSE", ""], *rows], left=0)
+
+
+def ridge_cv(
+    X: Any,
+    y: Any,
+    ridges: Any = None,
+    folds: Any = 5,
+    *,
+    weights: Any = None,
+    intercept: bool = True,
+) -> RidgeCV:
+    """Choose the ridge that gives the least cross-validated error.
+
+    Parameters
+    ----------
+    X, y, weights, intercept
+        As for `mmse.fit`.
+    ridges : array_like, shape (ridges,), optional
+        By default 0, and values that span Φ's eigenvalues at four to a decade.
+    folds : int, or array_like of shape (rows,)
+        The number of folds, which are runs of consecutive rows, or a fold's label for each row.
+
+    Examples
+    --------
+    >>> ridge_cv(range(10), [1, -1] * 5, [0, 1, 1000]).ridge
+    1000.0
+    """
+    return ridge_cv_from_folds(fold_moments(X, y, weights, intercept, folds), ridges)
+
+
+def ridge_cv_from_folds(folds: Sequence[Moments], ridges: Any = None) -> RidgeCV:
+    """Do what `ridge_cv` does, given the moments of each fold: centred ones for an intercept.
+
+    Examples
+    --------
+    >>> folds = [Moments.from_samples([k, k + 1], [2 * k, 2 * k + 2]) for k in range(3)]
+    >>> ridge_cv_from_folds(folds).ridge
+    0.0
+    """
+    total, cases = splits(folds)
+    if ridges is None:
+        decades = np.log10(total.eigenvalues[total.eigenvalues > 0].tolist() or [1])
+        ridges = np.r_[0, 10 ** np.arange(math.floor(decades[-1]) - 4, decades[0] + 2, 0.25)]
+    ridges = _checked_ridges(ridges)
+    curve = np.zeros(len(ridges))
+    with factoring(total._layout.features):
+        for train, held_out, share in cases:
+            curve += share * held_out.cost(ridge_path(train, ridges)).reshape(len(ridges), -1).mean(
+                axis=1
+            )
+    best = float(ridges[curve.argmin()])
+    return RidgeCV(frozen(ridges), frozen(curve), best, solve(total, best))
+
+
+def ridge_path(m: Moments, ridges: Any) -> Array:
+    """θ for each ridge, shape (ridges, features) or (ridges, features, targets).
+
+    Examples
+    --------
+    >>> ridge_path(Moments([[2, 1], [1, 2]], [3, 3], 9), [0, 3])
+    array([[1. , 1. ],
+           [0.5, 0.5]])
+    """
+    values, vectors = m.eigenvalues[:, None], m.eigenvectors
+    along = adjoint(vectors) @ m.p.reshape(len(values), -1)
+    # θ = Σ v vᴴp / (λ + ridge) keeps ten digits up to a condition of 10⁶. Past that, solve.
+    path = [
+        vectors @ (along / (values + ridge))
+        if values[-1] + ridge > 1e-6 * values[0]
+        else solved(m, ridge)._theta
+        for ridge in _checked_ridges(ridges)
+    ]
+    return m._per_target(np.array(path))
+
+
+def _checked_ridges(ridges: Any) -> Array:
+    ridges = np.array(finite(ridges, "ridges"), ndmin=1)
+    if ridges.ndim > 1 or not ridges.size or ridges.dtype != float or ridges.min() < 0:
+        raise ValueError("ridges must be a list of one or more real numbers, each at least 0")
+    return ridges

@@ -1,0 +1,38 @@
+import inspect
+import re
+from pathlib import Path
+
+import pages
+import pytest
+
+import mmse
+from mmse.cli._parser import parser
+
+
+@pytest.mark.filterwarnings("ignore::mmse.RankWarning")
+@pytest.mark.parametrize("page", pages.PAGES, ids=lambda page: page.name)
+def test_a_page_runs_and_makes_its_figures(page):
+    pages.run(page)
+    assert all(Path(name).exists() for name in pages.figures(page))
+    for link in re.findall(r"\]\(([^:)#]+)[)#]", page.read_text("utf-8")):
+        assert (page.parent / link).exists()
+
+
+def test_the_figures_folder_holds_what_is_shown():
+    files = list((pages.ROOT / "figures").iterdir())
+    assert {file.name for file in files} == {n for page in pages.PAGES for n in pages.figures(page)}
+    assert sum(file.stat().st_size for file in files) < 3e6
+
+
+def test_every_public_name_has_an_example_and_is_in_the_reference():
+    reference = (pages.ROOT / "docs/api.md").read_text("utf-8")
+    for module in [mmse, *(getattr(mmse, name) for name in mmse._MODULES)]:
+        for name in module.__all__:
+            assert ">>>" in inspect.getdoc(getattr(module, name)), name
+            assert f"`{name}`" in reference
+
+
+def test_every_option_is_in_the_manual():
+    manual = (pages.ROOT / "docs/command-line.md").read_text("utf-8")
+    for command in parser()._subparsers._group_actions[0].choices.values():
+        assert all(option in manual for option in re.findall(r"--[\w-]+", command.format_usage()))
