@@ -70,7 +70,9 @@ def _scatter(data: Samples) -> Scatter:
     if enough:
         noise = resolution**2 * (spread + squared(mean.high))
         return Scatter(Gram(covariance, noise, exponent), mean, Twofold(weight), data.rows_present)
-    shift = mean.high * movable
+    # A shift of few bits keeps whole numbers short, and so their products exact.
+    grid = np.ldexp(1.0, np.frexp(np.sqrt(np.abs(covariance.diagonal())))[1] - 6)
+    shift = np.where(spread, np.round(mean.high / grid) * grid, shift) * movable
     sums = passes.precise_pass(data, shift, exponent)
     return from_sums(sums, shift, exponent, resolution, data.rows_present)
 

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.linalg import get_lapack_funcs, qr, solve_triangular, svd
 
 from ._scatter import Gram
-from ._twofold import Array, Matrix, Twofold, adjoint, column_dots, ldexp, rounded, squared
+from ._twofold import Array, Matrix, Twofold, adjoint, column_dots, ldexp, precise, rounded, squared
 
 _CONDITION = 1e12
 
@@ -54,23 +54,27 @@ class Basis:
         found = []
         rest = np.nonzero(gram.diagonal() > noise)[0]
         remainder, weights = rounded(matrix)[rest[:, None], rest], np.empty((0, len(rest)))
+        floor = noise[rest]
         while len(rest):
-            rest = self._extend(rest, remainder, weights)
+            rest = self._extend(rest, remainder, weights, floor)
             if not len(rest):
                 break
             basis, cross = self.independent, matrix[self.independent[:, None], rest]
             fitted = self.solve(cross)
             weights = rounded(fitted)
             floor = noise[rest] + noise[basis] @ squared(weights)
-            left = rounded(matrix[rest, rest] - column_dots(cross, fitted)).real
+            # The last term is zero at the exact K, and cancels the first order of K's error.
+            missed = rounded(cross - self._block() @ fitted)
+            left = rounded(
+                matrix[rest, rest] - column_dots(cross, fitted) - column_dots(weights, missed)
+            ).real
             new = left > floor
-            # A weight whose removal would leave the relation within its noise is itself noise.
-            # It must go, as a change of units can make it the largest of all.
-            needed = squared(weights) > floor * squared(self._whitener).sum(axis=1)[:, None]
-            found.append((rest[~new], (weights * needed)[:, ~new]))
-            rest, weights = rest[new], weights[:, new]
+            found.append((rest[~new], self._pruned(weights[:, ~new], floor[~new])))
+            rest, weights, floor = rest[new], weights[:, new], floor[new]
             if len(rest):
-                explained = adjoint(cross[:, new]) @ fitted[:, new]
+                explained = (
+                    adjoint(cross[:, new]) @ fitted[:, new] + adjoint(weights) @ missed[:, new]
+                )
                 remainder = rounded(matrix[rest[:, None], rest] - explained)
 
         self.rank = len(self.independent)
@@ -81,14 +85,26 @@ class Basis:
         for index, relation in found:
             self.relations[: len(relation), np.searchsorted(self.dependent, index)] = relation
 
-    def _extend(self, rest: Array, remainder: Array, weights: Array) -> Array:
+    def _pruned(self, weights: Array, floor: Array) -> Array:
+        """Relations without the weights that are noise, which other units could make the largest."""
+        power = squared(weights)
+        doubtful = weights * (power <= floor * squared(self._whitener).sum(axis=1)[:, None])
+        if not doubtful.any():
+            return weights
+        # Each of those could go if the others made up for it. Together they may not.
+        harmless = rounded(column_dots(doubtful, self._block() @ doubtful)).real <= floor
+        return np.where(harmless, weights - doubtful, weights * (power * len(power) > floor))
+
+    def _extend(self, rest: Array, remainder: Array, weights: Array, floor: Array) -> Array:
         """Add to the basis what float64 can vouch for among ``rest``, and return the others."""
         size = np.sqrt(remainder.diagonal().real)
         # Pivots lean, by at most 2⁸, to columns in large units: the minimum norm favours them too.
         exponent = self.gram.exponent[rest] - self.gram.exponent[rest].min()
-        scale = np.exp2(exponent * (8 / max(exponent.max(), 8))) / size
+        scale = np.exp2(exponent * (8 / max(exponent.max(), 8)))
         pstrf, trtri = get_lapack_funcs(("pstrf", "trtri"), (remainder,))
-        factor, order, count, _ = pstrf(remainder * scale * scale[:, None], tol=1 / _CONDITION)
+        factor, order, count, _ = pstrf(
+            remainder * scale * scale[:, None], tol=size.min() ** 2 / _CONDITION
+        )
         pivots = order[:count] - 1
         inverse = np.triu(trtri(factor[:count, :count])[0]) * scale[pivots, None]
         # Each column of `new` combines the original columns into one of unit variance.
@@ -96,7 +112,9 @@ class Basis:
         new = np.concatenate([-weights[:, pivots] @ inverse, inverse]) if known else inverse
         members, power = np.concatenate([self.independent, rest[pivots]]), squared(new)
         untrusted = (size[pivots] ** 2 @ power[known:]).cumsum() > _CONDITION
-        untrusted |= self.gram.noise[members] @ power >= 1
+        untrusted |= (
+            np.maximum(self.gram.noise[members] @ power, floor[pivots] @ power[known:]) >= 1
+        )
         count = min([count, *untrusted.nonzero()[0]]) or 1
         old, self._whitener = self._whitener, new[: known + count, :count]
         if known:
@@ -145,19 +163,30 @@ class Basis:
         part = self.solve(right[basis])
         theta: Any = np.zeros(rounded(right).shape, rounded(part).dtype)
         if self.relations.any():
-            # θ_B + K θ_F is fixed, so the shortest θ lies in the range of [I; Kᴴ].
-            exponent = self.gram.exponent[:, None] - self.gram.exponent[basis].max()
-            q, r = qr(
-                np.vstack([np.eye(self.rank), adjoint(self._unscaled_relations())]), mode="economic"
-            )
-            shortest = q[self.rank :] @ solve_triangular(
-                r, ldexp(rounded(part), -exponent[basis]), trans="C"
-            )
-            theta[free] = ldexp(shortest, exponent[free])
+            theta[free] = self._free_part(rounded(part))
             part = self.solve(right[basis] - self.gram.matrix[basis[:, None], free] @ theta[free])
         theta = Twofold(theta) if isinstance(part, Twofold) else theta
         theta[basis] = part
         return theta
+
+    def without_null_part(self, theta: Matrix) -> Matrix:
+        """The shortest θ, in the user's units, that has the effect of this one."""
+        if not self.relations.any():
+            return theta
+        theta = precise(theta)[np.arange(len(self.gram.noise))]
+        effect = theta[self.independent] + self.relations @ theta[self.dependent]
+        theta[self.dependent] = self._free_part(effect.high)
+        theta[self.independent] = effect - self.relations @ theta[self.dependent]
+        return theta
+
+    def _free_part(self, effect: Array) -> Array:
+        """θ_F of the shortest θ with θ_B + K θ_F = effect. That θ lies in the range of [I; Kᴴ]."""
+        exponent = self.gram.exponent[:, None] - self.gram.exponent[self.independent].max()
+        q, r = qr(
+            np.vstack([np.eye(self.rank), adjoint(self._unscaled_relations())]), mode="economic"
+        )
+        along = solve_triangular(r, ldexp(effect, -exponent[self.independent]), trans="C")
+        return ldexp(q[self.rank :] @ along, exponent[self.dependent])
 
     def _unscaled_relations(self) -> Array:
         exponent = self.gram.exponent
@@ -194,6 +223,10 @@ class Basis:
     @cached_property
     def eigen(self) -> tuple[Array, Array]:
         """Eigenvalues in the user's units, largest first, and their vectors as columns."""
+        if np.abs(self.gram.exponent).max() > 508:
+            raise ValueError(
+                "Φ's eigenvalues are beyond float64's range; rescale X to within 1e±150"
+            )
         everything, size = slice(None), len(self.gram.noise)
         values, vectors = np.linalg.eigh(self.gram.unscaled(everything, everything))
         values, vectors = values[::-1].copy(), vectors[:, ::-1]

@@ -89,6 +89,9 @@ class Estimate:
         """λmax/λmin of Φ in the user's units, and infinite if Φ is singular."""
         if self.rank < len(self._theta):
             return np.inf
+        if np.abs(self.moments._basis.gram.exponent).max() > 508:
+            warn("the condition number is undefined: Φ is beyond float64's range", UndefinedWarning)
+            return np.nan
         largest, smallest = self.moments.eigenvalues[[0, -1]].tolist()
         return largest / smallest if smallest else np.inf
 
@@ -103,7 +106,7 @@ class Estimate:
     def _unexplained(self) -> Array:
         gram, features = self.moments._gram, len(self._theta)
         power = gram.diagonal()[features:]
-        if (silent := power <= gram.noise[features:]).any():
+        if (silent := power <= 0).any():
             kind = "constant" if self.moments.is_centered else "zero"
             warn(f"R² is undefined: the target is {kind}", UndefinedWarning)
         return self._cost / np.where(silent, np.nan, power)
@@ -134,7 +137,7 @@ class Estimate:
     def _rows(self, X: Any) -> tuple[Columns, bool]:
         """``X`` as this fit's features, and whether it is a single row given as a vector."""
         features, names = len(self._theta), self.moments._layout.names
-        if features > 1 and names and hasattr(X, "iloc") and X.ndim == 1:
+        if names and hasattr(X, "iloc") and X.ndim == 1 and (features > 1 or names[0] in X.index):
             X = X.to_dict()  # one row of a pandas frame
         single = np.isscalar(X) or (isinstance(X, Mapping) and any(map(np.isscalar, X.values())))
         wanted = names or (

@@ -23,6 +23,7 @@ def fit(
     X : array_like, frame, sparse matrix or Dask collection, shape (rows, features) or (rows,)
         Real or complex, of any numeric dtype. It is never changed, or copied whole.
     y : array_like, shape (rows,) or (rows, targets)
+        Its rows are paired with those of X by position.
     weights : array_like, shape (rows,), optional
         Relative precisions. A row of weight zero is absent.
     intercept : bool

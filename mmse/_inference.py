@@ -242,7 +242,7 @@ class Inference(Estimate):
         leverage = squared(adjoint(basis.whitener) @ inside).sum(axis=0)
         relations, noise = adjoint(basis.relations), basis.gram.noise
         floor = noise[basis.dependent] + squared(relations) @ noise[basis.independent]
-        slack = 8 * np.sqrt(np.outer(floor, 1 + leverage)) + 1e-9 * np.abs(relations) @ np.abs(
+        slack = 8 * np.sqrt(np.outer(floor, 1 + leverage)) + 1e-14 * np.abs(relations) @ np.abs(
             inside
         )
         leverage[(np.abs(outside - relations @ inside) > slack).any(axis=0)] = np.nan

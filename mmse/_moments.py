@@ -134,7 +134,8 @@ class Moments:
         Parameters
         ----------
         dist : scipy.stats distribution
-            Of one variable, discrete (summed) or continuous (integrated adaptively).
+            Of one variable, discrete (summed) or continuous (integrated adaptively, which can miss
+            a spike in the functions that covers less than a thousandth of the probability).
         features, target : callable
             Each maps one outcome to a number or to a sequence of numbers.
 
@@ -244,13 +245,14 @@ class Moments:
         >>> Moments([[2, 1], [1, 2]], [7, 8], 42).cost([[0, 0], [2, 3]])
         array([42.,  4.])
         """
-        scaled, target, residual, shape = self._residual(theta)
-        matrix, _, exponent = self._gram
-        # J = σ² − θᴴp − θᴴ(p − Φθ), of which the real part
-        cost = matrix[target, target] - column_dots(
-            scaled, residual + matrix[: len(scaled), target]
-        )
-        cost = np.ldexp(np.maximum(rounded(cost).real, 0), 2 * exponent[target])
+        scaled, target, shape = self._scaled(theta)
+        (matrix, _, exponent), d = self._gram, len(scaled)
+        # J = σ² − θᴴ(2p − Φθ), of which the real part. A far θ is first brought near 1.
+        far = np.frexp(np.abs(scaled).max(axis=0, initial=1))[1]
+        scaled, p = ldexp(scaled, -far), ldexp(matrix[:d, target], -far)
+        pull = ldexp(p, 1) - precise(matrix[:d, :d]) @ scaled
+        cost = rounded(ldexp(matrix[target, target], -2 * far) - column_dots(scaled, pull)).real
+        cost = np.ldexp(np.maximum(cost, 0), 2 * (exponent[target] + far))
         return self._per_target(cost.reshape(*shape[:-2], shape[-1]))
 
     def gradient(self, theta: ArrayLike) -> Array:
@@ -261,15 +263,16 @@ class Moments:
         >>> Moments([[2, 1], [1, 2]], [7, 8], 42).gradient([0, 0])
         array([-14., -16.])
         """
-        scaled, target, residual, shape = self._residual(theta)
-        exponent = self._gram.exponent
-        slope = ldexp(0 - residual.high, 1 + exponent[: len(scaled), None] + exponent[target])
+        scaled, target, shape = self._scaled(theta)
+        (matrix, _, exponent), d = self._gram, len(scaled)
+        slope = rounded(precise(matrix[:d, :d]) @ scaled - matrix[:d, target])
+        slope = ldexp(slope, 1 + exponent[:d, None] + exponent[target])
         return self._per_target(
             np.moveaxis(slope.reshape(shape[-2], *shape[:-2], shape[-1]), 0, -2)
         )
 
-    def _residual(self, theta: ArrayLike) -> tuple[Array, Array, Twofold, tuple[int, ...]]:
-        """Each θ as a scaled column, the index of its target, p − Φθ, and the stack's shape."""
+    def _scaled(self, theta: ArrayLike) -> tuple[Array, Array, tuple[int, ...]]:
+        """Each θ as a scaled column, the index of its target, and the stack's shape."""
         features, targets = self._layout.features, len(self.targets)
         stack = finite(theta, "theta")
         if self._layout.flat:
@@ -278,10 +281,8 @@ class Moments:
             raise ValueError(f"theta has shape {np.shape(theta)}; it must end in {self.p.shape}")
         flat = np.moveaxis(stack, -2, 0).reshape(features, -1)
         target = features + np.arange(flat.shape[1]) % targets
-        matrix, _, exponent = self._gram
-        scaled = ldexp(flat, exponent[:features, None] - exponent[target])
-        residual = matrix[:features, target] - precise(matrix[:features, :features]) @ scaled
-        return scaled, target, residual, stack.shape
+        exponent = self._gram.exponent
+        return ldexp(flat, exponent[:features, None] - exponent[target]), target, stack.shape
 
     def centered(self) -> Moments:
         """The moments of x − E[x] and y − E[y]. They remember the means, for the intercept.
@@ -296,7 +297,12 @@ class Moments:
                 "these moments were given without means, so none can be removed; "
                 "pass covariances to Moments to work about the mean"
             )
-        return self._of(self._scatter, self._layout._replace(centered=True))
+        return self._centered(True)
+
+    def _centered(self, centered: bool) -> Moments:
+        if centered == self.is_centered:
+            return self
+        return self._of(self._scatter, self._layout._replace(centered=centered))
 
     def select(self, columns: Any) -> Moments:
         """The moments of some features, given by name or number, in that order.

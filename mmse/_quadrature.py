@@ -12,7 +12,7 @@ from ._checks import finite
 from ._twofold import Array, squared
 
 Values = Callable[[float], Array]
-_MAX_POINTS = 2**20
+_MAX_POINTS = 2**21
 _NO_VARIANCE = (
     "dist has tails too heavy for these features and this target: a second moment is infinite, "
     "or converges too slowly to compute; use bounded functions or a truncated distribution"
@@ -23,7 +23,7 @@ def weighted_samples(dist: Any, features: Any, target: Any) -> tuple[Array, Arra
     """Return X, y and weights whose weighted moments are the distribution's."""
     if not (hasattr(dist, "ppf") and hasattr(dist, "isf")):
         raise TypeError(
-            "dist must be a scipy.stats distribution of one variable, such as norm(0, 1)"
+            "dist must be a frozen scipy.stats distribution of one variable, such as norm(0, 1)"
         )
     if not (callable(features) and callable(target)):
         raise TypeError("features and target must be functions of one outcome, such as lambda x: x")
@@ -51,6 +51,7 @@ def _discrete(dist: Any, joint: Values) -> tuple[Array, Array]:
     median, reach = float(dist.ppf(0.5)), 64
     while 2 * reach <= _MAX_POINTS:
         points = np.arange(max(median - reach, low), min(median + reach, high) + 1)
+        points = points.astype(int) if median.is_integer() else points
         weights = dist.pmf(points)
         covered = points[0] == low and points[-1] == high
         points, weights = points[weights > 0], weights[weights > 0]
@@ -58,10 +59,11 @@ def _discrete(dist: Any, joint: Values) -> tuple[Array, Array]:
             return points, weights
         if weights.sum() > 1 - 1e-6:
             power = weights[:, None] * squared(np.array([joint(u) for u in points.tolist()]))
+            tolerance = 1e-14 if reach < 10_000 else 1e-10  # a power law is slow to settle
             outer = np.abs(points - median) > reach / 2
             if (
                 weights[outer].sum() <= 1e-14
-                and (power[outer].sum(0) <= 1e-14 * power.sum(0)).all()
+                and (power[outer].sum(0) <= tolerance * power.sum(0)).all()
             ):
                 return points, weights
         reach *= 4
@@ -69,46 +71,63 @@ def _discrete(dist: Any, joint: Values) -> tuple[Array, Array]:
 
 
 def _continuous(dist: Any, joint: Values) -> tuple[Array, Array]:
-    """Gauss–Legendre nodes on the intervals that an adaptive quadrature needs.
+    """Gauss–Lobatto nodes, on intervals that are halved until the moments settle.
 
     The variable is t, where ½ exp(−|t|) is the probability beyond the outcome. In it neither
     location nor scale matters, a pole of the density is harmless, and tails decay exponentially.
+    Unlike the rules of scipy.integrate, Lobatto's includes the ends, so it sees every jump.
     """
-    from scipy.integrate import quad_vec
+    inside = np.nextafter(np.array(dist.support(), float), dist.ppf(0.5))  # never an end itself
+    legendre = np.polynomial.Legendre.basis(8)
+    nodes = np.r_[-1, legendre.deriv().roots(), 1]
+    rule = 2 / (8 * 9 * legendre(nodes) ** 2)
 
     def outcome(t: Array) -> Array:
-        tail = np.exp(-np.abs(t)) / 2
-        return np.piecewise(tail, [t < 0], [dist.ppf, dist.isf])
+        found = np.piecewise(np.exp(-np.abs(t)) / 2, [t < 0], [dist.ppf, dist.isf])
+        return np.where(np.isfinite(found), found.clip(*inside), found)
 
-    def power(t: float) -> Array:
-        return squared(joint(float(outcome(np.array(t))))) * np.exp(-abs(t))
+    def sampled(start: Array, stop: Array) -> tuple[Array, Array, Array]:
+        """Each interval's outcomes, their weights, and its share of E[z] and E|z|²."""
+        half = (stop - start)[:, None] / 2
+        t = start[:, None] + half * (1 + nodes)
+        points, weights = outcome(t), half * rule * np.exp(-np.abs(t)) / 2
+        z = np.array([[joint(u) for u in row] for row in points.tolist()])
+        return points, weights, np.einsum("in,minz->miz", weights, [z, squared(z)])
 
-    scale = sum(map(power, np.linspace(-12, 12, 49)))
-    scale = np.where(scale, scale, 1.0)
+    edges = np.log(np.linspace(0, 1, 129)[1:])  # equal probabilities
+    edges = np.r_[-12.0, edges, -edges[-2::-1], 12.0]
+    power = sampled(edges[:-1], edges[1:])[2][1].real.sum(axis=0)
+    power = np.where(power, power, 1.0)
 
     def reach(sign: int) -> float:
-        for t in (36.0, 72.0, 144.0, 288.0, 576.0):
-            if not np.isfinite(outcome(np.array(sign * t))):
+        for t in (48.0, 96.0, 192.0, 384.0, 700.0):
+            if not np.isfinite(far := float(outcome(np.array(sign * t)))):
                 break
-            if (power(sign * t) < 1e-12 * scale).all():
-                further = np.isfinite(outcome(np.array(sign * (t + 12))))
-                return sign * (t + 12 * further)
+            if (squared(joint(far)) * np.exp(-t) < 1e-14 * power).all():
+                return sign * t
+        # Some distributions cannot tell a probability below 1e-16 from 0.
+        if (
+            squared(joint(float(outcome(np.array(sign * 36.0))))) * np.exp(-36) < 1e-11 * power
+        ).all():
+            return sign * 36.0
         raise ValueError(_NO_VARIANCE)
 
-    def integrand(t: float) -> Array:
-        z = joint(float(outcome(np.array(t)))) / np.sqrt(scale)
-        z = np.concatenate([z.real, z.imag])
-        return np.concatenate([z, z * z]) * np.exp(-abs(t))
-
-    breaks = np.arange(-4, 4.1, 0.5)
-    *_, info = quad_vec(
-        integrand, reach(-1), reach(1), epsrel=1e-13, points=breaks, limit=2000, full_output=True
-    )
-    if info.errors.sum() > 1e-8 * np.abs(info.integrals).sum():
-        raise ValueError(
-            "the moments of dist do not converge; check features and target for a pole"
-        )
-    nodes, weights = np.polynomial.legendre.leggauss(21)
-    middle, half = info.intervals.mean(axis=1, keepdims=True), np.diff(info.intervals) / 2
-    t = (middle + half * nodes).ravel()
-    return outcome(t), (half * weights).ravel() * np.exp(-np.abs(t)) / 2
+    edges = np.r_[reach(-1), edges, reach(1)]
+    start, stop, kept = edges[:-1], edges[1:], []
+    coarse = sampled(start, stop)[2]
+    while len(start):
+        middle = (start + stop) / 2
+        start, stop = np.r_[start, middle], np.r_[middle, stop]
+        points, weights, fine = sampled(start, stop)
+        change = np.abs(coarse - sum(np.split(fine, 2, axis=1))) / np.array([[power**0.5], [power]])
+        change = np.tile(change.max(axis=(0, 2)), 2)
+        exhausted = len(start) > 4000 or len(kept) > 45
+        if exhausted and change.sum() > 1e-8:
+            raise ValueError(
+                "the moments of dist do not converge; check features and target for a pole"
+            )
+        done = (change < 1e-14) | exhausted
+        kept.append((points[done].ravel(), weights[done].ravel()))
+        start, stop, coarse = start[~done], stop[~done], fine[:, ~done]
+    points, weights = map(np.concatenate, zip(*kept, strict=True))
+    return points, weights

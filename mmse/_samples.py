@@ -80,4 +80,6 @@ def _weighed(x: Columns, y: Columns, weights: Array | None) -> Samples:
                 f"weights is negative at row {row}; a weight is a precision, 0 or more"
             )
         raise not_finite("weights", weights[row], f" at row {row}")
+    if heaviest * x.rows > 1e305:
+        raise ValueError("weights are too large to add up; scale them down, as only ratios matter")
     return Samples(x, y, weights, x.rows if lightest else int(np.count_nonzero(weights)), heaviest)

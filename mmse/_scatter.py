@@ -9,6 +9,10 @@ import numpy as np
 
 from ._twofold import PRECISION, Array, Matrix, Twofold, ldexp, precise, rounded, squared
 
+# Where values repeat, as in dummy columns, the rounding errors of the precise pass add up in step
+# over the rows and the columns, to far more than those of one product.
+_PASS_PRECISION = 2.0**-80
+
 
 class Gram(NamedTuple):
     """A Hermitian matrix of second moments, with each column in units of 2^exponent.
@@ -98,7 +102,7 @@ class Scatter(NamedTuple):
         exponent = np.maximum(self.covariance.exponent, other.covariance.exponent)
         a, b = self.rescaled(exponent), other.rescaled(exponent)
         weight = a.weight + b.weight
-        unit = math.ldexp(1, -math.frexp(weight.high)[1])
+        unit = math.ldexp(1, min(-math.frexp(weight.high)[1], 1000))
         total, *parts = (Twofold(w.high * unit, w.low * unit) for w in (weight, a.weight, b.weight))
         f, g = (part / total for part in parts)
         step = b.mean - a.mean
@@ -128,7 +132,7 @@ def from_sums(
     means = sums / weight
     offset, spread = means[:-1, -1], means.high.diagonal()[:-1].real
     mean = offset + shift
-    noise = resolution**2 * (spread + squared(mean.high)) + PRECISION * spread
+    noise = resolution**2 * (spread + squared(mean.high)) + _PASS_PRECISION * spread
     return Scatter(Gram(means[:-1, :-1] - outer(offset), noise, exponent), mean, weight, rows)
 
 

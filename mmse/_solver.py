@@ -47,7 +47,7 @@ def solve(m: Moments, ridge: float = 0.0, components: int | None = None) -> Solu
         alone = "constant" if m.is_centered else "zero"
         warn(
             f"Φ has rank {solution.rank} of {m._layout.features}: "
-            f"{listing(solution.dependent, 40)} "
+            f"{listing(solution.dependent, 20)} "
             f"are linearly dependent or {alone}, so θ* is the solution of minimum norm",
             RankWarning,
         )
@@ -103,7 +103,8 @@ def _balanced_theta(m: Moments, ridge: float, components: int | None, units: Arr
         return m._basis.minimum_norm(p)
     system = _with_ridge(m._gram.head(d), ridge)
     change = (m._gram.exponent[:d] - system.exponent)[:, None]
-    return ldexp(Basis(system).minimum_norm(ldexp(p, change)), change)
+    theta = ldexp(Basis(system).minimum_norm(ldexp(p, change)), change)
+    return m._basis.without_null_part(theta)  # which is rounding noise, divided by the ridge
 
 
 def _with_ridge(gram: Gram, ridge: float) -> Gram:

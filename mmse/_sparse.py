@@ -15,7 +15,14 @@ from ._twofold import Array, Twofold, adjoint, ldexp, sliced_gram, slices_by_nor
 def is_worth_sparse(data: Samples) -> bool:
     """Whether sparse products beat making one block at a time dense."""
     x = data.x
-    return x.sparse is not None and x.width > 50 and x.sparse.nnz < 0.03 * x.rows * x.width
+    if x.sparse is None or x.width <= 50 or x.sparse.nnz > 0.03 * x.rows * x.width:
+        return False
+    # Only the dense pass keeps the bits that float64 drops.
+    arrays = [x.sparse.data, *(part[:] for part in data.y.parts)]
+    return not any(
+        a.dtype.char in "gG" or (a.dtype.kind in "iu" and np.abs(a).max(initial=0) > 2**53)
+        for a in arrays
+    )
 
 
 def shiftable(data: Samples) -> Array:

@@ -18,7 +18,8 @@ _MARGIN = 64
 
 def known(phi: Any, p: Any, sigma2: Any) -> tuple[Gram, int]:
     """The joint matrix [[Φ, p], [pᴴ, σ²]], and the number of features."""
-    eps = max(_resolution(phi, "phi"), _resolution(p, "p"), _resolution(sigma2, "sigma2"))
+    own = _resolution(phi, "phi")
+    eps = max(own, _resolution(p, "p"), _resolution(sigma2, "sigma2"))
     phi = _hermitian(phi, "phi")
     size = len(phi)
     p = np.atleast_1d(finite(p, "p"))
@@ -40,6 +41,7 @@ def known(phi: Any, p: Any, sigma2: Any) -> tuple[Gram, int]:
         for target in range(size, size + targets):
             _check_targets(gram.select(np.append(np.arange(size), target)), size)
         rounded(gram.matrix)[size:, size:][~np.eye(targets, dtype=bool)] = np.nan  # not given
+    gram.noise[:size] *= own / eps  # Φ's rank depends on its own dtype alone
     return gram, size
 
 

@@ -167,7 +167,7 @@ def slices_by_norm(a: Twofold, norm: Array, length: int) -> tuple[Array, Array, 
     Cauchy–Schwarz every partial sum of their inner products then fits in 53 bits.
     """
     # Adding and then subtracting 1.5 · 2⁵² units rounds to whole units.
-    rounder = np.ldexp(1.5 * 2.0**26, np.frexp(norm)[1])
+    rounder: Array = np.ldexp(1.5 * 2.0**26, np.frexp(norm)[1])
     if a.high.dtype.kind == "c":
         rounder = rounder * (1 + 1j)
     first = a.high + rounder

@@ -86,6 +86,11 @@ def moments(X: Any, y: Any, weights: Any = None) -> Moments:
 def _blocks(data: Any) -> list[Any]:
     """The blocks of whole rows."""
     if not is_dask(data):
+        data = data.tocsr() if hasattr(data, "tocsr") else data
+        if not np.shape(data):
+            raise TypeError(
+                f"beside a Dask collection, give an array or a frame, not {type(data).__name__}"
+            )
         return [data if hasattr(data, "shape") else np.asarray(data)]
     if hasattr(data, "chunks") and data.ndim > 1:
         data = data.rechunk({1: -1})

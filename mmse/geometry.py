@@ -102,7 +102,7 @@ class Section:
         """About five round values of J, whose last contour encloses u = 0 and these points."""
         points = np.vstack([0 * self.center, np.reshape(enclosing, (-1, len(self.center)))])
         rise = float(self.cost(points).max()) - self.minimum
-        if rise <= 0.02 * self.minimum:  # θ* is all but zero, and sets no scale
+        if rise <= 1e-4 * self.minimum:  # θ* is all but zero, and sets no scale
             rise = self.minimum or 1.0
         decade = 10.0 ** math.floor(math.log10(rise / 5))
         step = next(decade * m for m in (1, 2, 2.5, 5, 10, 20) if 5 * decade * m >= rise)

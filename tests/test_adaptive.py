@@ -70,13 +70,19 @@ def test_rls_without_forgetting_is_ridge(kind, scale):
 
 @pytest.mark.parametrize("level", [1, 8000])
 @pytest.mark.parametrize(
-    "gap", [np.zeros(100_000), np.sin(np.arange(20_000))], ids=["silence", "tone"]
+    "gap",
+    [
+        np.zeros(100_000),
+        np.sin(np.arange(20_000), dtype="f4"),
+        1e-9 * np.sin(np.arange(9000.0) ** 2),
+    ],
+    ids=["silence", "tone", "hiss"],
 )
 def test_rls_survives_poor_excitation(gap, level):
     rng, f = np.random.default_rng(2), RLS(8, 0.98)
     x = level * np.r_[rng.normal(size=500), gap, rng.normal(size=500)]
     error = f.run(x, lfilter([1, -0.5], 1, x) + 1e-3 * level * rng.normal(size=len(x))).error
-    assert np.abs(error[500:]).max() < (1 if gap.any() else 0.02) * level
+    assert np.abs(error[500:]).max() < (0.5 if gap.any() else 0.02) * level
     assert_allclose(f.taps, [1, -0.5, 0, 0, 0, 0, 0, 0], atol=1e-3)
 
 
@@ -115,3 +121,17 @@ def test_lms_theory_against_an_ensemble(kind):
     )
     assert curve[-1] == pytest.approx(1 + adaptive.misadjustment(m, mu), rel=1e-3)
     assert adaptive.misadjustment(m, 0.9999 * adaptive.step_bound(m)) > 1000
+
+
+def test_rls_takes_an_outlier_and_a_faint_start():
+    x = np.random.default_rng(5).normal(size=12_000)
+    u = np.r_[1e-12 * x[:6000], x[6000:]]
+    assert np.abs(RLS(8, 0.99).run(u, u + 0.01 * x[::-1]).error).max() < 100
+    f = RLS(2, 0.95)
+    f.run(np.where(np.arange(12_000) == 100, 1e9, x), x)
+    assert_allclose(f.taps, [1, 0], atol=1e-9)
+
+
+def test_lms_theory_counts_the_mean():
+    x = np.random.default_rng(6).normal(10, 1, 2000)
+    assert adaptive.step_bound(mmse.signal.predictor(x, 4)) < 2 / (3 * 4 * 100)

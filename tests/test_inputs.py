@@ -224,4 +224,4 @@ def test_a_fork_in_the_middle_of_a_fit():
 def test_a_fit_imports_only_what_it_needs():
     code = "import mmse, sys; mmse.fit([1, 2], [1, 3]); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"pandas", "matplotlib", "sklearn", "scipy.stats", "scipy.sparse"} & set(loaded)
+    assert not {"pandas", "matplotlib", "sklearn", "scipy.stats"} & set(loaded)

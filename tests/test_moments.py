@@ -181,3 +181,19 @@ def test_results_are_immutable_and_can_be_pickled():
     for array in fit.theta, fit.coef, m.phi, m.p, m.mean_x, m.eigenvalues, m.eigenvectors:
         assert not array.flags.writeable
     assert_array_equal(pickle.loads(pickle.dumps(fit)).stderr, fit.stderr)
+
+
+def test_awkward_functions_of_an_outcome():
+    def mean(dist, target):
+        return Moments.from_distribution(dist, lambda u: 1, target).mean_y
+
+    assert mean(stats.uniform(), lambda u: 0.2 < u < 0.205) == pytest.approx(0.005)
+    assert mean(stats.norm(), lambda u: 0.2 < u < 0.21) == pytest.approx(
+        np.diff(stats.norm.cdf([0.2, 0.21]))[0]
+    )
+    assert mean(stats.uniform(), lambda u: math.log(1 - u)) == pytest.approx(-1)
+    assert mean(stats.poisson(3), lambda u: [5, 7][u % 2]) == pytest.approx(6 - math.exp(-6))
+
+
+def test_the_cost_far_from_the_minimum():
+    assert Moments(1e160, 0, 1e-160).cost(2) == pytest.approx(4e160)

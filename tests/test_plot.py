@@ -168,3 +168,25 @@ def test_the_explorer_follows_the_mouse():
     assert "DIVERGES" in words(explorer) and explorer.descent.cost[-1] > explorer.descent.cost[0]
     with pytest.raises(ValueError, match="cannot open a window"):
         explorer.show()
+
+
+def test_turned_axes_still_report_the_weights():
+    m = Moments([[1, 0.9999], [0.9999, 1]], [1, 0.999], 2)
+    assert "θ* = (5.5, −4.5)" in words(plot.contours(m))
+
+
+def test_learning_curves_keep_algorithms_apart():
+    runs = [RUN, adaptive.RLS(2).run(X[:, :2], Y), RUN, adaptive.steepest_descent(BOWL)]
+    labels = [line.get_label().split(",")[0] for line in plot.learning_curve(runs).lines]
+    assert labels == ["LMS", "RLS", "steepest descent"]
+
+
+@pytest.mark.parametrize("size", [10, 14, 18])
+@pytest.mark.parametrize("draw", [plot.contours, plot.overview])
+def test_larger_type_stays_on_the_page(draw, size):
+    with mpl.rc_context({"font.size": size}):
+        figure = draw(SOURCES["units"], ridge_path=True).figure
+        figure.draw_without_rendering()
+    key = (figure.legends or [figure.axes[0].get_legend()])[0].get_window_extent()
+    assert 0 <= key.x0 < key.x1 <= figure.bbox.width
+    assert figure.axes[-1].bbox.width > 3.5 * figure.dpi

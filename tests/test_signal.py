@@ -235,3 +235,51 @@ def test_cancelling_noise_from_speech():
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+WHITE, OTHER = np.random.default_rng(6).normal(size=(2, 4000))
+TIME = np.arange(4000)
+
+
+@pytest.mark.parametrize("order", [12, 128, 200])
+def test_yule_walker_is_stable_where_phi_is_all_but_singular(order):
+    f = signal.predictor(np.hanning(4000) ** 2 * np.sin(0.3 * TIME), order, method="correlation")
+    assert np.abs(np.roots(f.error_filter)).max() < 1
+
+
+@pytest.mark.parametrize(
+    ("x", "d", "lag"),
+    [
+        (np.c_[np.roll(WHITE, 100), 1000 * OTHER], WHITE, 100),
+        (np.roll(WHITE.cumsum(), 100), WHITE.cumsum(), 100),
+        (np.roll(WHITE, 200) + 3 * np.sin(0.1 * TIME), WHITE + 3 * np.sin(0.1 * TIME), 200),
+        (np.roll(WHITE, 1100), 1j * WHITE, 1100),
+    ],
+)
+def test_the_best_delay_in_coloured_signals(x, d, lag):
+    assert 0 <= signal.wiener(x, d, 8, "best").delay - lag < 8
+
+
+@pytest.mark.parametrize("taps", [3, 129])
+def test_a_constant_explains_nothing(taps):
+    with pytest.warns(mmse.RankWarning):
+        f = signal.wiener(
+            np.full(1000, 0.1), WHITE[:1000], taps, method="correlation", intercept=True
+        )
+    assert not f.taps.any()
+
+
+def test_smoothing_a_tone():
+    k = np.arange(20_000)
+    basis, x = (
+        np.c_[np.cos(0.3 * k), np.sin(0.3 * k)],
+        np.cos(0.3 * k + 1) + np.resize(WHITE, 20_000),
+    )
+    truth = basis @ np.linalg.solve(basis.T @ basis + 1e-3 * np.eye(2), basis.T @ x)
+    assert_allclose(signal.smooth(x, basis[:, 0], 1e-3), truth, atol=1e-7)
+
+
+def test_float32_correlations():
+    r = np.cos(0.3 * np.arange(11), dtype="f4")
+    with pytest.warns(mmse.RankWarning):
+        assert signal.from_correlation(r, r[1:], 1).mse < 1e-6

@@ -126,3 +126,54 @@ def test_components():
     assert_allclose(mmse.solve(m, components=2).theta, [2, 3])
     with pytest.raises(ValueError, match="components must be from 1 to 2"):
         mmse.solve(m, components=3)
+
+
+@pytest.mark.parametrize("kind", ["plain", "standardised", "weighted"])
+def test_the_dummy_trap_at_every_size(kind):
+    rng = np.random.default_rng(5)
+    for levels in [*range(2, 130, 3), 400]:
+        rows = 100_000 // levels + 20 * levels
+        X = np.eye(levels)[
+            np.sort(np.arange(rows) % levels) if levels % 2 else rng.permutation(rows) % levels
+        ]
+        X = (X - X.mean(axis=0)) / X.std(axis=0) if kind == "standardised" else X
+        weights = 0.1 + np.arange(rows) % 3 if kind == "weighted" else None
+        assert singular_fit(X, np.arange(rows) % 7, weights).rank == levels - 1
+
+
+T = np.linspace(0, 1, 200)
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(
+    "X",
+    [T[:, None] ** np.arange(1, k) for k in (21, 40)]
+    + [
+        np.exp(-((T[:, None] - np.linspace(0, 1, k)) ** 2) / w)
+        for k, w in [(30, 0.1), (50, 0.1), (80, 1)]
+    ],
+)
+def test_a_spectrum_with_no_gap(X, dtype, noise):
+    X, y = X.astype(dtype), np.sin(6 * T) + noise * np.random.default_rng(6).normal(size=200)
+    fit = singular_fit(X, y)
+    assert np.mean((y - fit.predict(X)) ** 2) == pytest.approx(fit.mse, rel=1e-4, abs=1e-12)
+    assert fit.mse < noise**2 * 1.2 + 1e-4
+    assert np.abs((X - X.mean(axis=0, dtype=float)) @ fit.null_space).max() < (
+        1e-4 if dtype == np.float32 else 1e-9
+    )
+
+
+def test_the_null_space_of_a_hilbert_matrix():
+    phi = 1 / (np.arange(16) + np.arange(1, 17)[:, None])
+    m = mmse.Moments(phi, phi.sum(axis=1), phi.sum())
+    assert_allclose(m.eigenvectors.T @ m.eigenvectors, np.eye(16), atol=1e-3)
+    assert_allclose(m.eigenvectors * m.eigenvalues @ m.eigenvectors.T, phi, atol=1e-12)
+
+
+@pytest.mark.parametrize("ridge", [1e-20, 1e-8, 1e-6])
+def test_a_small_ridge_does_not_fit_rounding(ridge):
+    X = np.c_[A / 10, A / 10 + 273.15].astype(np.float32)
+    assert_allclose(mmse.fit(X, B, ridge=ridge).coef, singular_fit(X, B).coef, rtol=1e-4)
+    X = np.c_[A, 3 * A, B] * 1e9
+    assert_allclose(mmse.fit(X, I, ridge=ridge).coef, exact_fit(X, I, ridge=ridge)[0], rtol=1e-12)

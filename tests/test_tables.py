@@ -61,7 +61,7 @@ VARIANTS = {
     .replace("5in", '5"'),
     "all quoted": FRAME.to_csv(index=False, quoting=1),
     "letter case": lines("A, B  C , Y ", ROWS),
-    "comments": lines("# made, by, hand", HEADER, ROWS[:30], "# 1,2,3", "#4,5,6", ROWS[30:]),
+    "comments": lines("# made, by, hand", HEADER, ROWS[:30], "# 1,2,3", "#note", ROWS[30:]),
     "commented header": lines("# " + HEADER, ROWS),
     "title": lines("y,,", "Year,2020,", ",,", HEADER, ROWS),
     "empty rows": lines("", HEADER, "", ROWS[:25], ",,", "  ", ROWS[25:], ",,", ""),
@@ -72,6 +72,18 @@ VARIANTS = {
     "labels with a hash": FRAME.set_axis([f"#{i}x" for i in I]).to_csv(index_label="id"),
     "money": FRAME.assign(
         **{"b c": [f"(${-v:,})" if v < 0 else f"${v:,}" for v in FRAME["b c"]]}
+    ).to_csv(index=False),
+    "a last column with no heading": lines(
+        HEADER + ",", (f"{row},{i}" for i, row in enumerate(ROWS))
+    ),
+    "a note beside the table": lines(
+        HEADER + ",", ROWS[0] + ",check", (row + "," for row in ROWS[1:])
+    ),
+    "a heading of two lines": lines('a,"b\nc",y', ROWS),
+    "settings above": lines("Rate,1000,1", "Gain,2,2", "", HEADER, ROWS),
+    "dates with spaces": FRAME.assign(t="11 Jan 2024 10:00").to_csv(index=False),
+    "ordinary labels": FRAME.assign(
+        kind=["average", "Total Wine", "good", "All saints"] * 10
     ).to_csv(index=False),
     "no last newline": CLEAN.strip(),
 }
@@ -95,6 +107,8 @@ def test_other_formats_and_several_files():
     with zipfile.ZipFile("t.zip", "w") as archive:
         archive.writestr("t.csv", CLEAN)
     FRAME.to_parquet("t.parquet")
+    FRAME.set_index("y").to_parquet("indexed.parquet")
+    assert_clean(tables.moments("indexed.parquet", "y"))
     np.save("t.npy", FRAME.to_numpy())
     np.save("named.npy", FRAME.to_records(index=False))
     for name in "t.csv.gz", "t.csv.bz2", "t.csv.xz", "t.zip", "t.parquet", "t.npy", "named.npy":
@@ -126,6 +140,18 @@ def spoilt(row):
     [
         (spoilt("1,2O,3"), "t.csv: line 38, column 'b c': '2O' is not a number"),
         (spoilt("#DIV/0!,2,3"), "line 38, column 'a': '#DIV/0!'"),
+        (spoilt("####,2,3"), "line 38, column 'a': '####'"),
+        (lines("n,a,y", "u,1,3", '",2,5', '",4,9', "v,5,11"), "stray quote on line 3"),
+        (lines("a,y", ["1,2"] * 400, '"1,125",3'), "line 402, column 'a': '1,125' is ambiguous"),
+        (
+            lines("r,a,y", "u,1,3", "v,2,5", "w,4,8", "Total 2023,2.33,16"),
+            "line 5 looks like a totals",
+        ),
+        (
+            lines("r,a,y", "u,9,9", "v,2,5", "w,4,8", "New York Total,6,13", "x,1,1"),
+            "line 5 looks like",
+        ),
+        (lines("a,y", "1,3", "2,5", "4,9", "7,17", "2.33,5.67"), "line 5 looks like a totals row"),
         (spoilt("1,inf,3"), "line 38, column 'b c': 'inf'"),
         (spoilt("1,,3"), "line 38, column 'b c': the value is missing"),
         (spoilt("NA,NA,NA"), "line 38, column 'a': the value is missing"),
@@ -133,7 +159,8 @@ def spoilt(row):
         (spoilt("1,2,3,4"), "line 38 has more fields"),
         (spoilt("1,2,3,4,5,6"), "line 38 has more fields"),
         (spoilt('1,"2,3'), "quote on line 38"),
-        (spoilt("Total,2,3"), "line 38 looks like a totals row"),
+        (lines("r,a,y", "u,1,3", "Total,,", "v,2,5"), "line 3"),
+        (lines("r,a,y", "u,1,3", "Subtotal,7,7", "v,2,5"), "line 3 looks like a totals row"),
         (lines(HEADER, "x,2,3", ROWS), "line 2, column 'a': 'x'"),
         (lines(HEADER, ROWS, ",".join(map(str, FRAME.sum()))), "line 42 looks like a totals row"),
         (lines("a,n,y", '1,"u\nv",2', "2,w,3", "oops,w,4"), "line 5, column 'a'"),
@@ -151,6 +178,21 @@ def spoilt(row):
 def test_refusals(text, message):
     with pytest.raises(ValueError, match=message):
         scan(text)
+
+
+def test_rows_at_the_top_are_not_lost_or_invented():
+    with pytest.raises(ValueError, match="line 1, column '2': the value is missing"):
+        scan(lines("1,", "2,5", "3,7"), 2)
+    assert scan(lines("0,1", "0.5,2.1", "1,2.9"), 2).folds[0].count == 3
+    assert scan(lines("name,2019,2020", "a,1,2", "b,2,4"), 3).folds[0].count == 2
+    assert scan(lines("x,y", (f"{2**k},{2 ** (k + 1)}" for k in range(12)))).folds[0].count == 12
+
+
+def test_a_single_column_keeps_its_rows():
+    Path("t.csv").write_text('x\n1,5\n""\n2,5\n')
+    with open("out.csv", "w") as out:
+        tables.write_predictions(mmse.fit({"x": [0, 1]}, [0, 2]), "t.csv", out, drop_missing=True)
+    assert Path("out.csv").read_text().split()[2:] == ["3.0", '""', "5.0"]
 
 
 def test_limits():
@@ -180,6 +222,7 @@ def test_options():
         ("1 234,5", ",", 1234.5),
         ("−3e2", ".", -300),
         ("12.3%", ".", 0.123),
+        (" $ (1.50)", ".", -1.5),
         ("TRUE", ".", 1),
         ("1,234", None, None),
         ("1,5", ".", None),

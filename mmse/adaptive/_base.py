@@ -25,7 +25,7 @@ class DivergenceError(ValueError):
     ...     LMS(1, mu=3).run([1] * 100, [1] * 100)
     ... except DivergenceError as error:
     ...     print(str(error)[:26])
-    LMS diverged at sample 27;
+    LMS diverged at sample 14;
     """
 
 
@@ -70,11 +70,12 @@ class AdaptiveFilter(ABC):
     """
 
     _remedy: str
+    _runaway = np.inf  # an error of this many times the target's peak means divergence
 
     def __init__(self, taps: int) -> None:
         size = whole(taps, "taps")
         self._weights, self._history = np.zeros(size), np.zeros(size - 1)
-        self._peak = 0.0
+        self._peak, self._seen = 0.0, 0
 
     @property
     def taps(self) -> Array:
@@ -106,6 +107,7 @@ class AdaptiveFilter(ABC):
             np.atleast_1d(finite(d, "d")),
             len(self._weights),
         )
+        x = x[:, 0] if x.shape[1:] == (1,) else x
         if x.shape[1:] not in ((), (size,)) or d.shape not in ((len(x),), (len(x), 1)):
             raise ValueError(
                 f"x has shape {x.shape} and d has {d.shape}; give (samples,) or (samples, {size}), "
@@ -130,12 +132,13 @@ class AdaptiveFilter(ABC):
         with np.errstate(all="ignore"), serial_blas() if rows.size > 10_000 else nullcontext():
             state = self._adapt(rows, d, error, path)
         peak = np.abs(d).max(initial=self._peak)
-        sound = np.abs(error) <= 1e8 * peak
+        sound = np.isfinite(error) & ~(np.abs(error) / self._runaway > peak)
         if not (sound.all() and np.isfinite(state["_weights"]).all()):
             raise DivergenceError(
-                f"{type(self).__name__} diverged at sample {np.argmin(sound):,}; {self._remedy}"
+                f"{type(self).__name__} diverged at sample {self._seen + np.argmin(sound):,}; "
+                f"{self._remedy}"
             )
-        vars(self).update(state, _history=history, _peak=peak)
+        vars(self).update(state, _history=history, _peak=peak, _seen=self._seen + len(d))
         return Run(
             frozen(d - error),
             frozen(error),

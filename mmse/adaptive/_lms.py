@@ -34,7 +34,8 @@ class LMS(AdaptiveFilter):
     array([ 1. , -0.5])
     """
 
-    _remedy = "lower mu to well below 2 / (3 · taps · E|x|²), or use NLMS"
+    _remedy = "start afresh and lower mu to well below 2 / (3 · taps · E|x|²), or use NLMS"
+    _runaway = 1e4
 
     def __init__(self, taps: int, mu: float) -> None:
         super().__init__(taps)
@@ -92,6 +93,7 @@ class NLMS(LMS):
     """
 
     _remedy = "raise eps, or lower mu"
+    _runaway = np.inf  # it is stable for any step that it accepts
 
     def __init__(self, taps: int, mu: float = 0.5, eps: float = 1e-6) -> None:
         super().__init__(taps, mu)

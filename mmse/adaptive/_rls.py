@@ -20,8 +20,8 @@ from ._base import AdaptiveFilter
 
 # A silence forgets at most down to this share of what was known.
 _SILENT_DECAY = 1e-3
-# Where the input no longer excites a direction, T is kept above this share of the input's peak.
-_FLOOR = 1e-7
+# Where the input no longer excites a direction, T is kept above this share of the input's level.
+_FLOOR = 1e-3
 
 
 class RLS(AdaptiveFilter):
@@ -36,7 +36,7 @@ class RLS(AdaptiveFilter):
     forgetting : float
         λ, above 0 and at most 1. The memory is about 1 / (1 − λ) samples.
     delta : float
-        δ. The textbook's matrix P starts as I / δ.
+        δ, best chosen well below E|x|². The textbook's matrix P starts as I / δ.
 
     Examples
     --------
@@ -45,7 +45,7 @@ class RLS(AdaptiveFilter):
     (array([0.   , 2.   , 2.667]), array([3.]))
     """
 
-    _remedy = "raise delta, or bring forgetting nearer to 1"
+    _remedy = "its numbers overflowed, so rescale x and d"
 
     def __init__(self, taps: int, forgetting: float = 1.0, delta: float = 1e-2) -> None:
         super().__init__(taps)
@@ -54,7 +54,7 @@ class RLS(AdaptiveFilter):
         if self.forgetting > 1:
             raise ValueError(f"forgetting must be at most 1, not {forgetting}")
         self._root = np.eye(taps + 1) * math.sqrt(self.delta)
-        self._floor, self._silence = np.full(taps, 1e-150), 0
+        self._floor, self._silence = np.full(taps, 1e-5 * math.sqrt(self.delta)), 0
 
     def __str__(self) -> str:
         return f"RLS, λ = {self.forgetting:g}"
@@ -67,10 +67,8 @@ class RLS(AdaptiveFilter):
         floor, (fading, silence) = self._floor, self._fading(rows, rate)
         # Within a block the newer rows weigh more, by a factor of at most e⁴.
         block = max(int(min(64, 4 / rate if rate else 64)), 1)
-        identity, panel = (
-            np.eye(block, dtype=d.dtype, order="F"),
-            min(size, 8 if size <= 64 else 32),
-        )
+        identity = np.eye(block, dtype=d.dtype, order="F")
+        panel = min(size, 8 if size <= 64 else 32)
         for start in range(0, len(d), block):
             span = slice(start, start + block)
             # The residuals ride along as a last column, so the QR solves for the change in w too.
@@ -81,11 +79,11 @@ class RLS(AdaptiveFilter):
             residual[:] = d[span] - u @ weights
             root[:-1, -1], root[-1, -1] = 0, 1
             if rate:
-                floor = np.maximum(floor, _FLOOR * np.abs(u).max(axis=0))
+                sample = np.sort(np.abs(u[::7]), axis=0)  # its median ignores an outlier
+                floor = np.maximum(floor, _FLOOR * sample[(len(sample) - 1) // 2])
                 if (weak := np.abs(root.diagonal()[:-1]) < floor).any():
-                    root = tpqrt(
-                        0, panel, root, (2 * floor[:, None] * np.eye(size, size + 1))[weak]
-                    )[0]
+                    props = 2 * floor[:, None] * np.eye(size, size + 1)  # rows that hold w still
+                    root = tpqrt(0, panel, root, props[weak])[0]
                 growth = np.exp(fading[span].cumsum())
                 joint *= growth[:, None]
             a = trsm(1.0, root, joint, side=1)[:, :-1]

@@ -1,7 +1,8 @@
 """Steepest descent, and what Φ's eigenvalues predict for it and for LMS.
 
 The predictions for LMS assume independent Gaussian rows, circular if the moments are complex.
-For a tapped delay line they are the usual approximation, and good at small steps.
+For a tapped delay line they are the usual approximation, and good at small steps. They use
+the raw moments, since LMS has no intercept.
 """
 
 from __future__ import annotations
@@ -12,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from .._checks import finite, frozen, positive, whole
-from .._solver import single_target
+from .._solution import Solution
+from .._solver import single_target, solved
 from .._twofold import Array, adjoint, squared
 from ._base import DivergenceError
 
@@ -78,8 +80,10 @@ def steepest_descent(
     mu = _stable(m, mu, "descent") if strict else positive(mu, "mu")
     phi, p, theta = m.phi, m.p, _start(start, len(m.phi))
     path = np.empty((whole(steps, "steps", 0) + 1, len(p)), np.result_type(phi, p, theta))
-    for row in path:
+    for step, row in enumerate(path):
         row[:] = theta
+        if mu >= bound and np.abs(theta).max() > 1e100:
+            raise DivergenceError(f"the descent overflows after {step} steps; take fewer")
         theta = theta + mu * (p - phi @ theta)
     return Descent(frozen(path), m.cost(path), mu, f"steepest descent, μ = {mu:.3g}")
 
@@ -106,7 +110,7 @@ def step_bound(m: Any, method: str = "lms") -> float:
 
     if method not in ("lms", "descent"):
         raise ValueError(f'method must be "lms" or "descent", not {method!r}')
-    m = single_target(m).moments
+    m = _seen_by(m, method).moments
     if not (largest := float(m.eigenvalues[0])):
         return np.inf
     if method == "descent":
@@ -133,7 +137,7 @@ def misadjustment(m: Any, mu: float) -> float:
     >>> round(misadjustment(mmse.Moments(np.eye(8), np.zeros(8), 1), 0.001), 4)
     0.004
     """
-    m = single_target(m).moments
+    m = _seen_by(m, "lms").moments
     feedback = _feedback(m, _stable(m, mu, "lms"))
     return feedback / (1 - feedback)
 
@@ -155,7 +159,7 @@ def learning_curve(m: Any, mu: float, steps: int, method: str = "lms", start: An
     >>> learning_curve(mmse.Moments(1, 4, 16), 0.5, 2, "descent")
     array([16.,  4.,  1.])
     """
-    best = single_target(m)
+    best = _seen_by(m, method)
     m, floor = best.moments, best.mse
     gain = _stable(m, mu, method) * m.eigenvalues
     # Each eigen-direction's excess λ E|v|² decays by (1 − μλ)². LMS's gradient noise feeds it.
@@ -171,8 +175,15 @@ def learning_curve(m: Any, mu: float, steps: int, method: str = "lms", start: An
     return frozen(curve)
 
 
+def _seen_by(source: Any, method: str) -> Solution:
+    """LMS has no intercept, so it meets the raw moments even if a fit was centred."""
+    m = single_target(source).moments
+    return solved(m._centered(False) if method == "lms" else m)
+
+
 def _kappa(m: Any) -> int:
-    return 1 if m.phi.dtype.kind == "c" else 2
+    is_complex = m.phi.imag.any() if m.count else m.phi.dtype.kind == "c"
+    return 1 if is_complex else 2
 
 
 def _feedback(m: Any, mu: float) -> float:
@@ -182,8 +193,10 @@ def _feedback(m: Any, mu: float) -> float:
 
 def _stable(m: Any, mu: float, method: str) -> float:
     if positive(mu, "mu") >= (bound := step_bound(m, method)):
+        hint = ", or pass strict=False to steepest_descent to see it" * (method == "descent")
         raise DivergenceError(
-            f"mu is {mu:g}, at which {method} diverges on these moments; keep it below {bound:.6g}"
+            f"mu is {mu:g}, at which {method} diverges on these moments; "
+            f"keep it below {bound:.6g}{hint}"
         )
     return float(mu)
 

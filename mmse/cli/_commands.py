@@ -45,6 +45,7 @@ def fit(args: Namespace) -> None:
     folds = [m.centered() if args.intercept else m for m in found.folds]
     left_out, sections = dict(found.left_out), []
     if args.forward is not None:
+        whole(args.forward, "--forward", 0, len(folds[0].names))
         forward = selection.forward_from_folds(folds, args.forward or None)
         left_out |= {
             name: "not selected" for name in folds[0].names if name not in forward.selected
@@ -120,7 +121,11 @@ def plot(args: Namespace) -> None:
     animated = Path(args.output).suffix.lower() == ".gif"
     options: dict[str, Any] = {"pair": args.pair} if args.pair else {}
     if animated or args.descent is not None:
-        options["paths"] = [adaptive.steepest_descent(source, args.descent, steps=40)]
+        diverges = (args.descent or 0) >= adaptive.step_bound(source, "descent")
+        steps = 6 if diverges else 40
+        options["paths"] = [adaptive.steepest_descent(source, args.descent, steps, strict=False)]
+    if animated and args.kind == "surface":
+        raise ValueError("an animation shows the contours; leave out --kind")
     if options and args.kind in ("projection", "spectrum"):
         raise ValueError(f"--kind {args.kind} takes no --pair or --descent, and cannot be animated")
     if animated:

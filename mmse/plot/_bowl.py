@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from ._scene import scene
-from ._style import axes, font, legend, legend_below, new_figure
+from ._style import axes, fitting_columns, font, legend, legend_below, new_figure, room, wrapped
 from ._views import draw_contours, draw_parabola, draw_surface
 
 
@@ -51,6 +53,10 @@ def contours(
     shown = scene(
         source, paths, ridge_path, levels, pair=pair, others=others, eigen=eigen, target=target
     )
+    if ax is not None and ax.name == "3d":
+        raise TypeError(
+            'contours, and the parabola of one weight, need axes without projection="3d"'
+        )
     if len(shown.plane.center) == 1:
         draw_parabola(ax := axes(ax), shown)
         legend(ax, loc="upper center")
@@ -84,9 +90,13 @@ def surface(
     shown = scene(source, pair=pair, others=others, **options)
     if len(shown.plane.center) == 1:
         return contours(source, pair, others, ax=ax, **options)
-    ax = new_figure((7.6, 7.4)).add_subplot(projection="3d") if ax is None else _in_space(ax)
+    ax = (
+        new_figure((7.6 * room(), 7.4 * room())).add_subplot(projection="3d")
+        if ax is None
+        else _in_space(ax)
+    )
     draw_surface(ax, shown)
-    legend_below(ax, gap=22)
+    legend_below(ax, gap=2.6)
     return ax
 
 
@@ -125,29 +135,34 @@ def overview(
         return ax[1].figure
 
     # The layout is in inches: an automatic one misplaces 3-D labels, and draws everything twice.
-    rows = -(-(len(shown.tracks) + shown.plane.rank + 1 + (not shown.plane.note)) // 3)
-    width, side, bottom = 12.4, 4.9, 0.8 + 0.28 * rows
-    height = bottom + side + 0.5 + 0.3 * bool(shown.note)
-    figure = new_figure((width, height), layout=None)
-
-    def box(left: float, low: float, size: float) -> tuple[float, ...]:
-        return left / width, low / height, size / width, size / height
-
-    bowl, flat = (
-        figure.add_axes(box(0.62, bottom - 0.35, side + 0.6), projection="3d"),
-        figure.add_axes(box(7.3, bottom, side)),
-    )
-    plain = shown._replace(note="")
-    draw_surface(bowl, plain)
-    draw_contours(flat, plain)
-    bowl.set_title(bowl.get_title(), y=1, pad=8, **font(1.5))
-    bowl.title.set_y((side + 0.35) / (side + 0.6))
-    if shown.note:
-        note = shown.note.replace("\n", "; ")
-        figure.suptitle(note[0].upper() + note[1:], y=1 - 0.1 / height, **font(1.3))
+    em, side = font(1)["fontsize"] / 72, 4.9
+    width = 2 * side + 0.6 + 14.5 * em
+    figure = new_figure((width, 6.4), layout=None)
+    bowl, flat = figure.add_axes((0, 0, 1, 1), projection="3d"), figure.add_axes((0, 0, 1, 1))
+    draw_surface(bowl, shown._replace(note=""))
+    draw_contours(flat, shown._replace(note=""))
+    handles, labels = flat.get_legend_handles_labels()
+    columns = fitting_columns(labels, width - 0.5, 4 if len(labels) == 4 else 3)
     legend(
-        figure, *flat.get_legend_handles_labels(), loc="lower center", ncols=3, borderaxespad=0.2
+        figure,
+        handles,
+        labels,
+        loc="lower center",
+        ncols=columns,
+        borderaxespad=0.2,
+        columnspacing=1.2,
     )
+    note = wrapped(shown.note[:1].upper() + shown.note[1:].replace("\n", "; "), width - 0.5, 1.3)
+    bottom = em * (5.8 + 2 * -(-len(labels) // columns))
+    height = bottom + side + em * (3.6 + 1.9 * len(note.splitlines()))
+    figure.set_size_inches(width, height)
+    if note:
+        figure.suptitle(note, y=1 - 0.1 / height, **font(1.3))
+    size = np.array([width, height, width, height])
+    bowl.set_position(np.array([4.5 * em, bottom - 0.35, side + 0.6, side + 0.6]) / size)
+    flat.set_position(np.array([width - side - 0.2, bottom, side, side]) / size)
+    bowl.set_title(bowl.get_title(), y=1, pad=0.8 * 72 * em, **font(1.5))
+    bowl.title.set_y((side + 0.35) / (side + 0.6))
     return figure
 
 

@@ -5,13 +5,37 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from .. import adaptive, geometry, selection
 from .._checks import finite
 from .._solver import single_target
 from .._twofold import Array, squared
-from ._style import BLUE, GREY, RED, axes, figure_of, font, ink, label, legend, legend_below, name
+from ._style import (
+    AMBER,
+    BLUE,
+    GREEN,
+    GREY,
+    PINK,
+    RED,
+    axes,
+    figure_of,
+    font,
+    ink,
+    label,
+    legend,
+    legend_below,
+    name,
+)
+
+_SERIES = [
+    (BLUE, "-", "o"),
+    (RED, "--", "s"),
+    (GREEN, ":", "^"),
+    (PINK, "-.", "v"),
+    (AMBER, "-", "D"),
+    (GREY, "--", "P"),
+]
 
 
 def spectrum(source: Any, *, target: Any = None, ax: Any = None) -> Any:
@@ -119,6 +143,10 @@ def cross_validation(result: selection.Forward | selection.RidgeCV, *, ax: Any =
     >>> cross_validation(selection.ridge_cv(range(10), [1, 3] * 5)).get_xlabel()
     'ridge'
     """
+    if not isinstance(result, (selection.Forward, selection.RidgeCV)):
+        raise TypeError(
+            "cross_validation draws the result of selection.forward or selection.ridge_cv"
+        )
     ax = axes(ax)
     if isinstance(result, selection.Forward):
         errors, kept = np.r_[result.baseline, result.cv_mse], len(result.selected)
@@ -155,8 +183,8 @@ def learning_curve(
 
     Parameters
     ----------
-    runs : Run, sequence of Run, or Descent
-        Several runs are averaged. A single one is smoothed over a fiftieth of its length.
+    runs : Run or Descent, or a sequence or dict of them
+        Runs with the same settings are averaged, and a lone run is smoothed. Keys are labels.
     source : Moments, Solution or Filter, optional
         Adds J*.
     mu : float, optional
@@ -170,35 +198,44 @@ def learning_curve(
     >>> len(learning_curve(run, mmse.Moments(1, 2, 4.1), 0.1).lines)
     3
     """
-    ax = axes(ax)
-    if isinstance(runs, adaptive.Descent):
-        ax.semilogy(power := runs.cost, ".-", color=BLUE, linewidth=2, label=runs.label)
+    groups: dict[str, list[Any]] = {}
+    if isinstance(runs, dict):
+        groups = {name(str(key)): _listed(group) for key, group in runs.items()}
     else:
-        runs = [runs] if isinstance(runs, adaptive.Run) else list(runs)
-        power = np.mean([squared(run.error) for run in runs], axis=0)
-        window = len(power) // (50 if len(runs) == 1 else 1000) + 1
-        means = power[: len(power) // window * window].reshape(-1, window).mean(axis=1)
-        how = f"mean of {len(runs)} runs" if len(runs) > 1 else f"mean over {window} samples"
-        ax.semilogy(
-            window * np.arange(len(means)) + (window - 1) / 2,
-            means,
-            color=BLUE,
-            linewidth=1.4,
-            label=f"{runs[0].label}, {how}",
+        for i, run in enumerate(_listed(runs)):
+            alone = isinstance(run, adaptive.Descent) and run.label in groups
+            groups.setdefault(f"{run.label} ({i + 1})" if alone else run.label, []).append(run)
+    ax, longest = axes(ax), 0
+    for i, (text, group) in enumerate(groups.items()):
+        colour, dashes, _ = _SERIES[i % len(_SERIES)]
+        if isinstance(group[0], adaptive.Descent):
+            ax.semilogy(group[0].cost, ".", linestyle=dashes, color=colour, linewidth=2, label=text)
+            continue
+        power = np.mean([squared(run.error) for run in group], axis=0)
+        window, longest = (
+            len(power) // (50 if len(group) == 1 else 1000) + 1,
+            max(longest, len(power)),
         )
+        means = power[: len(power) // window * window].reshape(-1, window).mean(axis=1)
+        how = f"mean of {len(group)} runs" if len(group) > 1 else f"mean over {window} samples"
+        steps = window * np.arange(len(means)) + (window - 1) / 2
+        ax.semilogy(
+            steps, means, linestyle=dashes, color=colour, linewidth=1.4, label=f"{text}, {how}"
+        )
+    if mu is not None and (source is None or not longest):
+        raise ValueError("mu draws the theory of LMS; give it with adaptive runs and their source")
     if source is not None:
         if mu is not None:
-            ax.plot(
-                adaptive.learning_curve(source, mu, len(power) - 1),
-                "--",
-                color=RED,
-                linewidth=3,
-                label="theory",
-            )
+            theory = adaptive.learning_curve(source, mu, longest - 1)
+            ax.plot(theory, "--", color=ink(), linewidth=2.5, label="LMS theory")
         floor = single_target(source).mse
         ax.axhline(
             floor, color=ink(), linestyle=":", linewidth=1.5, label=f"J* = {figure_of(floor)}"
         )
+    if np.divide(*ax.get_ylim()) > 0.02:  # plain numbers, where there are few decades
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.yaxis.set_minor_formatter(NullFormatter())
     label(ax, "Learning curve", "step", "mean squared error")
     legend(ax, loc="upper right")
     return ax
@@ -264,16 +301,14 @@ def taps(design: Any, *, ax: Any = None) -> Any:
             for part, take in (("Re", np.real), ("Im", np.imag))
         }
     for i, (text, values) in enumerate(series.items()):
-        colour, lags = (
-            (BLUE, RED, GREY)[i % 3],
-            np.arange(len(values)) + 0.3 * (i - (len(series) - 1) / 2) / len(series),
-        )
+        colour, dashes, marker = _SERIES[i % len(_SERIES)]
+        lags = np.arange(len(values)) + 0.4 * (i - (len(series) - 1) / 2) / len(series)
         if len(values) <= 100:
             ax.vlines(lags, 0, values, color=colour, linewidth=2)
         ax.plot(
             lags,
             values,
-            "os^v"[i % 4] if len(values) <= 100 else "-",
+            marker if len(values) <= 100 else dashes,
             color=colour,
             markersize=7,
             label=text,
@@ -282,7 +317,7 @@ def taps(design: Any, *, ax: Any = None) -> Any:
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     label(ax, "Filter taps", "lag k", "taps[k]")
     if len(series) > 1:
-        legend(ax)
+        legend_below(ax)
     return ax
 
 
@@ -312,8 +347,8 @@ def response(design: Any, rate: float | None = None, *, ax: Any = None) -> Any:
         ax.plot(
             frequency[shown],
             decibels[shown],
-            ("-", "--", ":")[i % 3],
-            color=(BLUE, RED, GREY)[i % 3],
+            _SERIES[i % len(_SERIES)][1],
+            color=_SERIES[i % len(_SERIES)][0],
             linewidth=2.5,
             label=text,
         )
@@ -325,7 +360,7 @@ def response(design: Any, rate: float | None = None, *, ax: Any = None) -> Any:
         "gain (dB)",
     )
     if len(series) > 1:
-        legend(ax)
+        legend_below(ax)
     return ax
 
 
@@ -343,3 +378,7 @@ def _channels(design: Any) -> dict[str, Array]:
         if values.ndim == 1
         else {f"channel {i}": v for i, v in enumerate(values.T)}
     )
+
+
+def _listed(runs: Any) -> list[Any]:
+    return [runs] if isinstance(runs, (adaptive.Run, adaptive.Descent)) else list(runs)

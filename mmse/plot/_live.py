@@ -46,10 +46,18 @@ def animate(source: Any, path: Any, file: PathLike, **options: Any) -> None:
         points = line.get_xydata()
         ax.figure.draw_without_rendering()
         ax.figure.set_layout_engine("none")  # so that the frames neither shift nor wait for it
-        ends = np.unique(np.linspace(1, len(points), 40).round().astype(int))
-        movie = FuncAnimation(ax.figure, lambda end: line.set_data(*points[:end].T), ends)
+        # Early steps get a frame each, and those after the path has come to rest get none.
+        distance = np.abs((points - points[-1]) / (np.ptp(points, axis=0) + 1e-300)).max(axis=1)
+        last = min(int(np.nonzero(distance > 2e-3)[0].max(initial=0)) + 2, len(points))
+        ends = np.unique(np.geomspace(1, last, 60).round().astype(int))
+        counter = ax.text(0.98, 0.98, "", transform=ax.transAxes, ha="right", va="top", **font())
+
+        def frame(end: int) -> Any:
+            line.set_data(*points[:end].T)
+            counter.set_text(f"step {end - 1}")
+
         with replacing(file) as scratch:
-            movie.save(scratch, PillowWriter(fps=6), dpi=70)
+            FuncAnimation(ax.figure, frame, ends).save(scratch, PillowWriter(fps=4), dpi=90)
     finally:
         pyplot.close(ax.figure)
 
@@ -126,7 +134,7 @@ class Explorer:
         shown = scene(self.solution, [self.descent], ridge > 0, levels=[1, 2, 4, 6, 8])
         draw_contours(self._bowl, shown._replace(note="click to start the descent there"))
         self._bowl.set(xlim=(-3, 7), ylim=(-4, 6))
-        legend_below(self._bowl, gap=38)
+        legend_below(self._bowl, gap=3.8)
         learning_curve(self.descent, m, ax=self._curve)
         bound = step_bound(m, "descent")
         verdict = "converges: the step is below" if step < bound else "DIVERGES: the step is above"

@@ -111,6 +111,9 @@ def projection(source: Any, *, target: Any = None, ax: Any = None) -> Any:
     ax.update_datalim([(0, -0.13), (0, y[2] + 0.06)])  # room for the labels
     ax.set(aspect="equal")
     ax.set_axis_off()
-    label(ax, "The error is orthogonal to every feature", "", "")
-    legend_below(ax, gap=4)
+    fit = getattr(source, "solution", source)
+    is_biased = getattr(fit, "ridge", 0) or getattr(fit, "components", None)
+    note = "at θ*, with no ridge and no direction dropped" * bool(is_biased)
+    label(ax, "The error is orthogonal to every feature", "", "", note)
+    legend_below(ax, gap=0.4)
     return ax

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -32,17 +33,19 @@ class Scene(NamedTuple):
     stretched: bool
     note: str
     title: str
+    weights: Array  # θ* in the coordinates that the user chose
+    turned: bool
 
     @property
     def labels(self) -> list[str]:
         """The axis labels."""
-        return [name(label, 56) for label in self.plane.labels]
+        return [name(label, 48) for label in self.plane.labels]
 
     @property
     def best(self) -> str:
         """The legend's line for θ*."""
         plane = self.plane
-        place = ", ".join(map(figure_of, plane.center))
+        place = ", ".join(map(figure_of, self.weights))
         kind = "θ*" if plane.rank == len(plane.center) else "minimum-norm θ*"
         place = f"({place})" if len(plane.center) > 1 else place
         return f"{kind} = {place},  J* = {figure_of(plane.minimum)}"
@@ -53,22 +56,28 @@ def scene(
 ) -> Scene:
     """Choose the section, its coordinates and its levels."""
     plane = section(source, **choice)
-    stretched, notes = False, [plane.note]
+    stretched, turned, weights = False, False, plane.center
+    notes = [plane.note]
     if plane.rank == 2:
         thinness = np.sqrt(plane.eigenvalues[0]) / np.sqrt(plane.eigenvalues[1])
         axes = plane.semi_axes(2 * plane.minimum or 1)
         boxed = np.linalg.cond(axes / np.hypot(*axes.T)[:, None])  # once each axis fits the box
-        if stretched := bool(boxed > 15 or thinness > max(4, 2 * boxed)):
-            how = "turned and rescaled" if boxed > 15 else "rescaled"
+        if stretched := bool(boxed > 8 or thinness > max(4, 2 * boxed)):
+            turned = bool(boxed > 8)
+            how = "turned and rescaled" if turned else "rescaled"
             notes.append(
                 f"axes {how}: the true ellipses are {figure_of(thinness, 2)} times as long as wide"
             )
-            plane = plane.along_eigenvectors() if boxed > 15 else plane
+            if turned:
+                short = tuple(name(label, 13) for label in plane.labels)
+                plane = replace(plane, labels=short).along_eigenvectors()
     elif plane.rank == 0:
         notes.append("J is the same everywhere" + '; try others="fixed"' * ("re-opt" in plane.note))
 
     best = single_target(source, choice.get("target"))
     tracks = _tracks(plane, paths) + _ridge_tracks(plane, source, best, ridge_path)
+    if plane.note and tracks:
+        notes.append("paths are projected")
     if levels is None:
         levels = plane.levels(np.vstack([0 * plane.center, *(track.points for track in tracks)]))
     levels = np.unique(sequence(levels, "levels"))
@@ -82,11 +91,15 @@ def scene(
         stretched,
         "\n".join(filter(None, notes)),
         f" for {name(targets[0], 24)}" if targets else "",
+        weights,
+        turned,
     )
 
 
 def _tracks(plane: Section, paths: Any) -> list[Track]:
-    if hasattr(paths, "path") or (isinstance(paths, np.ndarray) and paths.ndim == 2):
+    if hasattr(paths, "path") or (
+        not isinstance(paths, dict) and len(paths) and np.ndim(paths[0]) == 1
+    ):
         paths = [paths]
     labelled = (
         paths.items()
@@ -109,7 +122,20 @@ def _tracks(plane: Section, paths: Any) -> list[Track]:
             "zorder": 5 if noisy else 6,
         }
         tracks.append(
-            Track(points, name(str(label)), style | ({"markevery": [0]} if noisy else {}))
+            Track(
+                points,
+                name(str(label)),
+                style
+                | (
+                    {
+                        "markevery": np.unique(
+                            np.geomspace(1, len(points), 6).astype(int) - 1
+                        ).tolist()
+                    }
+                    if noisy
+                    else {}
+                ),
+            )
         )
     return tracks
 

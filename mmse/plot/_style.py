@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import textwrap
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.colors import to_rgb, to_rgba
@@ -88,6 +90,11 @@ def arrowhead(colour: Any) -> dict[str, Any]:
     return {"arrowstyle": "-|>", "color": colour, "mutation_scale": 24, "shrinkA": 0, "shrinkB": 0}
 
 
+def room() -> float:
+    """How much to enlarge a figure for the font: less than the font, so that the text gains."""
+    return max(mpl.rcParams["font.size"] / 10, 1) ** 0.6
+
+
 def new_figure(size: tuple[float, float], layout: str | None = "constrained") -> Any:
     """A figure that ``plt.show()`` and notebooks know about."""
     from matplotlib import pyplot
@@ -98,14 +105,14 @@ def new_figure(size: tuple[float, float], layout: str | None = "constrained") ->
 def axes(ax: Any, size: tuple[float, float] = (7.2, 4.4)) -> Any:
     """The caller's axes, or new ones."""
     if ax is None:
-        ax = new_figure(size).add_subplot()
+        ax = new_figure((size[0] * room(), size[1] * room())).add_subplot()
         ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 
 def label(ax: Any, title: str, x: str, y: str, note: str = "") -> None:
     """Set the title, with a smaller note under it, and the axis labels."""
-    size = mpl.rcParams["font.size"]
+    size, note = mpl.rcParams["font.size"], wrapped(note, _inches(ax), 1.15)
     ax.set_title(title, pad=0.8 * size + 1.45 * size * len(note.splitlines()), **font(1.5))
     if note:
         ax.annotate(
@@ -120,7 +127,7 @@ def label(ax: Any, title: str, x: str, y: str, note: str = "") -> None:
         )
     ax.set_xlabel(x, **font(1.4))
     ax.set_ylabel(y, **font(1.4))
-    ax.tick_params(labelsize=1.2 * size)
+    ax.tick_params(which="both", labelsize=1.2 * size)
 
 
 def legend(owner: Any, *entries: Any, **where: Any) -> None:
@@ -136,20 +143,47 @@ def legend(owner: Any, *entries: Any, **where: Any) -> None:
         text.set(**settings)
 
 
-def legend_below(ax: Any, *entries: Any, gap: float = 44) -> None:
-    """A legend in two columns, ``gap`` points under the axes."""
-    below = offset_copy(ax.transAxes, ax.figure, y=-gap, units="points")
+def legend_below(ax: Any, *entries: Any, gap: float = 4.4) -> None:
+    """A legend in as many columns as fit, ``gap`` ems under the axes."""
+    below = offset_copy(ax.transAxes, ax.figure, y=-gap * mpl.rcParams["font.size"], units="points")
+    handles, labels = entries or ax.get_legend_handles_labels()
+    columns = fitting_columns(labels, _inches(ax), 2)
     legend(
         ax,
-        *entries,
+        handles,
+        labels,
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=below,
-        ncols=2,
+        ncols=columns,
         borderaxespad=0,
         columnspacing=1,
         labelspacing=0.3,
     )
+
+
+def fitting_columns(labels: list[str], inches: float, most: int) -> int:
+    """How many columns of a legend fit in a width, at about half an em a character."""
+    for count in range(min(most, len(labels)), 1, -1):
+        widest = [max(map(len, column)) for column in np.array_split(labels, count)]
+        if sum(0.55 * width + 4 for width in widest) * font(1.25)["fontsize"] < 72 * inches:
+            return count
+    return 1
+
+
+def wrapped(text: str, inches: float, scale: float) -> str:
+    """``text`` broken into lines that fit a width."""
+    width = max(int(72 * inches / (0.54 * font(scale)["fontsize"])), 20)
+    return "\n".join(textwrap.fill(line, width) for line in text.splitlines())
+
+
+def _inches(ax: Any) -> float:
+    """The width that the axes and their labels may take up."""
+    spec = ax.get_subplotspec()
+    share = (
+        len(spec.colspan) / spec.get_gridspec().ncols if spec else 1.15 * ax.get_position().width
+    )
+    return 0.92 * share * ax.figure.bbox.width / ax.figure.dpi
 
 
 def check_format(path: PathLike) -> None:

@@ -10,7 +10,7 @@ from matplotlib.colors import Normalize
 
 from .._twofold import Array
 from ._scene import Scene
-from ._style import BLUE, RED, arrowhead, figure_of, font, halo, ink, label, paper
+from ._style import BLUE, RED, arrowhead, figure_of, font, halo, ink, label, name, paper
 
 _ANGLES = np.linspace(0, 2 * np.pi, 73)
 _CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
@@ -23,7 +23,7 @@ def draw_contours(ax: Any, scene: Scene) -> None:
     reach = np.hypot(*axes.T) if scene.stretched else np.full(2, np.hypot(*axes.T).max())
     shown = np.vstack([0 * plane.center, *(track.points for track in scene.tracks)]) - plane.center
     if plane.rank < 2:
-        reach = np.maximum(reach, np.abs(shown).max(axis=0))
+        reach = np.maximum(reach, np.abs(shown).max())
     for level, colour in reversed(list(zip(levels, _colours(ax, len(levels)), strict=True))):
         for line in _contour_lines(scene, level, 4 * reach.max()):
             ax.plot(*line.T, color=colour, linewidth=2)
@@ -48,7 +48,8 @@ def draw_contours(ax: Any, scene: Scene) -> None:
             linewidth=3,
             label="line of minimisers, λ = 0",
         )
-        ax.plot(*np.array([[0, 0], plane.center]).T, color=ink(), linestyle=":", linewidth=1.5)
+        if not plane.note:  # the perpendicular from zero, when there are no other weights
+            ax.plot(*np.outer(plane.center, [0, 1]), color=ink(), linestyle=":", linewidth=1.5)
 
     ax.plot(*plane.center, **_star(ax), label=scene.best)
     if not plane.note:
@@ -79,10 +80,14 @@ def draw_surface(ax: Any, scene: Scene) -> None:
     """The bowl over its outer contour, with the contours on it and on the floor."""
     plane, levels = scene.plane, scene.levels
     axes, rise = plane.semi_axes(levels[-1]), levels[-1] - plane.minimum
+    steps = np.vstack([plane.center, *(track.points for track in scene.tracks)]) - plane.center
+    length = 1.2 * max(1, np.abs(np.linalg.solve(axes, steps.T)[1]).max())  # of a trough
     if plane.rank == 2:
         disc = np.linspace(0, 1, 25)[:, None, None] * _CIRCLE
     else:
-        disc = np.stack(np.meshgrid(np.linspace(-1, 1, 49), np.linspace(-1.2, 1.2, 9)), axis=-1)
+        disc = np.stack(
+            np.meshgrid(np.linspace(-1, 1, 49), np.linspace(-length, length, 9)), axis=-1
+        )
     points = plane.center + disc @ axes.T
     height, floor = (
         plane.cost(points),
@@ -108,7 +113,7 @@ def draw_surface(ax: Any, scene: Scene) -> None:
         zorder=2,
     )
     for level, colour in zip(levels, _colours(ax, len(levels)), strict=True):
-        for line in _contour_lines(scene, level, 1.2 * np.hypot(*axes[:, 1])):
+        for line in _contour_lines(scene, level, length * np.hypot(*axes[:, 1])):
             ax.plot(*line.T, floor, color=colour, linewidth=1.3, zorder=1)
             ax.plot(
                 *line.T,
@@ -120,14 +125,16 @@ def draw_surface(ax: Any, scene: Scene) -> None:
             )
     if plane.rank == 1:
         ax.plot(
-            *(plane.center + np.outer([-1.2, 1.2], axes[:, 1])).T,
+            *(plane.center + np.outer([-length, length], axes[:, 1])).T,
             plane.minimum,
             color=RED,
             linewidth=3,
             zorder=4,
         )
     for track in scene.tracks:
-        ax.plot(*track.points.T, plane.cost(track.points), label=track.label, **track.style)
+        cost = plane.cost(track.points)
+        inside = np.where(cost <= levels[-1] + 1e-6 * rise, cost, np.nan)
+        ax.plot(*track.points.T, inside, label=track.label, **track.style)
     ax.plot(
         *np.outer(plane.center, [1, 1]),
         [floor, plane.minimum],
@@ -146,7 +153,7 @@ def draw_surface(ax: Any, scene: Scene) -> None:
     ax.set_box_aspect((1, 1, 0.9), zoom=1.0)
     for axis in ax.xaxis, ax.yaxis, ax.zaxis:
         axis.set_pane_color((0.5, 0.5, 0.5, 0.06))
-        axis.labelpad = 12
+        axis.labelpad = font(1.2)["fontsize"]
         axis.set_major_formatter(lambda value, _: figure_of(value, 6))
     ax.grid(False)
     for axis in "xy":
@@ -155,9 +162,12 @@ def draw_surface(ax: Any, scene: Scene) -> None:
     ax.zaxis.set_label_position("lower" if rising else "upper")
     ax.zaxis.set_rotate_label(False)
     ax.zaxis.set_tick_params(pad=7)
-    ax.zaxis.labelpad = 2 + 3.5 * max(len(figure_of(level, 6)) for level in levels)
+    ax.zaxis.labelpad = 2 + font(0.35)["fontsize"] * max(
+        len(figure_of(level, 6)) for level in levels
+    )
     ax.set_zlabel("J", rotation=0, **font(1.4))
-    label(ax, f"MSE surface{scene.title}", scene.labels[0], scene.labels[1], scene.note)
+    names = ["along the long axis", "along the short axis"] if scene.turned else scene.labels
+    label(ax, f"MSE surface{scene.title}", name(names[0], 28), name(names[1], 28), scene.note)
     ax.title.set_y(1)
 
 
@@ -228,11 +238,13 @@ def _clearest(rim: Array, busy: Array) -> int:
 
 def _level_labels(ax: Any, scene: Scene, index: int, reach: Array) -> None:
     (cosine, sine), last = _CIRCLE[index], None
+    # A line of text, as a share of the reach. The layout will take some of the axes' size.
+    least = 3.3 * font(1.2)["fontsize"] * ax.figure.dpi / 72 / min(ax.bbox.size)
     for level in scene.levels[::-1]:
         axes = scene.plane.semi_axes(level)
         offset, tangent = axes @ [cosine, sine] / reach, axes @ [-sine, cosine] / reach
         normal, turn = _frame(tangent)
-        if last is None or abs((offset - last) @ normal) > 0.085:  # skip a label that would crowd
+        if last is None or abs((offset - last) @ normal) > least:  # skip a label that would crowd
             place, last = scene.plane.center + offset * reach, offset
             ax.text(
                 *place,
@@ -255,7 +267,7 @@ def _arrow(ax: Any, scene: Scene, tips: Array, which: int, reach: Array) -> None
     )[which]
     if _is_round(scene):
         symbol, meaning = "λ", "every direction"
-    text = f"{symbol} = {figure_of(plane.eigenvalues[which])} ({meaning})"
+    text = f"{symbol} = {figure_of(plane.eigenvalues[which])} ({meaning}{' in this plane' * bool(plane.note)})"
     ax.plot(
         *np.array([plane.center, plane.center + tip]).T,
         color=colour,
@@ -270,7 +282,7 @@ def _arrow(ax: Any, scene: Scene, tips: Array, which: int, reach: Array) -> None
     )
     # The contour's tangent at one axis's tip is parallel to the other axis.
     normal, turn = _frame(tips[1 - which] / reach)
-    outward = 11 * normal * np.sign(normal @ (tip / reach))
+    outward = font(1.1)["fontsize"] * normal * np.sign(normal @ (tip / reach))
     ax.annotate(
         symbol,
         plane.center + tip,

@@ -114,6 +114,10 @@ def forward_from_folds(
     if n_features is not None:
         steps = whole(n_features, "n_features", 1, steps)
     baseline = sum(case.share * np.mean(case.held_out.sigma2) for case in cases)
+    if not np.isfinite(baseline):
+        raise ValueError(
+            "y is too large for its squares to be compared; rescale it to within 1e±150"
+        )
     searches = [_Search(case) for case in cases]
     order: list[int] = []
     curve: list[float] = []

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import convolution_matrix, toeplitz
 
-from .._checks import nonnegative, positive, sequence, whole
+from .._checks import nonnegative, numeric, positive, sequence, whole
 from .._moments import Layout, Moments
 from .._samples import check_size
 from .._solver import solve, solved
@@ -39,6 +39,10 @@ def from_correlation(rxx: Any, rdx: Any, power: float, delay: int = 0) -> Filter
     >>> 42 * from_correlation(rxx=[2, 0.8], rdx=[1, 0.8], power=1).taps
     array([17., 10.])
     """
+    given = (
+        numeric(rxx, "rxx").ravel(),
+        numeric(rdx, "rdx").ravel(),
+    )  # their dtypes tell their rounding
     rxx, rdx = autocorrelation(rxx, "rxx"), sequence(rdx, "rdx")
     power, delay, taps = nonnegative(power, "power"), whole(delay, "delay", -math.inf), len(rdx)
     if len(rxx) < taps:
@@ -46,7 +50,10 @@ def from_correlation(rxx: Any, rdx: Any, power: float, delay: int = 0) -> Filter
     check_size(taps, "the filter has", "Give rdx fewer lags.")
     try:
         moments = Moments(
-            toeplitz(rxx[:taps].conj(), rxx[:taps]), rdx.conj(), power, names=tap_names(taps)
+            toeplitz(given[0][:taps].conj(), given[0][:taps]),
+            given[1].conj(),
+            power,
+            names=tap_names(taps),
         )
     except ValueError as error:
         raise ValueError(

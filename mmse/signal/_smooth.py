@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from .._checks import nonnegative, sequence
+from .._checks import nonnegative, resolution, sequence
 from .._twofold import Array, ldexp
 from ._toeplitz import autocorrelation
 
@@ -41,7 +41,7 @@ def smooth(x: Any, signal_autocorr: Any, noise_var: float) -> Array:
     # A sequence that is cut off leaves ripples in its spectrum, which matter only beside the noise.
     slack, length = 1e-3 * noise, len(x)
     label = "signal_autocorr, continued by zeros,"
-    r = autocorrelation(sequence(signal_autocorr, "signal_autocorr")[:length], label, length, slack)
+    r = autocorrelation(signal_autocorr, label, length, slack)
     if not noise or not r.any():
         return x * float(r.any())
     r = r[: np.flatnonzero(np.abs(r) > 1e-20 * r[0].real)[-1] + 1] / noise
@@ -60,7 +60,7 @@ def smooth(x: Any, signal_autocorr: Any, noise_var: float) -> Array:
         )
 
     density = guide = spectrum(r)
-    tolerance = 1e-3 + 1e-13 * density.max()
+    tolerance = 1e-3 + max(resolution(np.asarray(signal_autocorr).dtype), 1e-13) * density.max()
     if density.min() < -tolerance:
         # Fejér's taper gives R's Rayleigh quotients at each frequency, which cannot be negative.
         guide = spectrum(r * (1 - np.arange(len(r)) / length))
@@ -72,15 +72,15 @@ def smooth(x: Any, signal_autocorr: Any, noise_var: float) -> Array:
     exponent = math.frexp(np.abs(x).max())[1]
     scaled = ldexp(x.astype(dtype), -exponent)
     # In units of the noise, ŝ = x − (R + I)⁻¹ x.
-    noise_part, unfinished = cg(
-        circulant(density + 1),
-        scaled,
-        rtol=1e-13,
-        maxiter=2000,
-        M=circulant(1 / (np.maximum(guide, 0) + 1)),
-    )
-    if unfinished:
-        raise ValueError(
-            "noise_var is too small beside signal_autocorr for the smoother to converge; raise it"
+    # The spectrum is a good guide to the inverse, but not where R has a few large eigenvalues
+    # and little else, as for tones. There plain steps converge sooner, so each is tried in turn.
+    guided = circulant(1 / (np.maximum(guide, 0) + 1))
+    for preconditioner, steps in (guided, 60), (None, 300), (guided, 5000), (None, 5000):
+        noise_part, unfinished = cg(
+            circulant(density + 1), scaled, rtol=1e-13, maxiter=steps, M=preconditioner
         )
-    return ldexp(scaled - noise_part, exponent)
+        if not unfinished:
+            return ldexp(scaled - noise_part, exponent)
+    raise ValueError(
+        "the smoother does not converge: the signal's spectrum is too far above noise_var; raise it"
+    )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import LinAlgError, matmul_toeplitz, solve_toeplitz, toeplitz
 
-from .._checks import sequence
+from .._checks import resolution, sequence
 from .._moments import Layout, Moments
 from .._samples import check_size
 from .._scatter import Scatter
@@ -28,15 +28,16 @@ def delayed(signal: str, lag: int) -> str:
 
 def autocorrelation(values: Any, label: str, size: int | None = None, slack: float = 0) -> Array:
     """Check a sequence, padded with zeros to ``size``, as far as its first 1,024 lags."""
-    r = sequence(values, label)
+    r = sequence(values, label)[:size]
     row = np.pad(r, (0, max((size or 0) - len(r), 0)))[:1024]
-    row[0] = row[0].real + slack
+    row[0], eps = row[0].real + slack, max(resolution(np.asarray(values).dtype), 2.0**-52)
     try:
-        if abs(r[0].imag) > 1e-12 * r[0].real:
-            raise ValueError("its first value is a power, and must be real and at least 0")
-        check_semidefinite(typed(toeplitz(row.conj(), row)), "its Toeplitz matrix")
+        if abs(r[0].imag) > 1e3 * eps * r[0].real or np.abs(r).max() > 1.001 * r[0].real:
+            raise ValueError("its first value is the power, and must be real and the largest")
+        check_semidefinite(typed(toeplitz(row.conj(), row), eps), "its Toeplitz matrix")
     except ValueError as error:
-        raise ValueError(f"{label} is not an autocorrelation: {error}") from None
+        remedy = ". If it was cut short, give more lags or taper them" * (len(row) > len(r))
+        raise ValueError(f"{label} is not an autocorrelation: {error}{remedy}") from None
     return r
 
 
@@ -59,6 +60,8 @@ class Toeplitz(NamedTuple):
             return None
         product = matmul_toeplitz((row.conj(), row), theta, check_finite=False)
         if not np.abs(product - self.p).max() <= 1e-10 * np.abs(self.p).max():
+            return None
+        if np.vdot(theta, theta).real * row[0].real > 1e6 * self.power[0]:
             return None
         cost = self.power[0] - np.vdot(theta, 2 * self.p - product + self.ridge * theta).real
         return theta, max(float(cost), 0.0)

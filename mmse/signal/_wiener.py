@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from scipy import fft
 
 from .._checks import finite, floating, frozen, nonnegative, numeric, resolution, whole
 from .._moments import Layout, Moments
@@ -15,7 +16,7 @@ from .._samples import check_size
 from .._scatter import Gram
 from .._solution import Solution
 from .._solver import solve, solved
-from .._twofold import Array, Twofold, adjoint, ldexp, precise, rounded, squared
+from .._twofold import Array, Twofold, adjoint, ldexp, rounded, squared
 from ._filter import Filter, Predictor
 from ._lagged import Lagged, convolved, correlations, lagged_scatter
 from ._toeplitz import Toeplitz, delayed, tap_names
@@ -38,12 +39,13 @@ def wiener(
     Parameters
     ----------
     x : array_like, shape (samples,) or (samples, channels)
+        Channels go by position, also in a frame.
     d : array_like, shape (samples,)
     taps : int
         For each channel.
     delay : int, "best" or range
         A range is searched for the least J*. "best" searches delays of 0 and above, from ``taps``
-        before the peak of the cross-correlation to twice ``taps`` after it.
+        before the lag at which x best echoes d, within half the record, to twice ``taps`` after it.
     method : {"exact", "correlation"}
         "exact" is least squares over the complete windows, so a noise-free system comes back
         exactly. "correlation" is the Toeplitz design from biased estimates, as if the signals were
@@ -98,7 +100,8 @@ def predictor(
             "x has several channels; predict one from all with wiener(x, x[:, 0], order, "
             "delay=-horizon)"
         )
-    x = numeric(x, "x").ravel()
+    if not (x := numeric(x, "x").ravel()).size:
+        raise ValueError("x has no samples; give a series longer than the order")
     return _design(
         Predictor, x, x, whole(order, "order"), -whole(horizon, "horizon"), method, intercept, ridge
     )
@@ -197,6 +200,15 @@ def _design(
             offset = (system.means[1] - coef.sum() * level[0]).item()
             return kind(coef, delay, found[1], offset, level, system, searched)
     moments = record.moments(windows, [delayed("x" if kind is Predictor else "d", delay)])
+    if (
+        padded
+        and kind is Predictor
+        and not ridge
+        and moments._basis.rank > 0
+        and moments._basis.smallest < 1e-12 * taps
+    ):
+        # Stability rests on Φ being positive definite, which rounding has undone.
+        ridge = 1e-12 * taps * float(moments.phi[0, 0].real)
     solution = solve(moments, ridge)
     if not ridge and not padded and _has_lost_digits(solution):
         solution = solved(_polished(record, windows, solution))
@@ -212,7 +224,7 @@ def _prepared(signal: Array, label: str, count: int, intercept: bool, padded: bo
         exponent = math.frexp(np.abs(finite(values, label)).max())[1]
         values = ldexp(values, -exponent)
         power = squared(values).mean()
-    mean = values.mean()
+    mean = values[0] if values[0] == values[-1] and (values == values[0]).all() else values.mean()
     shift = mean if intercept or (not padded and abs(mean) ** 2 > power / 2) else 0.0
     return Lagged(
         values - shift if shift else values, count, shift, exponent, resolution(signal.dtype)
@@ -228,10 +240,17 @@ def _candidates(record: _Record, delay: Any) -> range:
         )
     target, taps = record.target.values, record.inputs[0].count
     record.windows(range(1))  # refuses a short signal
-    reach = len(target) // 4
-    cross = correlations([s.values for s in record.inputs], np.pad(target, (min(reach, 2**14), 0)))
-    strength = squared(cross).sum(axis=0)
-    peak = int(np.argmax(strength >= 0.9 * strength.max()))
+    reach, size = len(target) // 2, fft.next_fast_len(2 * len(target))
+    # Keeping only the phase of the cross-spectrum leaves a sharp peak, whatever the signals' colour.
+    spectrum, strength = fft.fft(target - target.mean(), size).conj(), np.zeros(reach + 1)
+    for signal in record.inputs:
+        cross = fft.fft(signal.values - signal.values.mean(), size) * spectrum
+        magnitude = np.abs(cross)
+        strength += squared(
+            fft.ifft(cross / (magnitude + 1e-12 * magnitude.max() + 1e-300))[: reach + 1]
+        )
+    # Among n lags of noise, the largest power is about log n times the mean.
+    peak = int(strength.argmax()) * (strength.max() > 3 * np.log(reach + 2) * strength.mean())
     return range(max(peak - taps, 0), min(peak + 2 * taps, max(reach + 1, taps)))
 
 
@@ -281,7 +300,7 @@ def _polished(record: _Record, windows: list[Lagged], first: Solution) -> Moment
         np.array([s.shift for s in windows]).repeat([s.count for s in windows]),
         np.append(units, target.exponent - exponent[-1]),
     )
-    mean = precise(scatter.mean)[np.arange(len(noise))]
+    mean = scatter.mean + np.zeros(len(noise), theta.dtype)
     mean[-1:] = (adjoint(theta) @ (mean[:-1] - shifts[:-1])[:, None])[0] + shifts[-1] + level
     return Moments._of(
         scatter._replace(covariance=Gram(joint, noise, exponent), mean=mean), first.moments._layout

@@ -9,11 +9,13 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "?", "-")
+# A decimal mark that is a point by custom alone, so that a comma is not read as grouping digits.
+POINT_UNLESS_COMMA = ".?"
 _WORDS = {"true": 1.0, "false": 0.0} | {word.casefold(): math.nan for word in MISSING}
 _PLAIN = re.compile(r"-?\d+(\.\d+)?")
 _MONEY = r"\s*[$€£¥₹]?\s*"
 _DRESSED = re.compile(
-    rf"(\()?([-+]?){_MONEY}([-+]?)([\d.,][\d.,'’\s]*?)([eE][-+]?\d+)?{_MONEY}(%?)(?(1)\))"
+    rf"(?:[$€£¥₹]\s*(?=\())?(\()?([-+]?){_MONEY}([-+]?)([\d.,][\d.,'’\s]*?)([eE][-+]?\d+)?{_MONEY}(%?)(?(1)\))"
 )
 _DIGITS = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:[{group}'’\s]\d{{3}})+)(?:[{mark}](\d*))?")
@@ -29,11 +31,15 @@ def number(cell: str, decimal: str | None) -> float | None:
     cell = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
     if (word := _WORDS.get(cell.casefold())) is not None:
         return word
+    if decimal == POINT_UNLESS_COMMA:
+        decimal = None if "," in cell else "."
     if decimal == "." and _PLAIN.fullmatch(cell):
         return float(cell)
     if decimal is None:
         readings = {number(cell, "."), number(cell, ",")} - {None}
         return readings.pop() if len(readings) == 1 else None
+    if re.fullmatch(r"[$€£¥₹] *-|- *[$€£¥₹]", cell):  # an accountant's zero
+        return 0.0
     if len(cell) > 400 or not (dressed := _DRESSED.fullmatch(cell)):
         return None
     bracket, sign, inner_sign, body, exponent, percent = dressed.groups("")
@@ -66,4 +72,4 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def key(name: str) -> str:
     """A column's name without regard to case and spacing."""
-    return " ".join(name.casefold().split())
+    return " ".join(name.casefold().removeprefix("#").split())

@@ -6,15 +6,16 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from .._samples import MAX_COLUMNS
-from ._cells import decimal_mark, is_missing, is_number, key
+from ._cells import POINT_UNLESS_COMMA, decimal_mark, is_missing, is_number, key
 
-SPACES = " "
-_SEPARATORS = ("\t", ";", "|", ",", SPACES)
-_PLAIN_COMMENT = re.compile(r"\s*#(\s|#|$)")
-_SPREADSHEET_ERROR = re.compile(r"\s*#(N/A|[A-Z/0]+[!?])")
+SPACES, NO_SEPARATOR = " ", "\x1f"
+_SEPARATORS = ("\t", ";", "|", ",", SPACES, NO_SEPARATOR)
+_PLAIN_COMMENT = re.compile(r"\s*#+(\s|$)")
+_MAX_TITLE = 50  # rows
 
 
 class Dialect(NamedTuple):
@@ -26,29 +27,62 @@ class Dialect(NamedTuple):
     width: int
     fields: int  # the most on any line, trailing empty ones included
     skip: int
-    starts_with_text: bool
+    numeric: list[int]
 
     def is_comment(self, line: str) -> bool:
-        """Whether a line that starts with # is a comment, and not a row that starts with #7."""
-        if _PLAIN_COMMENT.match(line):
+        """Whether a line that starts with # is a comment, and not a row such as #7,1 or ####,1."""
+        cells = split(line, self.separator)
+        if len(cells) < self.width:
             return True
-        whole = len(split(line, self.separator)) >= self.width
-        return not (_SPREADSHEET_ERROR.match(line) or (self.starts_with_text and whole))
+        numbers = [is_number(cells[j]) for j in self.numeric if 0 < j < len(cells)]
+        if _PLAIN_COMMENT.match(line):
+            return 0 in self.numeric or self.separator == SPACES or not all(numbers)
+        return bool(numbers) and not any(numbers)
 
 
 class _Row(NamedTuple):
     line: int
+    end: int  # a quoted cell may span lines
     cells: list[str]  # without the empty ones at the end
+    fields: int
+
+
+class _Table(NamedTuple):
+    """The first rows, as one separator splits them."""
+
+    separator: str
+    rows: list[_Row]
+    width: int
+    typical: list[list[str]]
+
+    def named_header(self, wanted: Sequence[str]) -> tuple[int, _Row | None]:
+        """How many wanted names the best row has, and that row. A column's number is no name."""
+        keys = {key(name) for name in wanted if not (name.isdecimal() and int(name) <= self.width)}
+
+        def merit(row: _Row) -> tuple[int, bool, int]:
+            found = len(keys & set(map(key, row.cells))) * (2 * len(row.cells) > self.width)
+            worded = bool(found) and not any(map(is_number, row.cells))
+            return found, worded, -abs(len(row.cells) - self.width)
+
+        best = max(self.rows[:_MAX_TITLE], key=merit, default=None)
+        return (merit(best)[0], best) if best and merit(best)[0] else (0, None)
+
+    def merit(self) -> float:
+        """The share of the last rows that this separator turns into numbers."""
+        if self.width < 2:
+            return float(self.separator == NO_SEPARATOR)
+        cells = [cell for row in self.typical for cell in row[:200]]
+        numbers = [cell for cell in cells if is_number(cell)]
+        # Spaces also pad other separators, group digits and stand between words.
+        doubt = (len(numbers) / len(cells)) ** 2 * 0.9 if self.separator == SPACES else 1
+        return sum(map(len, numbers)) * doubt + 2 * bool(numbers) * (
+            2 * len(self.typical) > min(len(self.rows), 20)
+        )
 
 
 def split(line: str, separator: str) -> list[str]:
     """The cells of one line."""
-    if separator == SPACES:
-        line = line.replace("\t", " ").strip()
-    return [
-        cell.strip()
-        for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    ]
+    return [cell.strip() for cell in next(_reader([line], separator), [])]
 
 
 def sniff(lines: Sequence[str], wanted: Sequence[str], decimal: str | None) -> Dialect:
@@ -56,109 +90,106 @@ def sniff(lines: Sequence[str], wanted: Sequence[str], decimal: str | None) -> D
     content = [i for i, line in enumerate(lines) if line.strip() and not _PLAIN_COMMENT.match(line)]
     if not content:
         raise ValueError("it has no rows")
-    if max(lines[content[-1]].count(separator) for separator in _SEPARATORS[:-1]) > 2 * MAX_COLUMNS:
+    last = lines[content[-1]]
+    if (
+        max(map(last.count, _SEPARATORS[:4])) > 2 * MAX_COLUMNS
+        or len(last.split()) > 20 * MAX_COLUMNS
+    ):
         raise ValueError(
             "it has too many columns; "
             f"the limit is {MAX_COLUMNS:,}. Are its rows and columns swapped?"
         )
-    # Some thousands of cells are enough, but there must be room for a title.
-    content = content[: max(20_000 // len(lines[content[-1]]), 40)][:300]
-    separator = max(_SEPARATORS, key=lambda mark: _merit([lines[i] for i in content[-20:]], mark))
-    table = [_Row(i, split(lines[i], separator)) for i in content]
-    fields = max(len(row.cells) for row in table)
-    rows = [row for row in (_Row(i, _trimmed(cells)) for i, cells in table) if row.cells]
-    counted = (
-        [row.cells for row in rows if any(map(is_number, row.cells))]
-        or [row.cells for row in rows]
-        or [[""]]
-    )
-    width = max(Counter(map(len, counted)).items(), key=lambda item: item[::-1])[0]
-    typical = [cells for cells in counted if len(cells) == width][-20:]
+    content = content[: max(20_000 // len(last), _MAX_TITLE + 20)][:300]
+    sample = ["" if _PLAIN_COMMENT.match(line) else line for line in lines[: content[-1] + 1]]
+    present = [s for s in _SEPARATORS if s == NO_SEPARATOR or any(s in line for line in sample)]
+    tables = [_split_all(sample, separator) for separator in present]
+    table = max(tables, key=lambda t: (t.named_header(wanted)[0], t.merit()))
+    separator, rows, width, typical = table
     numeric = [
         j for j in range(width) if 2 * sum(is_number(cells[j]) for cells in typical) >= len(typical)
     ]
 
     def is_data(row: _Row) -> bool:
-        cells = [row.cells[j] if j < len(row.cells) else "" for j in numeric]
-        numbers = sum(map(is_number, cells))
-        return 2 * numbers >= max(sum(not is_missing(c) for c in cells), 1) and (
-            2 * len(row.cells) > width
-        )
+        filled = [c for j in numeric if j < len(row.cells) and not is_missing(c := row.cells[j])]
+        numbers = sum(map(is_number, filled))
+        if numbers == len(filled) and row.fields >= width:
+            return bool(numbers) or any(j < len(row.cells) for j in numeric)
+        return 2 * numbers >= max(len(filled), 1) and 2 * len(row.cells) > width
 
     first = next((k for k, row in enumerate(rows) if is_data(row)), len(rows))
-    settled = next(
-        (
-            k
-            for k in range(first, len(rows) - 1)
-            if all(is_data(r) and len(r.cells) >= width for r in rows[k : k + 2])
-        ),
-        len(rows),
-    )
-    header = _named_header(rows[: settled + 1], wanted, width) or _likely_header(rows, first, width)
-    start = header.line + 1 if header else rows[first].line if first < len(rows) else len(lines)
-    names = header.cells if header else _commented_header(lines[:start], separator, width)
-    body = [row.cells for row in rows if row.line >= start]
-    if names:
-        names = [names[0].lstrip("# ") if len(names[0]) > 1 else names[0], *names[1:]]
-        if len(names) == width - 1 and _is_index([cells[0] for cells in body]):
+    header = table.named_header(wanted)[1] or _likely_header(rows, first, width)
+    start = header.end if header else rows[first].line if first < len(rows) else len(lines)
+    body = [row for row in rows if row.line >= start]
+    names = _commented_header(lines[:start], separator, width)
+    if header:
+        names = [" ".join(name.split()) for name in header.cells] + [""] * (
+            header.fields - len(header.cells)
+        )
+        names[0] = re.sub(r"^#(?=\w)", "", names[0])
+        quoted = all(lines[row.line].startswith('"') for row in body)
+        if len(names) == width - 1 and (separator == SPACES or quoted) and _is_index(body):
             names = ["", *names]  # R writes no heading above its row names
-        width = len(names)
-    if width > 2 * MAX_COLUMNS:
-        raise ValueError(
-            f"it has {width:,} columns; "
-            f"the limit is {MAX_COLUMNS:,}. Are its rows and columns swapped?"
-        )
-    decimal = decimal or decimal_mark(cell for cells in body for cell in cells)
-    if (
-        decimal is None
-        and separator in (",", SPACES, "\t", "|")
-        and not any("," in cell and is_number(cell) for cells in body for cell in cells)
-    ):
-        decimal = (
-            "."
-            if separator == "," or any("." in cell for cells in body for cell in cells)
-            else None
-        )
-    return Dialect(separator, decimal, names, width, max(fields, width), start, 0 not in numeric)
+    width = len(names) if names else width
+    cells = [cell for row in body for cell in row.cells if "." in cell or "," in cell]
+    decimal = (
+        decimal or decimal_mark(cells[:2000]) or (None if separator == ";" else POINT_UNLESS_COMMA)
+    )
+    return Dialect(
+        separator,
+        decimal,
+        names,
+        width,
+        max([width, *(row.fields for row in body)]),
+        start,
+        numeric,
+    )
 
 
-def _merit(lines: list[str], separator: str) -> tuple[int, bool]:
-    """How many characters a separator puts into numbers, on lines that it does split."""
-    rows = [cells for cells in (split(line, separator) for line in lines) if len(cells) > 1]
-    if 2 * len(rows) < len(lines):
-        return 0, separator == "\t"
-    digits = sum(len(cell) for cells in rows for cell in cells[:200] if is_number(cell))
-    # Runs of spaces are the last resort: they also pad other separators, and group digits.
-    return digits * (2 if separator == SPACES else 3), separator != SPACES
+def _reader(lines: Sequence[str], separator: str) -> Any:
+    if separator == SPACES:
+        lines = [line.replace("\t", " ").strip() for line in lines]
+    return csv.reader([line + "\n" for line in lines], delimiter=separator, skipinitialspace=True)
 
 
-def _trimmed(cells: list[str]) -> list[str]:
-    return cells[: max((j + 1 for j, cell in enumerate(cells) if cell), default=0)]
-
-
-def _named_header(rows: list[_Row], wanted: Sequence[str], width: int) -> _Row | None:
-    """The row that has the most of the wanted names. A column's number is not a name."""
-    keys = {key(name) for name in wanted if not (name.isdecimal() and int(name) <= width)}
-
-    def merit(row: _Row) -> tuple[int, int, int]:
-        found = len(keys & {key(cell.lstrip("#")) for cell in row.cells})
-        return found * (2 * len(row.cells) > width), -abs(len(row.cells) - width), row.line
-
-    best = max(rows, key=merit, default=None)
-    return best if best and merit(best)[0] else None
+def _split_all(lines: Sequence[str], separator: str) -> _Table:
+    reader, rows, line = _reader(lines, separator), [], 0
+    with suppress(csv.Error):  # a field too long for the csv module: this is the wrong separator
+        for record in reader:
+            cells = [cell.strip() for cell in record]
+            if filled := max((j + 1 for j, cell in enumerate(cells) if cell), default=0):
+                rows.append(_Row(line, reader.line_num, cells[:filled], len(cells)))
+            line = reader.line_num
+    last = [row.cells for row in rows[-20:]] or [[""]]
+    counted = [cells for cells in last if any(map(is_number, cells))]
+    counted = counted or last
+    width = max(Counter(map(len, counted)).items(), key=lambda item: item[::-1])[0]
+    return _Table(separator, rows, width, [cells for cells in counted if len(cells) == width])
 
 
 def _likely_header(rows: list[_Row], first: int, width: int) -> _Row | None:
-    """The last wide row above the data, or the 0, 1, 2, … that pandas writes."""
-    if first < len(rows) and width > 1:
-        labels = [cell for cell in rows[first].cells if cell]
-        if labels == list(map(str, range(len(labels)))) and any(
-            "." in cell for row in rows[first:] for cell in row.cells
-        ):
-            return rows[first]
-    return next(
-        (row for row in reversed(rows[:first]) if len(row.cells) >= max(width - 1, min(width, 2))),
-        None,
+    """The wide row above the data, or a first row of years or of pandas' 0, 1, 2, …."""
+    above = [row for row in rows[:first] if len(row.cells) >= max(width - 1, min(width, 2))]
+    if above:
+        # Of several rows of words in a run, the others are units or bad data, and are refused.
+        while len(above) > 1 and above[-2].end == above[-1].line and len(above[-2].cells) == width:
+            above.pop()
+        return above[-1]
+    if first + 1 >= len(rows):
+        return None
+    cells, below = rows[first].cells, rows[first + 1].cells
+    labels = [int(cell) for cell in cells if cell.isdecimal()]
+    if len(labels) < 2 or labels != list(range(labels[0], labels[0] + len(labels))):
+        return None
+    years = 1800 < labels[0] < 2200 and not any(
+        c.isdecimal() and 1800 < int(c) < 2200 for c in below
+    )
+    counting = (
+        labels[0] == 0
+        and len(cells) > 2
+        and (len(cells) > 4 or not cells[0] or "." in "".join(below))
+    )
+    return (
+        rows[first] if (years or counting) and len(labels) == sum(map(is_number, cells)) else None
     )
 
 
@@ -170,6 +201,8 @@ def _commented_header(above: Sequence[str], separator: str, width: int) -> list[
     )
 
 
-def _is_index(cells: list[str]) -> bool:
-    labels = not any(map(is_number, cells))
-    return labels or cells == list(map(str, range(1, len(cells) + 1)))
+def _is_index(rows: list[_Row]) -> bool:
+    labels = [row.cells[0] for row in rows]
+    return len(set(labels)) == len(labels) and all(
+        c.isdecimal() or not is_number(c) for c in labels
+    )

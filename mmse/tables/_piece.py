@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._twofold import Array
+from ._cells import POINT_UNLESS_COMMA
 
 SIZE = 2_000_000  # bytes
 
@@ -18,7 +19,7 @@ class Piece(NamedTuple):
     columns: list[Array]
     places: Any
     names: Sequence[str] | None
-    decimal: str | None = "."
+    decimal: str | None = POINT_UNLESS_COMMA
     unit: str = "row"
 
     def place(self, row: int) -> str:

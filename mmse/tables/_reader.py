@@ -18,9 +18,9 @@ from .._twofold import Array
 from ._cells import is_missing, is_number, key, number
 from ._piece import Piece
 from ._sources import pieces
-from ._totals import Totals, refuse_labelled
+from ._totals import Totals
 
-_UNNAMED = re.compile(r"(Unnamed: \d+)?")
+_UNNAMED = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")
 
 
 class Batch(NamedTuple):
@@ -47,6 +47,7 @@ class Reader:
     left_out: dict[str, str] = field(default_factory=dict)
     dropped: int = 0
     settled: bool = False
+    _width: int = 0
 
     @property
     def used(self) -> list[str]:
@@ -72,8 +73,6 @@ class Reader:
             names = list(piece.names or map(str, range(1, len(piece.columns) + 1)))
             if not places:
                 places, empty = self._choose(piece, names)
-            if not self.keep_totals:
-                refuse_labelled(piece)
             for j in empty:
                 if _kind(piece.columns[j]) == "numeric":
                     raise ValueError(
@@ -145,6 +144,12 @@ class Reader:
                 raise ValueError(f"there is no column {name!r}; {hint}")
             return found[0]
 
+        if not piece.names and (self._width or len(names)) != len(names):
+            raise ValueError(
+                f"it has {len(names)} columns and no header, but the first file has {self._width}; "
+                "give the files headers"
+            )
+        self._width = len(names)
         taken, empty = set(map(place, self.used)), []
         if not self.settled:
             self.targets = [names[place(name)] for name in self.targets]
@@ -165,7 +170,8 @@ class Reader:
                 found.append(names[j])
             else:
                 self.left_out.setdefault(names[j], "not chosen" if kind == "numeric" else kind)
-                empty += [j] * (chosen is None and kind == "empty")
+                if chosen is None and pd.notna(piece.columns[j]).sum() < 10:
+                    empty.append(j)
         self.features, self.settled = found if chosen is None else chosen, True
         if not self.features:
             raise ValueError(
@@ -187,9 +193,11 @@ def _numbers(piece: Piece, position: int, name: str) -> Array:
     readings = [number(str(cell), piece.decimal) for cell in cells]
     if None in readings:
         first = readings.index(None)
-        problem = "{} is not a number; mend it, or leave the column out with --features"
+        problem = "{} is not a number; mend the cell, delete the line, or do not use the column"
         if is_number(str(cells[first])):
-            problem = "{} is ambiguous or mixes decimal marks; give --decimal . or --decimal ,"
+            problem = "{} is ambiguous; give --decimal . or --decimal ,"
+            if piece.decimal in (".", ","):
+                problem = f"{{}} does not fit the file's decimal mark, {piece.decimal!r}; mend it"
         _refuse(piece, position, name, codes == first, problem)
     return np.array([*readings, np.nan])[codes]
 
@@ -206,7 +214,7 @@ def _kind(column: Array) -> str:
     cells = column[pd.notna(column)]
     if column.dtype != object:
         return "numeric" if len(cells) else "empty"
-    filled = [cell for cell in map(str, cells[:: len(cells) // 500 + 1]) if not is_missing(cell)]
+    filled = [cell for cell in map(str, cells[:1000]) if not is_missing(cell)]
     return (
         "empty"
         if not filled

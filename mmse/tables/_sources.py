@@ -31,8 +31,8 @@ def pieces(
 ) -> Iterator[Piece]:
     """Read a file, or standard input for "-", and show progress on a terminal."""
     suffix = Path(path).suffix.lower()
-    if suffix in (".xlsx", ".xls", ".ods"):
-        raise ValueError("it is a spreadsheet; export the sheet as CSV")
+    if suffix in (".xlsx", ".xls", ".ods", ".npz", ".mat", ".dta", ".sav", ".h5", ".feather"):
+        raise ValueError(f"{suffix} files are not read; export the table as CSV, .npy or Parquet")
     with ExitStack() as stack:
         raw = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
         size = os.fstat(raw.fileno()).st_size if raw.seekable() and path != "-" else None
@@ -55,7 +55,7 @@ def pieces(
         try:
             for piece in source:
                 bar.update(raw.tell() - bar.n if size else len(piece.places))
-                yield piece
+                yield piece._replace(decimal=decimal or piece.decimal)
         except UnicodeError:
             raise ValueError(
                 f"it is not {encoding} text; name its encoding, such as --encoding cp1252 or utf-16"
@@ -91,8 +91,8 @@ def _parquet(raw: IO[bytes]) -> Iterator[Piece]:
     except ImportError:
         raise ValueError("reading Parquet needs pyarrow; pip install pyarrow") from None
     file, start = parquet.ParquetFile(raw, buffer_size=2**20, pre_buffer=False), 0
-    for batch in file.iter_batches(_piece.SIZE // (8 * len(file.schema)) + 1):
-        frame = batch.to_pandas()
+    for batch in file.iter_batches(_piece.SIZE // (8 * len(file.schema) + 1) + 1):
+        frame = batch.to_pandas(ignore_metadata=True)
         yield _numbered(frame, [str(name).strip() for name in frame.columns], start)
         start += len(frame)
 
@@ -110,7 +110,10 @@ def _only_member(raw: IO[bytes]) -> IO[bytes]:
     ]
     if len(members) != 1:
         raise ValueError(f"it holds {len(members)} files; unpack it, and name those to read")
-    return archive.open(members[0])
+    try:
+        return archive.open(members[0])
+    except RuntimeError:
+        raise ValueError("it has a password or an unusual compression; unpack it first") from None
 
 
 _UNPACK: dict[str, Callable[[Any], Any]] = {

@@ -15,8 +15,8 @@ import pandas as pd
 
 from .._threads import read_ahead
 from . import _piece
-from ._cells import MISSING
-from ._dialect import SPACES, Dialect, sniff
+from ._cells import MISSING, is_number
+from ._dialect import SPACES, Dialect, sniff, split
 from ._piece import Piece, arrays
 
 MAX_LINE = 1_000_000  # bytes
@@ -72,7 +72,7 @@ def _line_start(text: bytes, end: int, start: int = 0) -> int:
 
 def _check_lengths(text: bytes, line: int) -> None:
     def at(position: int) -> str:
-        return f"line {line - 1 + len(text[: position + 1].splitlines()):,}"
+        return f"line {line - 1 + len(text[: position + 1].splitlines())}"
 
     if b"\0" in text:
         raise ValueError(
@@ -99,7 +99,7 @@ def _parsed(text: bytes, dialect: Dialect) -> list[Any]:
     frame = pd.read_csv(
         io.BytesIO(_without_comments(text, dialect)),
         sep=r"\s+" if dialect.separator == SPACES else dialect.separator,
-        decimal=dialect.decimal or ".",
+        decimal="," if dialect.decimal == "," else ".",
         # Where 1.234 might be a thousand, every cell is read as text and judged alone.
         dtype=object if not dialect.decimal and b"." in text else None,
         header=None,
@@ -120,7 +120,7 @@ def _checked(
 
     def ragged(offset: int, comparison: str) -> ValueError:
         return ValueError(
-            f"line {line + offset:,} has {comparison} fields than the table's {dialect.width} "
+            f"line {line + offset} has {comparison} fields than the table's {dialect.width} "
             "columns; mend or delete it"
         )
 
@@ -132,27 +132,31 @@ def _checked(
         if found and found[1] == "line":
             raise ragged(int(found[2]) - 1, "more") from None
         raise ValueError(
-            f"a quote on line {line + int(found[2] if found else 1):,} or later is never closed"
+            f"a quote on line {line + int(found[2] if found else 1)} or later is never closed"
         ) from None
 
     spans = np.ones(len(columns[0]), int)
     if b'"' in text and len(text.splitlines()) > len(spans) + 1:  # cells of several lines
-        for column in columns:
-            spans += (
-                [len(f"{cell}.".encode().splitlines()) - 1 for cell in column]
-                if column.dtype == object
-                else 0
-            )
+        for j, column in enumerate(columns):
+            for row, cell in enumerate(column.tolist() if column.dtype == object else ()):
+                inner = f"{cell}.".encode().splitlines()
+                spans[row] += len(inner) - 1
+                if any(_is_row(part.decode(), dialect, j) for part in inner[:-1]):
+                    raise ValueError(
+                        f"a stray quote on line {line + 1 + spans[:row].sum()} joins several rows "
+                        "into one; remove it, or quote the whole cell"
+                    )
     offsets = 1 + spans.cumsum() - spans
     for column in columns[dialect.width :]:
         if (extra := pd.notna(column)).any():
             raise ragged(offsets[extra.argmax()], "more")
     columns = columns[: dialect.width]
-    if (gaps := pd.isna(columns[-1])).any():
+    if (gaps := pd.isna(columns[-1 if dialect.separator == SPACES else 0])).any():
         lines, filled = _without_comments(text, dialect).splitlines(), ~gaps
         for row in gaps.nonzero()[0]:
             content = lines[offsets[row]]
-            filled[row] = bool(content.strip(b' \t"' + dialect.separator.encode()))
+            padding = b' \t"' if dialect.width > 1 else b" \t"  # a lone "" is a missing value
+            filled[row] = bool(content.strip(padding + dialect.separator.encode()))
             # Between spaces a gap cannot be seen, and the later cells would slide left.
             if dialect.separator == SPACES and 0 < len(content.split()) < dialect.width:
                 raise ragged(offsets[row], "fewer")
@@ -160,3 +164,9 @@ def _checked(
     return Piece(columns, line + offsets, dialect.names, dialect.decimal, "line"), line + int(
         spans.sum()
     )
+
+
+def _is_row(text: str, dialect: Dialect, column: int) -> bool:
+    """Whether a line inside a quoted cell looks like the rest of a row of data."""
+    cells = split(text, dialect.separator)
+    return len(cells) >= max(2, dialect.width - column) and is_number(cells[-1])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -10,52 +11,83 @@ import numpy as np
 from .._twofold import Array
 from ._piece import Piece
 
-_LABEL = re.compile(
-    r"^ *((\w+ )?(sub-?)?total(s|e|es|t)?( \(.*\)| général)?"
-    r"|sum|summe|somme|suma|gesamt|gesamtergebnis|итого|[合总總][计計]):? *$",
-    re.IGNORECASE | re.MULTILINE,
-)
-# These words are ordinary values too, so they count only where they stand alone, near the end.
-_SUMMARY = re.compile(r"(mean|average|avg|median|std|stdev)\.?:?", re.IGNORECASE)
+_TOTAL = r"(?:sub-?)?tota+l(?:s|e|es|t)?|sum|summe|somme|suma|gesamt(?:ergebnis|summe)?|итого|[合总總][计計]"
+_CERTAIN = re.compile(rf"(grand\s)?({_TOTAL})(\s(result|général|\(.*\)))?:?", re.IGNORECASE)
+# These occur in ordinary labels too, so the row's numbers must bear them out.
+_POSSIBLE = re.compile(rf"\b({_TOTAL}|all|overall|mean|average|avg)\b", re.IGNORECASE)
+_TAIL = 5  # rows at the end, where a total may stand above means and notes
+
+
+class Totals:
+    """Refuses a row that is labelled as a total, or that sums the others at either end of a file."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self.sums: Any = 0.0
+        self.head: list[tuple[str, Array]] = []
+        self.tail: list[tuple[str, Array]] = []
+
+    def add(self, piece: Piece, columns: Array, sums: Array) -> None:
+        """Take the next piece, with its (columns, rows) in use and their sums."""
+        for column in piece.columns:
+            if column.dtype == object:
+                self._check_labels(piece, column.tolist(), columns)
+        count = len(piece.places)
+        self.rows, self.sums = self.rows + count, self.sums + sums
+        for end, rows in (self.head, range(2 - len(self.head))), (self.tail, range(count)[-_TAIL:]):
+            end += [(piece.place(row), columns[:, row] * 1.0) for row in rows if row < count]
+        del self.tail[:-_TAIL]
+
+    def check(self) -> None:
+        """Raise, at the end of the file, if a first or a late row is the sum of the others."""
+        if self.rows < 4:
+            return
+        head, tail = (
+            [(place, np.nan_to_num(row)) for place, row in end] for end in (self.head, self.tail)
+        )
+        candidates, before = [(*head[0], head[-1][1], self.sums - head[0][1])], self.sums
+        for k in range(1, min(len(tail), self.rows - 2)):
+            before = before - tail[-k][1]
+            candidates.append((*tail[-k], tail[-k - 1][1], before))
+        for place, row, neighbour, others in candidates:
+            # In a doubling series each term is the sum of those before, and twice its neighbour.
+            matches = _agree(row, others) & (row != 1) & ~_agree(row, 2 * neighbour, 0.02)
+            if matches.sum() >= max(2, len(row) / 2):
+                raise _error(place, "its values are the sums of the other rows")
+
+    def _check_labels(self, piece: Piece, cells: list[Any], columns: Array) -> None:
+        counts = Counter(cell for cell in cells if isinstance(cell, str))
+        if not _POSSIBLE.search("\n".join(counts)):
+            return
+        # A label that recurs is a category, unless it plainly says total on a minority of rows.
+        labels = {
+            cell
+            for cell, count in counts.items()
+            if _POSSIBLE.search(cell)
+            and count <= (max(1, 0.4 * len(cells)) if _CERTAIN.fullmatch(cell.strip()) else 1)
+        }
+        rows = [row for row, cell in enumerate(cells) if isinstance(cell, str) and cell in labels]
+        for row in rows[:20] + rows[20:][-_TAIL:]:
+            if _CERTAIN.fullmatch(cells[row].strip()) or self._summarises(columns, row):
+                raise _error(piece.place(row), f"it is labelled {cells[row]!r}")
+
+    def _summarises(self, columns: Array, row: int) -> bool:
+        """Whether a row holds the sums of a run of rows just above it, or the means of all."""
+        if self.rows + row < 2:
+            return False
+        above, values = np.nan_to_num(columns[:, :row] * 1.0), columns[:, row, None]
+        total = (self.sums + above.sum(axis=1))[:, None]
+        runs = np.hstack([above[:, ::-1].cumsum(axis=1)[:, 1:], total])
+        is_sum, is_mean = _agree(values, runs), _agree(values, total / (self.rows + row), 2e-3)
+        return bool((is_sum | is_mean).mean(axis=0).max() > 0.5 or is_sum[:, -1].any())
+
+
+def _agree(shown: Array, exact: Array, tolerance: float = 1e-3) -> Array:
+    """Whether values match, given that a sheet shows them rounded."""
+    return np.abs(shown - exact) < tolerance * np.abs(shown)
 
 
 def _error(place: str, sign: str) -> ValueError:
     return ValueError(
         f"{place} looks like a totals row: {sign}; delete it, or use --keep-totals if it is data"
     )
-
-
-def refuse_labelled(piece: Piece) -> None:
-    """Refuse a row that says it is a total."""
-    for column in piece.columns:
-        if column.dtype == object:
-            cells = [cell if isinstance(cell, str) else "" for cell in column.tolist()]
-            suspects = [found[0] for found in _LABEL.finditer("\n".join(set(cells)))]
-            suspects += [
-                c for c in cells[-4:] if _SUMMARY.fullmatch(c.strip()) and cells.count(c) == 1
-            ]
-            if rows := [cells.index(cell) for cell in suspects if cell in cells]:
-                raise _error(piece.place(min(rows)), f"it is labelled {cells[min(rows)]!r}")
-
-
-class Totals:
-    """Finds a first or last row that is the sum of the others, whatever its label."""
-
-    def __init__(self) -> None:
-        self.rows = 0
-        self.sums: Any = 0.0
-        self.ends: dict[int, tuple[str, Array]] = {}
-
-    def add(self, piece: Piece, columns: Array, sums: Array) -> None:
-        """Take the next piece's columns, with their sums."""
-        self.rows, self.sums = self.rows + len(piece.places), self.sums + sums
-        for row in (-1,) if self.ends else (0, -1):
-            self.ends[row] = piece.place(row), columns[:, row] * 1.0
-
-    def check(self) -> None:
-        """Raise, at the end of the file, if there was such a row."""
-        for place, row in self.ends.values():
-            # Shown values are rounded. A rare dummy's only other 1 is no total.
-            matches = (np.abs(self.sums - 2 * row) < 1e-3 * np.abs(row)) & (row != 1)
-            if self.rows > 4 and matches.sum() >= max(2, len(row) / 2):
-                raise _error(place, "its values are the sums of the other rows")
