@@ -86,7 +86,7 @@ class Basis:
             self.relations[: len(relation), np.searchsorted(self.dependent, index)] = relation
 
     def _pruned(self, weights: Array, floor: Array) -> Array:
-        """Relations without the weights that are noise, which other units could make the largest."""
+        """Relations less the weights that are noise, which other units could make the largest."""
         power = squared(weights)
         doubtful = weights * (power <= floor * squared(self._whitener).sum(axis=1)[:, None])
         if not doubtful.any():

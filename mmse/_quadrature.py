@@ -113,7 +113,8 @@ def _continuous(dist: Any, joint: Values) -> tuple[Array, Array]:
         raise ValueError(_NO_VARIANCE)
 
     edges = np.r_[reach(-1), edges, reach(1)]
-    start, stop, kept = edges[:-1], edges[1:], []
+    start, stop = edges[:-1], edges[1:]
+    kept: list[tuple[Array, Array]] = []
     coarse = sampled(start, stop)[2]
     while len(start):
         middle = (start + stop) / 2

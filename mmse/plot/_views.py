@@ -267,7 +267,8 @@ def _arrow(ax: Any, scene: Scene, tips: Array, which: int, reach: Array) -> None
     )[which]
     if _is_round(scene):
         symbol, meaning = "λ", "every direction"
-    text = f"{symbol} = {figure_of(plane.eigenvalues[which])} ({meaning}{' in this plane' * bool(plane.note)})"
+    meaning += " in this plane" * bool(plane.note)
+    text = f"{symbol} = {figure_of(plane.eigenvalues[which])} ({meaning})"
     ax.plot(
         *np.array([plane.center, plane.center + tip]).T,
         color=colour,

@@ -241,7 +241,7 @@ def _candidates(record: _Record, delay: Any) -> range:
     target, taps = record.target.values, record.inputs[0].count
     record.windows(range(1))  # refuses a short signal
     reach, size = len(target) // 2, fft.next_fast_len(2 * len(target))
-    # Keeping only the phase of the cross-spectrum leaves a sharp peak, whatever the signals' colour.
+    # The cross-spectrum's phase alone gives a sharp peak, whatever the signals' colour.
     spectrum, strength = fft.fft(target - target.mean(), size).conj(), np.zeros(reach + 1)
     for signal in record.inputs:
         cross = fft.fft(signal.values - signal.values.mean(), size) * spectrum

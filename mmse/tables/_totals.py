@@ -11,7 +11,9 @@ import numpy as np
 from .._twofold import Array
 from ._piece import Piece
 
-_TOTAL = r"(?:sub-?)?tota+l(?:s|e|es|t)?|sum|summe|somme|suma|gesamt(?:ergebnis|summe)?|итого|[合总總][计計]"
+_TOTAL = (
+    r"(sub-?)?tota+l(s|e|es|t)?|sum|summe|somme|suma|gesamt(ergebnis|summe)?|итого|[合总總][计計]"
+)
 _CERTAIN = re.compile(rf"(grand\s)?({_TOTAL})(\s(result|général|\(.*\)))?:?", re.IGNORECASE)
 # These occur in ordinary labels too, so the row's numbers must bear them out.
 _POSSIBLE = re.compile(rf"\b({_TOTAL}|all|overall|mean|average|avg)\b", re.IGNORECASE)
@@ -19,7 +21,7 @@ _TAIL = 5  # rows at the end, where a total may stand above means and notes
 
 
 class Totals:
-    """Refuses a row that is labelled as a total, or that sums the others at either end of a file."""
+    """Refuses a row that is labelled as a total, or sums the others at either end of a file."""
 
     def __init__(self) -> None:
         self.rows = 0
