@@ -82,11 +82,9 @@ def _is_enough(covariance: Array, spread: Array, mean: Array, data: Samples) -> 
     features = data.x.width
     if np.count_nonzero(spread) < len(spread):  # a constant column has no error
         varying = spread.nonzero()[0]
-        covariance, spread, mean = (
-            covariance[varying[:, None], varying],
-            spread[varying],
-            mean[varying],
-        )
+        covariance = covariance[varying[:, None], varying]
+        spread = spread[varying]
+        mean = mean[varying]
         features = int(np.searchsorted(varying, features))
     if not 0 < features < min(len(spread), data.rows_present):
         return False

@@ -2,20 +2,20 @@
 
 A well-conditioned A needs only its Cholesky factor. Otherwise this finds a basis B of independent
 columns, and a W with Wᴴ A_BB W ≈ I. One pivoted Cholesky in float64 does that up to a condition of
-10¹². The columns that it cannot vouch for are regressed on
-the basis precisely. What is left of each is either rounding noise, which makes the column
-dependent, or a new, better-conditioned Gram matrix for the next round.
+10¹². The columns that it cannot vouch for are regressed on the basis precisely. What is left of
+each is either rounding noise, which makes the column dependent, or joins a new, better-conditioned
+Gram matrix for the next round.
 """
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs, qr, solve_triangular, svd
+from scipy.linalg import get_lapack_funcs, qr, solve_triangular
 
 from ._scatter import Gram
+from ._threads import cached_property
 from ._twofold import Array, Matrix, Twofold, adjoint, column_dots, ldexp, precise, rounded, squared
 
 _CONDITION = 1e12
@@ -32,7 +32,8 @@ class Basis:
     """The independent columns of a balanced `Gram`, and how the others depend on them.
 
     Column ``dependent[j]`` is ``relations[:, j]`` times the columns ``independent``.
-    Each step of refinement shrinks the error by ``_rate`` or better.
+    ``smallest`` estimates A's least eigenvalue in float64. Each step of refinement shrinks the
+    error by ``_rate`` or better.
     """
 
     def __init__(self, gram: Gram) -> None:
@@ -48,11 +49,11 @@ class Basis:
             self._reveal_rank()
 
     def _reveal_rank(self) -> None:
-        gram, (matrix, noise, _) = self.gram, self.gram
+        matrix, noise, _ = self.gram
         self.independent = np.empty(0, int)
         self._whitener = np.empty((0, 0), rounded(matrix).dtype)
         found = []
-        rest = np.nonzero(gram.diagonal() > noise)[0]
+        rest = np.nonzero(self.gram.diagonal() > noise)[0]
         remainder, weights = rounded(matrix)[rest[:, None], rest], np.empty((0, len(rest)))
         floor = noise[rest]
         while len(rest):
@@ -65,16 +66,13 @@ class Basis:
             floor = noise[rest] + noise[basis] @ squared(weights)
             # The last term is zero at the exact K, and cancels the first order of K's error.
             missed = rounded(cross - self._block() @ fitted)
-            left = rounded(
-                matrix[rest, rest] - column_dots(cross, fitted) - column_dots(weights, missed)
-            ).real
-            new = left > floor
+            explained = column_dots(cross, fitted) + column_dots(weights, missed)
+            new = rounded(matrix[rest, rest] - explained).real > floor
             found.append((rest[~new], self._pruned(weights[:, ~new], floor[~new])))
             rest, weights, floor = rest[new], weights[:, new], floor[new]
             if len(rest):
-                explained = (
-                    adjoint(cross[:, new]) @ fitted[:, new] + adjoint(weights) @ missed[:, new]
-                )
+                explained = adjoint(cross[:, new]) @ fitted[:, new]
+                explained += adjoint(weights) @ missed[:, new]
                 remainder = rounded(matrix[rest[:, None], rest] - explained)
 
         self.rank = len(self.independent)
@@ -102,19 +100,18 @@ class Basis:
         exponent = self.gram.exponent[rest] - self.gram.exponent[rest].min()
         scale = np.exp2(exponent * (8 / max(exponent.max(), 8)))
         pstrf, trtri = get_lapack_funcs(("pstrf", "trtri"), (remainder,))
-        factor, order, count, _ = pstrf(
-            remainder * scale * scale[:, None], tol=size.min() ** 2 / _CONDITION
-        )
+        least = size.min() ** 2 / _CONDITION
+        factor, order, count, _ = pstrf(remainder * scale * scale[:, None], tol=least)
         pivots = order[:count] - 1
         inverse = np.triu(trtri(factor[:count, :count])[0]) * scale[pivots, None]
         # Each column of `new` combines the original columns into one of unit variance.
         known = len(self.independent)
         new = np.concatenate([-weights[:, pivots] @ inverse, inverse]) if known else inverse
         members, power = np.concatenate([self.independent, rest[pivots]]), squared(new)
+        # Stop at the first one that float64's rounding, or the data's, could account for.
         untrusted = (size[pivots] ** 2 @ power[known:]).cumsum() > _CONDITION
-        untrusted |= (
-            np.maximum(self.gram.noise[members] @ power, floor[pivots] @ power[known:]) >= 1
-        )
+        untrusted |= self.gram.noise[members] @ power >= 1
+        untrusted |= floor[pivots] @ power[known:] >= 1
         count = min([count, *untrusted.nonzero()[0]]) or 1
         old, self._whitener = self._whitener, new[: known + count, :count]
         if known:
@@ -128,10 +125,10 @@ class Basis:
         return get_lapack_funcs("trtri", (self._factor,))(self._factor)[0]
 
     def _block(self) -> Matrix:
-        matrix = self.gram.matrix
-        return (
-            matrix[self.independent[:, None], self.independent] if self._factor is None else matrix
-        )
+        """A_BB."""
+        if self._factor is not None:
+            return self.gram.matrix
+        return self.gram.matrix[self.independent[:, None], self.independent]
 
     def _rough_solve(self, right: Array) -> Array:
         if self._factor is None:
@@ -149,9 +146,8 @@ class Basis:
             residual = rounded(right - block @ solution)
             solution += (step := self._rough_solve(residual))
             error = (np.sqrt(np.abs(np.vecdot(step.T, residual.T))) / size).max()
-            if (
-                not 1e-29 / self._rate < error < last / 2
-            ):  # the next step is negligible, or this one was
+            # Stop when the next step would be negligible, or this one has not helped.
+            if not 1e-29 / self._rate < error < last / 2:
                 return solution
             last = error
 
@@ -182,9 +178,8 @@ class Basis:
     def _free_part(self, effect: Array) -> Array:
         """θ_F of the shortest θ with θ_B + K θ_F = effect. That θ lies in the range of [I; Kᴴ]."""
         exponent = self.gram.exponent[:, None] - self.gram.exponent[self.independent].max()
-        q, r = qr(
-            np.vstack([np.eye(self.rank), adjoint(self._unscaled_relations())]), mode="economic"
-        )
+        spanning = np.vstack([np.eye(self.rank), adjoint(self._unscaled_relations())])
+        q, r = qr(spanning, mode="economic")
         along = solve_triangular(r, ldexp(effect, -exponent[self.independent]), trans="C")
         return ldexp(q[self.rank :] @ along, exponent[self.dependent])
 
@@ -219,25 +214,3 @@ class Basis:
         """F with Fᴴ F = A in the user's units, (rank, columns)."""
         rows = self.gram.matrix[self.independent]
         return ldexp(rounded(adjoint(self.whitener) @ rows), self.gram.exponent)
-
-    @cached_property
-    def eigen(self) -> tuple[Array, Array]:
-        """Eigenvalues in the user's units, largest first, and their vectors as columns."""
-        if np.abs(self.gram.exponent).max() > 508:
-            raise ValueError(
-                "Φ's eigenvalues are beyond float64's range; rescale X to within 1e±150"
-            )
-        everything, size = slice(None), len(self.gram.noise)
-        values, vectors = np.linalg.eigh(self.gram.unscaled(everything, everything))
-        values, vectors = values[::-1].copy(), vectors[:, ::-1]
-        if self.rank and not values[self.rank - 1] > 1e-5 * values[0]:
-            # Small eigenvalues drown in the rounding of large ones. But A = Fᴴ F, and the singular
-            # values of F keep their relative accuracy once a pivoted QR has graded it.
-            r, order = qr(self.factor(), mode="r", pivoting=True)
-            left, singular, _ = svd(adjoint(r), full_matrices=False, lapack_driver="gesvd")
-            values[: self.rank] = singular**2
-            vectors = np.hstack([left[np.argsort(order)], self.null_space])
-        values[self.rank :] = 0
-        # Fix each sign, so that figures do not flip between machines.
-        largest = vectors[(np.abs(vectors) > 0.5 / np.sqrt(size)).argmax(axis=0), range(size)]
-        return values, vectors * (np.abs(largest) / largest)

@@ -57,11 +57,9 @@ class Columns:
             shape = (length, part.shape[1])
             if isinstance(part, Deferred):
                 return Deferred(part.source[rows], part.convert, shape, part.dtype)
-            return (
-                part[rows]
-                if isinstance(rows, slice)
-                else Deferred(rows, part.__getitem__, shape, part.dtype)
-            )
+            if isinstance(rows, slice):
+                return part[rows]
+            return Deferred(rows, part.__getitem__, shape, part.dtype)
 
         return Columns([taken(part) for part in self.parts], self.label, self.names, self.flat)
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ._checks import frozen, listing
 from ._columns import Columns, columns
+from ._eigen import is_representable
 from ._moments import Moments
-from ._threads import sum_blocks
+from ._threads import cached_property, sum_blocks
 from ._twofold import Array, squared
 from ._warnings import UndefinedWarning, warn
 
@@ -89,7 +89,7 @@ class Estimate:
         """λmax/λmin of Φ in the user's units, and infinite if Φ is singular."""
         if self.rank < len(self._theta):
             return np.inf
-        if np.abs(self.moments._basis.gram.exponent).max() > 508:
+        if not is_representable(self.moments._basis):
             warn("the condition number is undefined: Φ is beyond float64's range", UndefinedWarning)
             return np.nan
         largest, smallest = self.moments.eigenvalues[[0, -1]].tolist()

@@ -6,7 +6,6 @@ circular if the data are complex. A figure that has no meaning is NaN, with a wa
 
 from __future__ import annotations
 
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -14,7 +13,7 @@ import numpy as np
 
 from ._checks import finite, frozen, listing
 from ._estimate import Estimate
-from ._threads import sum_blocks
+from ._threads import cached_property, sum_blocks
 from ._twofold import Array, adjoint, ldexp, squared
 from ._warnings import UndefinedWarning, warn
 

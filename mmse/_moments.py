@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +12,12 @@ from numpy.typing import ArrayLike
 from ._accumulate import accumulate
 from ._basis import Basis
 from ._checks import distinct, finite, frozen, listing, positions
+from ._eigen import eigen
 from ._quadrature import weighted_samples
 from ._samples import Samples, samples
 from ._scatter import Gram, Scatter
 from ._statistics import known, linear_model
+from ._threads import cached_property
 from ._twofold import Array, Twofold, column_dots, ldexp, precise, rounded
 
 
@@ -160,6 +161,10 @@ class Moments:
         return Basis(self._gram.head(self._layout.features))
 
     @cached_property
+    def _eigen(self) -> tuple[Array, Array]:
+        return eigen(self._basis)
+
+    @cached_property
     def _mean(self) -> Twofold:
         return ldexp(self._scatter.mean, self._scatter.covariance.exponent)
 
@@ -221,12 +226,12 @@ class Moments:
     @property
     def eigenvalues(self) -> Array:
         """Φ's eigenvalues, largest first, shape (features,). Beyond the rank they are exactly 0."""
-        return frozen(self._basis.eigen[0])
+        return frozen(self._eigen[0])
 
     @property
     def eigenvectors(self) -> Array:
         """Φ's orthonormal eigenvectors as columns, shape (features, features)."""
-        return frozen(self._basis.eigen[1])
+        return frozen(self._eigen[1])
 
     def cost(self, theta: ArrayLike) -> Any:
         """J(θ) = σ² − 2 Re θᴴp + θᴴΦθ, computed without cancellation.
@@ -335,9 +340,10 @@ class Moments:
                 "cannot merge centred moments with ones that have no means; give both an intercept"
             )
         order = features + [a.features + i for i in targets]
-        scatter = (
-            other._scatter if order == sorted(order) else other._scatter.select(np.array(order))
-        )
+        if order == sorted(order):
+            scatter = other._scatter
+        else:
+            scatter = other._scatter.select(np.array(order))
         layout = Layout(
             a.features,
             a.flat,

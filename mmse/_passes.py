@@ -41,11 +41,9 @@ def typical_row(data: Samples) -> Array:
     quarter = sample.shape[1] // 4
     median = sample[:, sample.shape[1] // 2].copy()
     # A long X that straddles zero loses nothing unshifted, and can then be read where it lies.
-    if (
-        x.rows > 10_000
-        and (np.abs(median) < np.abs(sample[:, -1 - quarter] - sample[:, quarter]))[: x.width].all()
-    ):
-        median[: x.width] = 0
+    if x.rows > 10_000:
+        middle_half = np.abs(sample[:, -1 - quarter] - sample[:, quarter])
+        median[: x.width] *= not (np.abs(median) < middle_half)[: x.width].all()
     return median
 
 

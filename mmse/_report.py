@@ -149,11 +149,10 @@ def explanation(fit: Inference) -> str:
             f"This θ is not J's minimum, so J = σ² − 2 p{h}θ + θ{h}Φθ."
             + lines(f"J = {number(j)}" for j in cost)
         )
-    verdict = (
-        "zero up to rounding: the error is orthogonal to every feature"
-        if optimal
-        else "not zero: that is the bias"
-    )
+    if optimal:
+        verdict = "zero up to rounding: the error is orthogonal to every feature"
+    else:
+        verdict = "not zero: that is the bias"
     leftover = -np.reshape(m.gradient(fit.theta), theta.shape) / 2
     steps.append(f"Check E[e{star}·x] = p − Φθ*. It is {verdict}." + matrix(leftover, targets))
     if m.is_centered:

@@ -47,8 +47,8 @@ def solve(m: Moments, ridge: float = 0.0, components: int | None = None) -> Solu
         alone = "constant" if m.is_centered else "zero"
         warn(
             f"Φ has rank {solution.rank} of {m._layout.features}: "
-            f"{listing(solution.dependent, 20)} "
-            f"are linearly dependent or {alone}, so θ* is the solution of minimum norm",
+            f"{listing(solution.dependent, 20)} are linearly dependent or {alone}, "
+            "so θ* is the solution of minimum norm",
             RankWarning,
         )
     return solution
@@ -121,9 +121,8 @@ def _error_covariance(joint: Matrix, theta: Matrix) -> Array:
     """E[e eᴴ] = σ² − pᴴθ − θᴴ(p − Φθ), whose last term vanishes at the minimum."""
     d = len(rounded(theta))
     products = joint[:, :d] @ theta  # Φθ above pᴴθ
-    errors = rounded(joint[d:, d:] - products[d:]) - adjoint(rounded(theta)) @ rounded(
-        joint[:d, d:] - products[:d]
-    )
+    residual = rounded(joint[:d, d:] - products[:d])
+    errors = rounded(joint[d:, d:] - products[d:]) - adjoint(rounded(theta)) @ residual
     errors = (errors + adjoint(errors)) / 2
     # Below this the arithmetic cannot tell J from zero, and it might come out negative.
     length = np.vecdot(rounded(theta).T, rounded(theta).T).real

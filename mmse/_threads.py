@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 from collections import deque
@@ -10,16 +11,26 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, partial, reduce
 from operator import add
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+T = TypeVar("T")
 Kernel = Callable[[slice], Any]
 # Each thread has buffers of a few MB, and needs the interpreter between its NumPy calls.
 _MAX_THREADS = 8
 # Past this many columns BLAS's own threads do as well as ours, and need no Φ of their own.
 WIDE = 1500
+
+
+class cached_property(functools.cached_property[T]):
+    """Without Python 3.11's class-wide lock, which queues threads and can hang a forked child."""
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        if instance is None:
+            return self
+        return vars(instance).setdefault(self.attrname, self.func(instance))
 
 
 @cache

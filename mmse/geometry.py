@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _eigen
 from ._basis import Basis
 from ._checks import distinct, finite, frozen, positions, whole
 from ._partial import regression, remainders
@@ -202,7 +203,7 @@ def _over_weights(best: Solution, pair: Any, fixed: bool) -> Section:
     weights, count = regression(ordered, free), len(free)
     left = remainders(ordered, free, weights, count)
     curvature = Gram(left.cross[count:].real, left.floor[count:], ordered.exponent[count:])
-    values, directions = Basis(curvature.balanced()).eigen
+    values, directions = _eigen.eigen(Basis(curvature.balanced()))
     reader = np.eye(size)[:, index]
     mover = reader.astype(best.theta.dtype)
     mover[rest[free]] = -ldexp(
@@ -217,17 +218,13 @@ def _over_weights(best: Solution, pair: Any, fixed: bool) -> Section:
         * bool(len(rest))
     )
     if is_complex and len(index) == 1:
-        labels, values, directions = (
-            [f"Re {labels[0]}", f"Im {labels[0]}"],
-            values.repeat(2),
-            np.eye(2),
-        )
+        labels = [f"Re {labels[0]}", f"Im {labels[0]}"]
+        values = values.repeat(2)
+        directions = np.eye(2)
         reader, mover = reader * [1, -1j], mover * [1, 1j]
     elif is_complex:
-        labels, note = (
-            [f"Re {label}" for label in labels],
-            f"imaginary parts held fixed{note and '; '}{note}",
-        )
+        labels = [f"Re {label}" for label in labels]
+        note = f"imaginary parts held fixed{note and '; '}{note}"
     return Section(
         tuple(labels),
         (best.theta @ reader).real,

@@ -156,10 +156,8 @@ def _means(data: Samples, wanted: Sequence[str], shift: Array, exponent: Array) 
             weight = ones[: true.shape[1]] if data.weights is None else block_weights(data, rows)
             arrays: list[Any] = [true, predicted, *lows]
             if data.rows_present < data.x.rows:
-                arrays, weight = (
-                    [a if a is None else a[:, weight > 0] for a in arrays],
-                    weight[weight > 0],
-                )
+                arrays = [a if a is None else a[:, weight > 0] for a in arrays]
+                weight = weight[weight > 0]
             if scaled:
                 arrays = [a if a is None else ldexp(a, -exponent[:, None]) for a in arrays]
             true, predicted, true_low, predicted_low = arrays

@@ -41,10 +41,8 @@ def test_least_squares_over_complete_windows(
     x = normal(rng, shape, kinds[0]) + offset
     d = np.roll(x.reshape(len(x), -1)[:, 0], -delay) + noise * normal(rng, len(x), kinds[1])
     X, y, places = delay_matrix(x, d, taps, delay)
-    f, truth = (
-        signal.wiener(x, d, taps, delay, intercept=intercept),
-        mmse.fit(X, y, intercept=intercept),
-    )
+    f = signal.wiener(x, d, taps, delay, intercept=intercept)
+    truth = mmse.fit(X, y, intercept=intercept)
     assert f.taps.shape == (taps, *shape[1:])
     assert_allclose(f.taps.T.ravel(), truth.coef, atol=1e-11)
     assert_allclose(f.solution.moments.phi, truth.moments.phi, rtol=1e-12, atol=1e-12)
@@ -175,10 +173,8 @@ def test_smoothing_is_exact_at_the_ends(r, noise):
 
 def test_equalising_qpsk():
     rng = np.random.default_rng(4)
-    s, channel = (
-        np.exp(1j * np.pi * (rng.integers(4, size=100_000) / 2 + 0.25)),
-        [0.3 - 0.2j, 1j, 0.4],
-    )
+    s = np.exp(1j * np.pi * (rng.integers(4, size=100_000) / 2 + 0.25))
+    channel = [0.3 - 0.2j, 1j, 0.4]
     x = lfilter(channel, 1, s) + normal(rng, len(s), complex) * 0.005**0.5
     known, learnt = signal.equalizer(channel, 0.01, 11), signal.wiener(x, s, 11, "best")
     assert known.mse == min(known.mse_by_delay.values()) < 0.03
@@ -271,10 +267,8 @@ def test_a_constant_explains_nothing(taps):
 
 def test_smoothing_a_tone():
     k = np.arange(20_000)
-    basis, x = (
-        np.c_[np.cos(0.3 * k), np.sin(0.3 * k)],
-        np.cos(0.3 * k + 1) + np.resize(WHITE, 20_000),
-    )
+    basis = np.c_[np.cos(0.3 * k), np.sin(0.3 * k)]
+    x = np.cos(0.3 * k + 1) + np.resize(WHITE, 20_000)
     truth = basis @ np.linalg.solve(basis.T @ basis + 1e-3 * np.eye(2), basis.T @ x)
     assert_allclose(signal.smooth(x, basis[:, 0], 1e-3), truth, atol=1e-7)
 

@@ -102,11 +102,9 @@ class AdaptiveFilter(ABC):
         -------
         Run
         """
-        x, d, size = (
-            np.atleast_1d(finite(x, "x")),
-            np.atleast_1d(finite(d, "d")),
-            len(self._weights),
-        )
+        x = np.atleast_1d(finite(x, "x"))
+        d = np.atleast_1d(finite(d, "d"))
+        size = len(self._weights)
         x = x[:, 0] if x.shape[1:] == (1,) else x
         if x.shape[1:] not in ((), (size,)) or d.shape not in ((len(x),), (len(x), 1)):
             raise ValueError(
@@ -114,11 +112,9 @@ class AdaptiveFilter(ABC):
                 "and (samples,)"
             )
         dtype = np.result_type(x, d, self._weights)
-        d, rows, history = (
-            d.ravel().astype(dtype, copy=False),
-            x.astype(dtype, copy=False),
-            self._history,
-        )
+        d = d.ravel().astype(dtype, copy=False)
+        rows = x.astype(dtype, copy=False)
+        history = self._history
         if x.ndim == 1:  # row n is x[n], x[n−1], …
             signal = np.concatenate([history, rows])
             rows = as_strided(

@@ -115,12 +115,8 @@ def step_bound(m: Any, method: str = "lms") -> float:
         return np.inf
     if method == "descent":
         return 2 / largest
-    return (
-        brentq(
-            lambda step: _feedback(m, step / largest) - 1, 0, 2.001 / (1 + _kappa(m)), xtol=1e-300
-        )
-        / largest
-    )
+    beyond = 2.001 / (1 + _kappa(m))  # where the largest eigenvalue's term alone passes 1
+    return brentq(lambda step: _feedback(m, step / largest) - 1, 0, beyond, xtol=1e-300) / largest
 
 
 def misadjustment(m: Any, mu: float) -> float:

@@ -35,11 +35,10 @@ def fit(args: Namespace) -> None:
 
         figures._check_format(args.plot)
     ridge = 0.0 if args.ridge == "cv" else nonnegative(args.ridge, "--ridge")
-    count = (
-        whole(args.folds, "--folds", 2, 100)
-        if args.ridge == "cv" or args.forward is not None
-        else 1
-    )
+    if args.ridge == "cv" or args.forward is not None:
+        count = whole(args.folds, "--folds", 2, 100)
+    else:
+        count = 1
     options = _reading(args) | {"weights": args.weights, "keep_totals": args.keep_totals}
     found = tables.scan(args.files, args.target, args.features, folds=count, **options)
     folds = [m.centered() if args.intercept else m for m in found.folds]
@@ -113,11 +112,10 @@ def plot(args: Namespace) -> None:
     given = [value is not None for value in (args.phi, args.p, args.sigma2)]
     if any(given) if args.model else not all(given):
         raise ValueError("give either a saved MODEL, or all of --phi, --p and --sigma2")
-    source = (
-        load(args.model)
-        if args.model
-        else Moments(args.phi, [v for row in args.p for v in row], args.sigma2)
-    )
+    if args.model:
+        source = load(args.model)
+    else:
+        source = Moments(args.phi, [v for row in args.p for v in row], args.sigma2)
     animated = Path(args.output).suffix.lower() == ".gif"
     options: dict[str, Any] = {"pair": args.pair} if args.pair else {}
     if animated or args.descent is not None:

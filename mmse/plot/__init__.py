@@ -5,7 +5,8 @@ matplotlib's settings: colours of text and background follow the style in force.
 """
 
 from ._bowl import contours, overview, surface
-from ._charts import cross_validation, gain, learning_curve, residuals, response, spectrum, taps
+from ._charts import cross_validation, gain, residuals, spectrum
+from ._filters import learning_curve, response, taps
 from ._live import Explorer, animate
 from ._projection import projection
 from ._style import check_format as _check_format  # noqa: F401

@@ -90,11 +90,10 @@ def surface(
     shown = scene(source, pair=pair, others=others, **options)
     if len(shown.plane.center) == 1:
         return contours(source, pair, others, ax=ax, **options)
-    ax = (
-        new_figure((7.6 * room(), 7.4 * room())).add_subplot(projection="3d")
-        if ax is None
-        else _in_space(ax)
-    )
+    if ax is None:
+        ax = new_figure((7.6 * room(), 7.4 * room())).add_subplot(projection="3d")
+    else:
+        ax = _in_space(ax)
     draw_surface(ax, shown)
     legend_below(ax, gap=2.6)
     return ax

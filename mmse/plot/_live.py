@@ -14,7 +14,7 @@ from .._moments import Moments
 from .._solver import solve
 from ..adaptive import steepest_descent, step_bound
 from ._bowl import contours
-from ._charts import learning_curve
+from ._filters import learning_curve
 from ._scene import scene
 from ._style import BLUE, figure_of, font, label, legend_below, new_figure
 from ._views import draw_contours

@@ -101,11 +101,10 @@ def _tracks(plane: Section, paths: Any) -> list[Track]:
         not isinstance(paths, dict) and len(paths) and np.ndim(paths[0]) == 1
     ):
         paths = [paths]
-    labelled = (
-        paths.items()
-        if isinstance(paths, dict)
-        else [(getattr(p, "label", f"path {i}"), p) for i, p in enumerate(paths, 1)]
-    )
+    if isinstance(paths, dict):
+        labelled = paths.items()
+    else:
+        labelled = [(getattr(p, "label", f"path {i}"), p) for i, p in enumerate(paths, 1)]
     styles = cycle([(PINK, "o", "-"), (AMBER, "s", "-"), (GREEN, "^", "--"), (GREY, "v", "-.")])
     tracks = []
     for (label, path), (colour, marker, dashes) in zip(labelled, styles, strict=False):
@@ -151,11 +150,10 @@ def _ridge_tracks(plane: Section, source: Any, best: Any, wanted: bool) -> list[
     fit = getattr(source, "solution", source)
     if getattr(fit, "ridge", 0) or getattr(fit, "components", None):
         theta = fit._theta[:, fit.moments.targets.index(m.targets[0])]
-        label = (
-            f"θ at ridge {figure_of(fit.ridge)}"
-            if fit.ridge
-            else f"θ from {fit.components} component(s)"
-        )
+        if fit.ridge:
+            label = f"θ at ridge {figure_of(fit.ridge)}"
+        else:
+            label = f"θ from {fit.components} component(s)"
         style = {"color": ink(), "linestyle": "", "marker": "D", "markersize": 10, "zorder": 8}
         tracks.append(Track(plane.project(theta[None]), label, style))
     return tracks

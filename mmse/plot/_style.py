@@ -19,14 +19,8 @@ from .._files import PathLike, replacing
 from .._text import number, printable
 
 # After Okabe and Ito's colour-blind-safe set, at a lightness that shows on white and on black.
-RED, BLUE, GREEN, PINK, AMBER, GREY = (
-    "#D55E00",
-    "#1F86C8",
-    "#009E73",
-    "#C2589B",
-    "#C99000",
-    "#8A8A8A",
-)
+RED, BLUE, GREEN = "#D55E00", "#1F86C8", "#009E73"
+PINK, AMBER, GREY = "#C2589B", "#C99000", "#8A8A8A"
 _CJK = (
     "Noto Sans CJK",
     "Noto Sans SC",
@@ -180,9 +174,10 @@ def wrapped(text: str, inches: float, scale: float) -> str:
 def _inches(ax: Any) -> float:
     """The width that the axes and their labels may take up."""
     spec = ax.get_subplotspec()
-    share = (
-        len(spec.colspan) / spec.get_gridspec().ncols if spec else 1.15 * ax.get_position().width
-    )
+    if spec:
+        share = len(spec.colspan) / spec.get_gridspec().ncols
+    else:
+        share = 1.15 * ax.get_position().width
     return 0.92 * share * ax.figure.bbox.width / ax.figure.dpi
 
 

@@ -89,10 +89,8 @@ def draw_surface(ax: Any, scene: Scene) -> None:
             np.meshgrid(np.linspace(-1, 1, 49), np.linspace(-length, length, 9)), axis=-1
         )
     points = plane.center + disc @ axes.T
-    height, floor = (
-        plane.cost(points),
-        max(plane.minimum - 0.22 * rise, 0 if plane.minimum > 0.1 * rise else -np.inf),
-    )
+    height = plane.cost(points)
+    floor = max(plane.minimum - 0.22 * rise, 0 if plane.minimum > 0.1 * rise else -np.inf)
     reach = np.abs(points - plane.center).max(axis=(0, 1))
     reach = 1.04 * (reach if scene.stretched else np.full(2, reach.max()))
     shade = _colours(ax, 256)[
@@ -213,10 +211,8 @@ def _contour_lines(scene: Scene, level: float, length: float) -> list[Array]:
     plane = scene.plane
     if plane.rank == 2:
         return [plane.contour(level)]
-    across, along = (
-        plane.semi_axes(level)[:, 0],
-        np.outer([-length, length], plane.eigenvectors[:, 1]),
-    )
+    across = plane.semi_axes(level)[:, 0]
+    along = np.outer([-length, length], plane.eigenvectors[:, 1])
     return [plane.center + side * across + along for side in (-1, 1)] * plane.rank
 
 

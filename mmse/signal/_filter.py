@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from .._files import PathLike
 from .._solution import Solution
 from .._solver import solved
 from .._text import number
+from .._threads import cached_property
 from .._twofold import Array
 from ._lagged import convolved
 from ._toeplitz import Toeplitz
@@ -61,11 +61,9 @@ class Filter:
     def solution(self) -> Solution:
         """The solved normal equations, with their rank, moments and cost surface."""
         source = self._source
-        return (
-            source
-            if isinstance(source, Solution)
-            else solved(source.moments(self.delay), source.ridge)
-        )
+        if isinstance(source, Solution):
+            return source
+        return solved(source.moments(self.delay), source.ridge)
 
     @property
     def mse_by_delay(self) -> dict[int, float]:

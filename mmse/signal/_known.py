@@ -39,10 +39,8 @@ def from_correlation(rxx: Any, rdx: Any, power: float, delay: int = 0) -> Filter
     >>> 42 * from_correlation(rxx=[2, 0.8], rdx=[1, 0.8], power=1).taps
     array([17., 10.])
     """
-    given = (
-        numeric(rxx, "rxx").ravel(),
-        numeric(rdx, "rdx").ravel(),
-    )  # their dtypes tell their rounding
+    # These keep their dtypes, which tell how they were rounded.
+    row, cross = numeric(rxx, "rxx").ravel(), numeric(rdx, "rdx").ravel()
     rxx, rdx = autocorrelation(rxx, "rxx"), sequence(rdx, "rdx")
     power, delay, taps = nonnegative(power, "power"), whole(delay, "delay", -math.inf), len(rdx)
     if len(rxx) < taps:
@@ -50,8 +48,8 @@ def from_correlation(rxx: Any, rdx: Any, power: float, delay: int = 0) -> Filter
     check_size(taps, "the filter has", "Give rdx fewer lags.")
     try:
         moments = Moments(
-            toeplitz(given[0][:taps].conj(), given[0][:taps]),
-            given[1].conj(),
+            toeplitz(row[:taps].conj(), row[:taps]),
+            cross.conj(),
             power,
             names=tap_names(taps),
         )

@@ -188,17 +188,17 @@ def _likely_header(rows: list[_Row], first: int, width: int) -> _Row | None:
         and len(cells) > 2
         and (len(cells) > 4 or not cells[0] or "." in "".join(below))
     )
-    return (
-        rows[first] if (years or counting) and len(labels) == sum(map(is_number, cells)) else None
-    )
+    if (years or counting) and len(labels) == sum(map(is_number, cells)):
+        return rows[first]
+    return None
 
 
 def _commented_header(above: Sequence[str], separator: str, width: int) -> list[str] | None:
     """The header that numpy.savetxt writes: a comment with one word for each column."""
     names = split(above[-1].strip().lstrip("# "), separator) if above and "#" in above[-1] else []
-    return (
-        names if len(set(names)) == len(names) == width and not any(map(is_number, names)) else None
-    )
+    if len(set(names)) == len(names) == width and not any(map(is_number, names)):
+        return names
+    return None
 
 
 def _is_index(rows: list[_Row]) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -21,6 +22,9 @@ from ._sources import pieces
 from ._totals import Totals
 
 _UNNAMED = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")
+_INFINITE = "{} is not finite; mend or delete it"
+_MISSING = "the value is missing; fill it in, or use --drop-missing"
+_NEGATIVE = "{} is a negative weight; a weight is a precision, 0 or more"
 
 
 class Batch(NamedTuple):
@@ -59,130 +63,111 @@ class Reader:
         try:
             yield from self._batches(path)
         except ValueError as error:
-            raise ValueError(
-                f"{'standard input' if path == '-' else printable(str(path))}: {error}"
-            ) from None
+            source = "standard input" if path == "-" else printable(str(path))
+            raise ValueError(f"{source}: {error}") from None
 
     def _batches(self, path: PathLike) -> Iterator[Batch]:
-        places: dict[str, int] = {}
-        empty: list[int] = []
-        totals = Totals()
+        header, totals = None, Totals()
         for piece in pieces(path, self.used, self.encoding, self.decimal):
             if not len(piece.places):
                 continue
-            names = list(piece.names or map(str, range(1, len(piece.columns) + 1)))
-            if not places:
-                places, empty = self._choose(piece, names)
-            for j in empty:
+            if header is None:
+                header = _Header(piece)
+                unsure = self._choose(piece, header)
+                places = {name: header.place(name) for name in self.used}
+            for j in unsure:
                 if _kind(piece.columns[j]) == "numeric":
                     raise ValueError(
-                        f"column {names[j]!r} has numbers, but none in its first rows; "
+                        f"column {header.names[j]!r} has numbers, but none in its first rows; "
                         "name the features to use"
                     )
             columns = {name: _numbers(piece, j, name) for name, j in places.items()}
-            with np.errstate(all="ignore"):
-                stacked = np.array(list(columns.values()))
-                sums = stacked.sum(axis=1, dtype=np.result_type(stacked, float))
+            stacked = np.array(list(columns.values()))
             complete = np.ones(len(piece.places), bool)
-            for k, (name, values) in enumerate(columns.items()):
-                if not np.isfinite(sums[k]):
-                    _refuse(
-                        piece,
-                        places[name],
-                        name,
-                        np.isinf(values),
-                        "{} is not finite; mend or delete it",
-                    )
-                    if not self.drop_missing:
-                        _refuse(
-                            piece,
-                            places[name],
-                            name,
-                            np.isnan(values),
-                            "the value is missing; fill it in, or use --drop-missing",
-                        )
+            if not np.isfinite(stacked).all():
+                for name, values in columns.items():
+                    _refuse(piece, places[name], name, np.isinf(values), _INFINITE)
                     complete &= ~np.isnan(values)
-                    sums[k] = np.nansum(values)
-                if name == self.weights:
-                    _refuse(
-                        piece,
-                        places[name],
-                        name,
-                        values < 0,
-                        "{} is a negative weight; a weight is a precision, 0 or more",
-                    )
-            self.dropped += len(complete) - int(complete.sum())
+                    if not self.drop_missing:
+                        _refuse(piece, places[name], name, ~complete, _MISSING)
+                self.dropped += int((~complete).sum())
+                stacked = np.nan_to_num(stacked)
+            if name := self.weights or "":
+                _refuse(piece, places[name], name, columns[name] < 0, _NEGATIVE)
             if not self.keep_totals:
-                totals.add(piece, stacked, sums)
+                totals.add(piece, stacked)
             yield Batch(columns, complete)
-        if not places:
+        if header is None:
             raise ValueError("it has no rows of data")
         totals.check()
 
-    def _choose(self, piece: Piece, names: list[str]) -> tuple[dict[str, int], list[int]]:
-        """Where the columns in use stand, and which of those left out look empty so far."""
-        exact: dict[str, list[int]] = {}
-        loose: dict[str, list[int]] = {}
-        for j, name in enumerate(names):
-            exact.setdefault(name, []).append(j)
-            loose.setdefault(key(name), []).append(j)
-
-        def place(name: str) -> int:
-            found = exact.get(name) or loose.get(key(name), [])
-            if len(found) > 1:
-                raise ValueError(
-                    f"columns {found[0] + 1} and {found[1] + 1} are both named {name!r}; rename one"
-                )
-            if not found and not self.settled and name.isdecimal() and 1 <= int(name) <= len(names):
-                return int(name) - 1
-            if not found:
-                hint = (
-                    suggestion(name, names)
-                    if piece.names
-                    else f"it has no header, so its columns are 1 to {len(names)}"
-                )
-                raise ValueError(f"there is no column {name!r}; {hint}")
-            return found[0]
-
-        if not piece.names and (self._width or len(names)) != len(names):
+    def _choose(self, piece: Piece, header: _Header) -> list[int]:
+        """Settle the columns in use, and return those left out on too little evidence."""
+        if not piece.names and self._width not in (0, len(header.names)):
             raise ValueError(
-                f"it has {len(names)} columns and no header, but the first file has {self._width}; "
-                "give the files headers"
+                f"it has {len(header.names)} columns and no header, but the file before it has "
+                f"{self._width}; give the files headers"
             )
-        self._width = len(names)
-        taken, empty = set(map(place, self.used)), []
+        self._width, choosing = len(header.names), self.features is None
         if not self.settled:
-            self.targets = [names[place(name)] for name in self.targets]
-            self.weights = self.weights and names[place(self.weights)]
-        chosen = (
-            None
-            if self.features is None
-            else self.features
-            if self.settled
-            else [names[place(name)] for name in self.features]
-        )
-        found = []
-        for j in sorted(set(range(len(names))) - taken):
+            self.targets = [header.name(name) for name in self.targets]
+            self.weights = self.weights and header.name(self.weights)
+            self.features = [header.name(name) for name in self.features or ()]
+            self.settled = True
+        taken, found, unsure = set(map(header.place, self.used)), [], []
+        for j, name in enumerate(header.names):
+            if j in taken:
+                continue
             kind = _kind(piece.columns[j])
-            if _UNNAMED.fullmatch(names[j]):
+            if _UNNAMED.fullmatch(name):
                 self.left_out |= {} if kind == "empty" else {f"column {j + 1}": "unnamed"}
-            elif chosen is None and kind == "numeric":
-                found.append(names[j])
+            elif choosing and kind == "numeric":
+                found.append(name)
             else:
-                self.left_out.setdefault(names[j], "not chosen" if kind == "numeric" else kind)
-                if chosen is None and pd.notna(piece.columns[j]).sum() < 10:
-                    empty.append(j)
-        self.features, self.settled = found if chosen is None else chosen, True
+                self.left_out.setdefault(name, "not chosen" if kind == "numeric" else kind)
+                if choosing and pd.notna(piece.columns[j]).sum() < 10:
+                    unsure.append(j)
+        self.features = self.features or found
         if not self.features:
-            raise ValueError(
-                "it has no numeric column besides the target, so there is nothing to fit"
-            )
+            raise ValueError("it has no numeric column besides the target; there is nothing to fit")
         check_size(len(self.features), "it has", "Are its rows and columns swapped?")
-        if len(set(self.used)) < len(self.used):
-            twice = next(name for name in self.used if self.used.count(name) > 1)
-            place(twice)
-            raise ValueError(f"column {twice!r} is asked for twice; give each column one role")
-        return {name: place(name) for name in self.used}, empty
+        name, uses = Counter(self.used).most_common(1)[0]
+        if uses > 1:
+            header.place(name)  # refuses two columns of one name
+            raise ValueError(f"column {name!r} is asked for twice; give each column one role")
+        return unsure
+
+
+class _Header:
+    """A file's column names, or its columns' numbers if it has none."""
+
+    def __init__(self, piece: Piece) -> None:
+        self.given = bool(piece.names)
+        self.names = list(piece.names or map(str, range(1, len(piece.columns) + 1)))
+        self.exact: dict[str, list[int]] = {}
+        self.loose: dict[str, list[int]] = {}
+        for j, name in enumerate(self.names):
+            self.exact.setdefault(name, []).append(j)
+            self.loose.setdefault(key(name), []).append(j)
+
+    def name(self, typed: str) -> str:
+        """The file's own spelling of a name or a column's number."""
+        is_position = typed.isdecimal() and 1 <= int(typed) <= len(self.names)
+        return self.names[
+            int(typed) - 1 if is_position and typed not in self.exact else self.place(typed)
+        ]
+
+    def place(self, name: str) -> int:
+        """Where the column of this name stands."""
+        found = self.exact.get(name) or self.loose.get(key(name), [])
+        if len(found) > 1:
+            first, second = found[0] + 1, found[1] + 1
+            raise ValueError(f"columns {first} and {second} are both named {name!r}; rename one")
+        if not found:
+            numbered = f"it has no header, so its columns are 1 to {len(self.names)}"
+            hint = suggestion(name, self.names) if self.given else numbered
+            raise ValueError(f"there is no column {name!r}; {hint}")
+        return found[0]
 
 
 def _numbers(piece: Piece, position: int, name: str) -> Array:
@@ -215,10 +200,6 @@ def _kind(column: Array) -> str:
     if column.dtype != object:
         return "numeric" if len(cells) else "empty"
     filled = [cell for cell in map(str, cells[:1000]) if not is_missing(cell)]
-    return (
-        "empty"
-        if not filled
-        else "numeric"
-        if 2 * sum(map(is_number, filled)) >= len(filled)
-        else "text"
-    )
+    if not filled:
+        return "empty"
+    return "numeric" if 2 * sum(map(is_number, filled)) >= len(filled) else "text"

@@ -169,11 +169,9 @@ def _gathered(reader: Reader, files: Sequence[PathLike]) -> Iterator[dict[str, A
     rows = 0
 
     def joined() -> dict[str, Array]:
-        return (
-            held[0]
-            if len(held) == 1
-            else {name: np.concatenate([part[name] for part in held]) for name in held[0]}
-        )
+        if len(held) == 1:
+            return held[0]
+        return {name: np.concatenate([part[name] for part in held]) for name in held[0]}
 
     for path in files:
         for columns, present in reader.batches(path):

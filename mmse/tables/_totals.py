@@ -29,13 +29,14 @@ class Totals:
         self.head: list[tuple[str, Array]] = []
         self.tail: list[tuple[str, Array]] = []
 
-    def add(self, piece: Piece, columns: Array, sums: Array) -> None:
-        """Take the next piece, with its (columns, rows) in use and their sums."""
+    def add(self, piece: Piece, columns: Array) -> None:
+        """Take the next piece, with its (columns, rows) in use, where a missing value is 0."""
         for column in piece.columns:
             if column.dtype == object:
                 self._check_labels(piece, column.tolist(), columns)
         count = len(piece.places)
-        self.rows, self.sums = self.rows + count, self.sums + sums
+        self.rows += count
+        self.sums = self.sums + columns.sum(axis=1, dtype=np.result_type(columns, float))
         for end, rows in (self.head, range(2 - len(self.head))), (self.tail, range(count)[-_TAIL:]):
             end += [(piece.place(row), columns[:, row] * 1.0) for row in rows if row < count]
         del self.tail[:-_TAIL]
@@ -44,9 +45,7 @@ class Totals:
         """Raise, at the end of the file, if a first or a late row is the sum of the others."""
         if self.rows < 4:
             return
-        head, tail = (
-            [(place, np.nan_to_num(row)) for place, row in end] for end in (self.head, self.tail)
-        )
+        head, tail = self.head, self.tail
         candidates, before = [(*head[0], head[-1][1], self.sums - head[0][1])], self.sums
         for k in range(1, min(len(tail), self.rows - 2)):
             before = before - tail[-k][1]
@@ -77,7 +76,7 @@ class Totals:
         """Whether a row holds the sums of a run of rows just above it, or the means of all."""
         if self.rows + row < 2:
             return False
-        above, values = np.nan_to_num(columns[:, :row] * 1.0), columns[:, row, None]
+        above, values = columns[:, :row] * 1.0, columns[:, row, None]
         total = (self.sums + above.sum(axis=1))[:, None]
         runs = np.hstack([above[:, ::-1].cumsum(axis=1)[:, 1:], total])
         is_sum, is_mean = _agree(values, runs), _agree(values, total / (self.rows + row), 2e-3)
