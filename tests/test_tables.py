@@ -85,6 +85,9 @@ VARIANTS = {
     "ordinary labels": FRAME.assign(
         kind=["average", "Total Wine", "good", "All saints"] * 10
     ).to_csv(index=False),
+    "a comment where there are no spaces": lines("a,b,y", ROWS[:9], "#note", ROWS[9:], "#"),
+    "a row commented out": lines("t," + HEADER, "# u,1,2,500", (f"u,{row}" for row in ROWS)),
+    "a title that names the target": lines("Y, by, month", HEADER, ROWS),
     "no last newline": CLEAN.strip(),
 }
 
@@ -95,7 +98,19 @@ def test_variants(variant):
     assert_clean(scan(VARIANTS[variant]).folds[0])
 
 
-@pytest.mark.parametrize("text", [lines(ROWS), lines("A title", ROWS), CLEAN])
+@pytest.mark.parametrize(
+    "text",
+    [
+        lines(ROWS),
+        lines("A title", ROWS),
+        CLEAN,
+        lines("Table 3", CLEAN),
+        lines("Measured, March 2024", "", ROWS),
+        lines("Data for the north site", ROWS).replace(",", " "),
+        lines(ROWS).replace(",", " ").replace(".", ","),
+        lines(ROWS[0] + ",checked", (row + "," for row in ROWS[1:])),
+    ],
+)
 def test_columns_by_number(text):
     assert_clean(scan(text, 3).folds[0])
 
@@ -223,6 +238,7 @@ def test_options():
         ("−3e2", ".", -300),
         ("12.3%", ".", 0.123),
         (" $ (1.50)", ".", -1.5),
+        ("1,115e-03", None, 0.001115),
         ("TRUE", ".", 1),
         ("1,234", None, None),
         ("1,5", ".", None),

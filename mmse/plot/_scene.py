@@ -102,7 +102,7 @@ def _tracks(plane: Section, paths: Any) -> list[Track]:
     ):
         paths = [paths]
     if isinstance(paths, dict):
-        labelled = paths.items()
+        labelled = list(paths.items())
     else:
         labelled = [(getattr(p, "label", f"path {i}"), p) for i, p in enumerate(paths, 1)]
     styles = cycle([(PINK, "o", "-"), (AMBER, "s", "-"), (GREEN, "^", "--"), (GREY, "v", "-.")])

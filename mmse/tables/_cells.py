@@ -46,6 +46,8 @@ def number(cell: str, decimal: str | None) -> float | None:
     digits = _DIGITS[decimal].fullmatch(body)
     if not digits or not any(digits.groups()) or len(signs := bracket + sign + inner_sign) > 1:
         return None
+    if exponent and digits[1] and not digits[1].isdecimal():  # a mantissa is never grouped
+        return None
     whole, power = re.sub(r"\D", "", digits[1]), int(exponent[1:] or 0) - 2 * len(percent)
     value = float(f"{whole or 0}.{digits[2] or 0}e{power}")
     return -value if signs in ("(", "-") else value
@@ -64,9 +66,13 @@ def is_missing(cell: str) -> bool:
     return math.isnan(_WORDS.get(cell.strip().casefold(), 0))
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that most cells call for, or None if no cell tells."""
-    votes = sum((number(cell, ".") is not None) - (number(cell, ",") is not None) for cell in cells)
+def decimal_mark(columns: Iterable[Iterable[str]]) -> str | None:
+    """The mark that most columns call for, or None if they do not tell."""
+    votes = 0
+    for column in columns:
+        marked = [cell for cell in column if "." in cell or "," in cell]
+        lean = sum((number(c, ".") is not None) - (number(c, ",") is not None) for c in marked)
+        votes += (lean > 0) - (lean < 0)
     return "." if votes > 0 else "," if votes < 0 else None
 
 

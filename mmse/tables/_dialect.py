@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile, zip_longest
 from typing import Any, NamedTuple
 
 from .._samples import MAX_COLUMNS
@@ -14,7 +15,7 @@ from ._cells import POINT_UNLESS_COMMA, decimal_mark, is_missing, is_number, key
 
 SPACES, NO_SEPARATOR = " ", "\x1f"
 _SEPARATORS = ("\t", ";", "|", ",", SPACES, NO_SEPARATOR)
-_PLAIN_COMMENT = re.compile(r"\s*#+(\s|$)")
+_PLAIN_COMMENT = re.compile(r"\s*(#+ |#\t|#+$)")
 _MAX_TITLE = 50  # rows
 
 
@@ -32,11 +33,11 @@ class Dialect(NamedTuple):
     def is_comment(self, line: str) -> bool:
         """Whether a line that starts with # is a comment, and not a row such as #7,1 or ####,1."""
         cells = split(line, self.separator)
-        if len(cells) < self.width:
+        if _PLAIN_COMMENT.match(line) or len(cells) < self.width:
+            return True
+        if 0 in self.numeric and re.match(r"#[A-Za-z][a-z]", cells[0]):  # a word, not #N/A
             return True
         numbers = [is_number(cells[j]) for j in self.numeric if 0 < j < len(cells)]
-        if _PLAIN_COMMENT.match(line):
-            return 0 in self.numeric or self.separator == SPACES or not all(numbers)
         return bool(numbers) and not any(numbers)
 
 
@@ -55,9 +56,8 @@ class _Table(NamedTuple):
     width: int
     typical: list[list[str]]
 
-    def named_header(self, wanted: Sequence[str]) -> tuple[int, _Row | None]:
-        """How many wanted names the best row has, and that row. A column's number is no name."""
-        keys = {key(name) for name in wanted if not (name.isdecimal() and int(name) <= self.width)}
+    def named_header(self, keys: set[str]) -> tuple[int, _Row | None]:
+        """How many of the wanted names the best row has, and that row."""
 
         def merit(row: _Row) -> tuple[int, bool, int]:
             found = len(keys & set(map(key, row.cells))) * (2 * len(row.cells) > self.width)
@@ -65,7 +65,13 @@ class _Table(NamedTuple):
             return found, worded, -abs(len(row.cells) - self.width)
 
         best = max(self.rows[:_MAX_TITLE], key=merit, default=None)
-        return (merit(best)[0], best) if best and merit(best)[0] else (0, None)
+        if not (best and merit(best)[0]):
+            return 0, None
+        # A title may hold the same names, so take the last of the equals above any numbers.
+        run = takewhile(
+            lambda row: not any(map(is_number, row.cells)), self.rows[self.rows.index(best) + 1 :]
+        )
+        return merit(best)[0], [best, *(row for row in run if merit(row) == merit(best))][-1]
 
     def merit(self) -> float:
         """The share of the last rows that this separator turns into numbers."""
@@ -73,6 +79,8 @@ class _Table(NamedTuple):
             return float(self.separator == NO_SEPARATOR)
         cells = [cell for row in self.typical for cell in row[:200]]
         numbers = [cell for cell in cells if is_number(cell)]
+        if self.separator == ",":  # 10 200,1 is two numbers with a decimal comma
+            numbers = [cell for cell in numbers if not re.search(r"\d \d", cell)]
         # Spaces also pad other separators, group digits and stand between words.
         doubt = (len(numbers) / len(cells)) ** 2 * 0.9 if self.separator == SPACES else 1
         return sum(map(len, numbers)) * doubt + 2 * bool(numbers) * (
@@ -103,13 +111,21 @@ def sniff(lines: Sequence[str], wanted: Sequence[str], decimal: str | None) -> D
     sample = ["" if _PLAIN_COMMENT.match(line) else line for line in lines[: content[-1] + 1]]
     present = [s for s in _SEPARATORS if s == NO_SEPARATOR or any(s in line for line in sample)]
     tables = [_split_all(sample, separator) for separator in present]
-    table = max(tables, key=lambda t: (t.named_header(wanted)[0], t.merit()))
+    widest = max(table.width for table in tables)  # a column's number is not a name
+    keys = {key(name) for name in wanted if not (name.isdecimal() and int(name) <= widest)}
+    table = max(tables, key=lambda t: (t.named_header(keys)[0], t.merit()))
     separator, rows, width, typical = table
     numeric = [
         j for j in range(width) if 2 * sum(is_number(cells[j]) for cells in typical) >= len(typical)
     ]
 
     def is_data(row: _Row) -> bool:
+        if (
+            len(row.cells) != width
+            and 0 in numeric
+            and not (is_number(row.cells[0]) or is_missing(row.cells[0]))
+        ):
+            return False
         filled = [c for j in numeric if j < len(row.cells) and not is_missing(c := row.cells[j])]
         numbers = sum(map(is_number, filled))
         if numbers == len(filled) and row.fields >= width:
@@ -117,7 +133,7 @@ def sniff(lines: Sequence[str], wanted: Sequence[str], decimal: str | None) -> D
         return 2 * numbers >= max(len(filled), 1) and 2 * len(row.cells) > width
 
     first = next((k for k, row in enumerate(rows) if is_data(row)), len(rows))
-    header = table.named_header(wanted)[1] or _likely_header(rows, first, width)
+    header = table.named_header(keys)[1] or _likely_header(rows, first, width)
     start = header.end if header else rows[first].line if first < len(rows) else len(lines)
     body = [row for row in rows if row.line >= start]
     names = _commented_header(lines[:start], separator, width)
@@ -129,11 +145,13 @@ def sniff(lines: Sequence[str], wanted: Sequence[str], decimal: str | None) -> D
         quoted = all(lines[row.line].startswith('"') for row in body)
         if len(names) == width - 1 and (separator == SPACES or quoted) and _is_index(body):
             names = ["", *names]  # R writes no heading above its row names
-    width = len(names) if names else width
-    cells = [cell for row in body for cell in row.cells if "." in cell or "," in cell]
-    decimal = (
-        decimal or decimal_mark(cells[:2000]) or (None if separator == ";" else POINT_UNLESS_COMMA)
-    )
+    if names:
+        width = len(names)
+    elif len({row.fields for row in body}) == 1:  # the last columns may be sparse
+        width = max(len(row.cells) for row in body)
+    # Each column has one vote, so that months written 01.2024 do not outvote the numbers.
+    columns = zip_longest(*(row.cells[:200] for row in body[:100]), fillvalue="")
+    decimal = decimal or decimal_mark(columns) or (None if separator == ";" else POINT_UNLESS_COMMA)
     return Dialect(
         separator,
         decimal,
@@ -168,7 +186,16 @@ def _split_all(lines: Sequence[str], separator: str) -> _Table:
 
 def _likely_header(rows: list[_Row], first: int, width: int) -> _Row | None:
     """The wide row above the data, or a first row of years or of pandas' 0, 1, 2, …."""
-    above = [row for row in rows[:first] if len(row.cells) >= max(width - 1, min(width, 2))]
+    data = rows[first:] or rows
+
+    def fits(row: _Row) -> bool:
+        if row.fields == width - 1:  # above R's row names
+            return width > 2 and _is_index(data) and not any(map(is_number, row.cells))
+        return (
+            max(width - 1, min(width, 2)) <= len(row.cells) <= max(other.fields for other in data)
+        )
+
+    above = [row for row in rows[:first] if fits(row)]
     if above:
         # Of several rows of words in a run, the others are units or bad data, and are refused.
         while len(above) > 1 and above[-2].end == above[-1].line and len(above[-2].cells) == width:

@@ -182,7 +182,8 @@ def _numbers(piece: Piece, position: int, name: str) -> Array:
         if is_number(str(cells[first])):
             problem = "{} is ambiguous; give --decimal . or --decimal ,"
             if piece.decimal in (".", ","):
-                problem = f"{{}} does not fit the file's decimal mark, {piece.decimal!r}; mend it"
+                problem = f"{{}} does not fit the file's decimal mark, {piece.decimal!r}"
+                problem += "; mend it, or give the other mark with --decimal"
         _refuse(piece, position, name, codes == first, problem)
     return np.array([*readings, np.nan])[codes]
 

@@ -103,7 +103,7 @@ def _parsed(text: bytes, dialect: Dialect) -> list[Any]:
         # Where 1.234 might be a thousand, every cell is read as text and judged alone.
         dtype=object if not dialect.decimal and b"." in text else None,
         header=None,
-        skipinitialspace=b" " in text,
+        skipinitialspace=b" " in text or b"#" in text,
         skip_blank_lines=False,
         keep_default_na=False,
         na_values=MISSING,

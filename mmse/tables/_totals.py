@@ -53,7 +53,7 @@ class Totals:
         for place, row, neighbour, others in candidates:
             # In a doubling series each term is the sum of those before, and twice its neighbour.
             matches = _agree(row, others) & (row != 1) & ~_agree(row, 2 * neighbour, 0.02)
-            if matches.sum() >= max(2, len(row) / 2):
+            if matches.sum() >= (1 if _agree(row, others).all() else max(2, len(row) / 2)):
                 raise _error(place, "its values are the sums of the other rows")
 
     def _check_labels(self, piece: Piece, cells: list[Any], columns: Array) -> None:
