@@ -16,7 +16,18 @@ from scipy.linalg import get_lapack_funcs, qr, solve_triangular
 
 from ._scatter import Gram
 from ._threads import cached_property
-from ._twofold import Array, Matrix, Twofold, adjoint, column_dots, ldexp, precise, rounded, squared
+from ._twofold import (
+    PRECISION,
+    Array,
+    Matrix,
+    Twofold,
+    adjoint,
+    column_dots,
+    ldexp,
+    precise,
+    rounded,
+    squared,
+)
 
 _CONDITION = 1e12
 
@@ -52,6 +63,7 @@ class Basis:
         matrix, noise, _ = self.gram
         self.independent = np.empty(0, int)
         self._whitener = np.empty((0, 0), rounded(matrix).dtype)
+        self._residue = np.zeros(len(noise))  # the power that each relation leaves over
         found = []
         rest = np.nonzero(self.gram.diagonal() > noise)[0]
         remainder, weights = rounded(matrix)[rest[:, None], rest], np.empty((0, len(rest)))
@@ -67,7 +79,9 @@ class Basis:
             # The last term is zero at the exact K, and cancels the first order of K's error.
             missed = rounded(cross - self._block() @ fitted)
             explained = column_dots(cross, fitted) + column_dots(weights, missed)
-            new = rounded(matrix[rest, rest] - explained).real > floor
+            left = rounded(matrix[rest, rest] - explained).real
+            self._residue[rest] = np.abs(left) + PRECISION * squared(weights).sum(axis=0)
+            new = left > floor
             found.append((rest[~new], self._pruned(weights[:, ~new], floor[~new])))
             rest, weights, floor = rest[new], weights[:, new], floor[new]
             if len(rest):
@@ -158,30 +172,44 @@ class Basis:
         basis, free = self.independent, self.dependent
         part = self.solve(right[basis])
         theta: Any = np.zeros(rounded(right).shape, rounded(part).dtype)
-        if self.relations.any():
-            theta[free] = self._free_part(rounded(part))
-            part = self.solve(right[basis] - self.gram.matrix[basis[:, None], free] @ theta[free])
         theta = Twofold(theta) if isinstance(part, Twofold) else theta
         theta[basis] = part
+        if self.relations.any():
+            theta[free] = step = self._step_to_shortest(precise(theta), rounded(right))
+            theta[basis] = self.solve(right[basis] - self.gram.matrix[basis[:, None], free] @ step)
         return theta
 
-    def without_null_part(self, theta: Matrix) -> Matrix:
+    def without_null_part(self, theta: Matrix, right: Array) -> Matrix:
         """The shortest θ, in the user's units, that has the effect of this one."""
         if not self.relations.any():
             return theta
-        theta = precise(theta)[np.arange(len(self.gram.noise))]
-        effect = theta[self.independent] + self.relations @ theta[self.dependent]
-        theta[self.dependent] = self._free_part(effect.high)
-        theta[self.independent] = effect - self.relations @ theta[self.dependent]
-        return theta
+        step = self._step_to_shortest(precise(theta), right)
+        change = Twofold(np.zeros(right.shape, step.dtype))
+        change[self.dependent], change[self.independent] = step, -(Twofold(self.relations) @ step)
+        return theta + change
 
-    def _free_part(self, effect: Array) -> Array:
-        """θ_F of the shortest θ with θ_B + K θ_F = effect. That θ lies in the range of [I; Kᴴ]."""
-        exponent = self.gram.exponent[:, None] - self.gram.exponent[self.independent].max()
-        spanning = np.vstack([np.eye(self.rank), adjoint(self._unscaled_relations())])
-        q, r = qr(spanning, mode="economic")
-        along = solve_triangular(r, ldexp(effect, -exponent[self.independent]), trans="C")
-        return ldexp(q[self.rank :] @ along, exponent[self.dependent])
+    def _step_to_shortest(self, theta: Twofold, right: Array) -> Array:
+        """The change in θ_F that makes θ shortest while its effect, θ_B + K θ_F, stays as it is.
+
+        A relation holds only to rounding, and unlike units can magnify that without bound. One
+        whose use would cost a millionth of the power that θ explains is left alone.
+        """
+        basis, free = self.independent, self.dependent
+        exponent = self.gram.exponent[:, None] - self.gram.exponent[basis].max()
+        budget = 1e-6 * np.abs(np.vecdot(right.T, theta.high.T))
+        usable = np.ones((len(free), 1))
+        while True:
+            effect = rounded(theta[basis] + (self.relations * usable.T) @ theta[free])
+            # The shortest θ with that effect lies in the range of [I; Kᴴ].
+            spanning = np.vstack([np.eye(self.rank), adjoint(self._unscaled_relations()) * usable])
+            q, r = qr(spanning, mode="economic")
+            along = solve_triangular(r, ldexp(effect, -exponent[basis]), trans="C")
+            step = (ldexp(q[self.rank :] @ along, exponent[free]) - theta.high[free]) * usable
+            growth = squared(theta.high[free] + step) - squared(theta.high[free])
+            harmful = (self._residue[free, None] * growth > budget).any(axis=1)
+            if not harmful.any():
+                return step
+            usable[harmful] = 0
 
     def _unscaled_relations(self) -> Array:
         exponent = self.gram.exponent

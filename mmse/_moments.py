@@ -137,6 +137,7 @@ class Moments:
         dist : scipy.stats distribution
             Of one variable, discrete (summed) or continuous (integrated adaptively, which can miss
             a spike in the functions that covers less than a thousandth of the probability).
+            A heavy tail whose far quantiles SciPy cannot give, as F's, leaves six digits or more.
         features, target : callable
             Each maps one outcome to a number or to a sequence of numbers.
 

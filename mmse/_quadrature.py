@@ -100,16 +100,18 @@ def _continuous(dist: Any, joint: Values) -> tuple[Array, Array]:
     power = np.where(power, power, 1.0)
 
     def reach(sign: int) -> float:
-        for t in (48.0, 96.0, 192.0, 384.0, 700.0):
-            if not np.isfinite(far := float(outcome(np.array(sign * t)))):
-                break
-            if (squared(joint(far)) * np.exp(-t) < 1e-14 * power).all():
+        # The last is for distributions that cannot tell a probability below 1e-16 from 0.
+        for t, share in (
+            (48, 1e-14),
+            (96, 1e-14),
+            (192, 1e-14),
+            (384, 1e-14),
+            (700, 1e-14),
+            (35, 1e-6),
+        ):
+            far = float(outcome(np.array(sign * t, float)))
+            if np.isfinite(far) and (squared(joint(far)) * np.exp(-t) < share * power).all():
                 return sign * t
-        # Some distributions cannot tell a probability below 1e-16 from 0.
-        if (
-            squared(joint(float(outcome(np.array(sign * 36.0))))) * np.exp(-36) < 1e-11 * power
-        ).all():
-            return sign * 36.0
         raise ValueError(_NO_VARIANCE)
 
     edges = np.r_[reach(-1), edges, reach(1)]

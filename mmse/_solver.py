@@ -104,7 +104,8 @@ def _balanced_theta(m: Moments, ridge: float, components: int | None, units: Arr
     system = _with_ridge(m._gram.head(d), ridge)
     change = (m._gram.exponent[:d] - system.exponent)[:, None]
     theta = ldexp(Basis(system).minimum_norm(ldexp(p, change)), change)
-    return m._basis.without_null_part(theta)  # which is rounding noise, divided by the ridge
+    # What θ has in Φ's null space is rounding noise, divided by the ridge.
+    return m._basis.without_null_part(theta, rounded(p))
 
 
 def _with_ridge(gram: Gram, ridge: float) -> Gram:

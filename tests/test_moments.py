@@ -197,3 +197,8 @@ def test_awkward_functions_of_an_outcome():
 
 def test_the_cost_far_from_the_minimum():
     assert Moments(1e160, 0, 1e-160).cost(2) == pytest.approx(4e160)
+
+
+def test_a_heavy_tail_without_far_quantiles():
+    m = Moments.from_distribution(stats.f(5, 10), lambda u: u, lambda u: u)
+    assert m.centered().sigma2 == pytest.approx(65 / 48, rel=1e-6)

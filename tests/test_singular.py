@@ -177,3 +177,15 @@ def test_a_small_ridge_does_not_fit_rounding(ridge):
     assert_allclose(mmse.fit(X, B, ridge=ridge).coef, singular_fit(X, B).coef, rtol=1e-4)
     X = np.c_[A, 3 * A, B] * 1e9
     assert_allclose(mmse.fit(X, I, ridge=ridge).coef, exact_fit(X, I, ridge=ridge)[0], rtol=1e-12)
+
+
+@pytest.mark.parametrize("ridge", [0, 1])
+@pytest.mark.parametrize(("dtype", "degree"), [("f4", 16), ("f4", 18), ("f8", 24)])
+@pytest.mark.filterwarnings("ignore::mmse.RankWarning")
+def test_the_minimum_norm_never_spoils_the_fit(dtype, degree, ridge):
+    x = np.linspace(0, 100, 300)
+    y = np.sin(0.06 * x) + 0.1 * np.random.default_rng(0).normal(size=300)
+    X = (x[:, None] ** np.arange(1, degree + 1)).astype(dtype)
+    fit = mmse.fit(X, y, ridge=ridge)
+    assert 0.008 < fit.mse < 0.011
+    assert np.mean((y - fit.predict(X)) ** 2) == pytest.approx(fit.mse, rel=1e-3)
