@@ -38,13 +38,7 @@ def typical_row(data: Samples) -> Array:
     if weights is not None:
         sample = sample[:, weights[rows] > 0]
     sample.sort()
-    quarter = sample.shape[1] // 4
-    median = sample[:, sample.shape[1] // 2].copy()
-    # A long X that straddles zero loses nothing unshifted, and can then be read where it lies.
-    if x.rows > 10_000:
-        middle_half = np.abs(sample[:, -1 - quarter] - sample[:, quarter])
-        median[: x.width] *= not (np.abs(median) < middle_half)[: x.width].all()
-    return median
+    return sample[:, sample.shape[1] // 2].copy()
 
 
 def fast_pass(data: Samples, shift: Array) -> Array:
@@ -55,8 +49,6 @@ def fast_pass(data: Samples, shift: Array) -> Array:
     # Transposing is slow, so a wide row-major X keeps its layout, in a buffer of its own.
     lead = parts[0].shape[1] if x.rows > RUN and _is_wide_by_rows(parts[0]) else 0
     leading = parts.pop(0) if lead else parts[0]
-    in_place = lead and weights is None and leading.dtype == shift.dtype and not shift[:lead].any()
-    in_place = in_place and leading[:2].flags.c_contiguous
 
     def new_kernel() -> Kernel:
         head_buffer = np.empty((block, lead), shift.dtype)
@@ -67,9 +59,7 @@ def fast_pass(data: Samples, shift: Array) -> Array:
         def kernel(rows: slice) -> Array:
             length, start = rows.stop - rows.start, lead
             head, tail = head_buffer[:length].T, tail_buffer[:, :length]
-            if in_place:
-                head = leading[rows].T
-            elif lead:  # many rows to each of NumPy's inner loops
+            if lead:  # many rows to each of NumPy's inner loops
                 source = leading[rows]
                 width = lead * (math.gcd(length, RUN) if source.flags.c_contiguous else 1)
                 np.subtract(source.reshape(-1, width), tiled[:width], out=head.T.reshape(-1, width))

@@ -4,34 +4,36 @@ from __future__ import annotations
 
 import numpy as np
 
+from ._threads import has_small_kernels
 from ._twofold import Array, adjoint
 
 # Block lengths are multiples of this, so that they divide into whole runs.
 RUN = 256
-_STRIP = 16
 
 
 def product(a: Array, b: Array) -> Array:
     """Return a bᴴ for ``a`` (m, n) and ``b`` (k, n).
 
-    OpenBLAS copies its operands into a packed form unless they are small, and with few rows the
-    copying costs more than the arithmetic. So this sums a stack of small products over short runs
-    of columns, and takes a aᴴ in strips that cover one triangle.
+    OpenBLAS copies its operands into a packed form, which with few rows costs more than the
+    arithmetic. Its AVX-512 kernels skip that for small matrices. So there this sums a stack of
+    small products over short runs of columns, and takes a aᴴ in strips that cover one triangle.
     """
     (m, n), k = a.shape, len(b)
     by_columns = a.strides[0] < a.strides[1]
-    if n < 2 * RUN or a.dtype.kind == "c" or min(m, k) > (160 if by_columns else 80):
+    is_large = min(m, k) > (160 if by_columns else 100)
+    if n < 2 * RUN or is_large or a.dtype.kind == "c" or not has_small_kernels():
         return a @ adjoint(b)
-    run = RUN // 2 if by_columns and m > 12 else RUN
+    run = RUN // 2 if by_columns and m > 24 else RUN
+    width = 8 if a is b and m > 9 and (m <= 16 or not by_columns) else 16
     whole = n - n % run
     left = a[:, :whole].reshape(m, -1, run).transpose(1, 0, 2)
     right = b[:, :whole].reshape(k, -1, run).transpose(1, 2, 0)
     result = np.empty((m, k))
-    for start in range(0, k, _STRIP):
-        strip = slice(start, start + _STRIP)
+    for start in range(0, k, width):
+        strip = slice(start, start + width)
         if a is not b:
             result[:, strip] = (left @ right[:, :, strip]).sum(axis=0)
-        elif 1 < m <= _STRIP:
+        elif 1 < m <= width:
             # NumPy sends a square a aᵀ to the symmetric kernel, which always packs.
             result[1:] = (left[:, 1:] @ right).sum(axis=0)
             result[0] = np.vecdot(a[0, :whole], a[0, :whole])
@@ -39,5 +41,5 @@ def product(a: Array, b: Array) -> Array:
         else:
             top = max(start - 1, 0)
             result[top:, strip] = (left[:, top:] @ right[:, :, strip]).sum(axis=0)
-            result[strip, start + _STRIP :] = result[start + _STRIP :, strip].T
+            result[strip, start + width :] = result[start + width :, strip].T
     return result + a[:, whole:] @ b[:, whole:].T if whole < n else result

@@ -38,6 +38,13 @@ def _libraries() -> list[Any]:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
+@cache
+def has_small_kernels() -> bool:
+    """Whether BLAS is an OpenBLAS that multiplies small matrices without packing them."""
+    kinds = {getattr(library, "architecture", "") for library in _libraries()}
+    return bool(kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"})
+
+
 class _Hold:
     """BLAS's thread count is global, so the first caller in lowers it and the last out restores."""
 

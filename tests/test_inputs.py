@@ -69,7 +69,7 @@ def test_forms_of_input(form):
 
 @pytest.mark.parametrize("offset", [0, 50])
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("features", [1, 7, 16, 17, 40, 170])
+@pytest.mark.parametrize("features", [1, 7, 9, 12, 16, 17, 40, 170])
 def test_every_shape_of_block(features, order, offset):
     x = np.asarray(RNG.normal(offset, 1, (1_500_001 // (features + 9), features)), order=order)
     x.setflags(write=False)
