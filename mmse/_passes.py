@@ -45,7 +45,7 @@ def fast_pass(data: Samples, shift: Array) -> Array:
     """The sums in float64. Each block is shifted into buffers that stay in cache."""
     x, y, weights, *_ = data
     size, parts = len(shift) + 1, x.parts + y.parts
-    block = min(_block(size, 650_000, 2560), x.rows)
+    block = min(_block(size, 520_000, 2560), x.rows)
     # Transposing is slow, so a wide row-major X keeps its layout, in a buffer of its own.
     lead = parts[0].shape[1] if x.rows > RUN and _is_wide_by_rows(parts[0]) else 0
     leading = parts.pop(0) if lead else parts[0]

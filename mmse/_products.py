@@ -20,9 +20,11 @@ def product(a: Array, b: Array) -> Array:
     """
     (m, n), k = a.shape, len(b)
     by_columns = a.strides[0] < a.strides[1]
-    is_large = min(m, k) > (160 if by_columns else 100)
+    is_large = max(m, k) > (160 if by_columns else 100)
     if n < 2 * RUN or is_large or a.dtype.kind == "c" or not has_small_kernels():
         return a @ adjoint(b)
+    if a is b and m <= 3 and not by_columns:
+        return np.vecdot(a, a[:, None])
     run = RUN // 2 if by_columns and m > 24 else RUN
     width = 8 if a is b and m > 9 and (m <= 16 or not by_columns) else 16
     whole = n - n % run
