@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import statsmodels.api as sm
+from scipy.linalg import solve_triangular
 from sklearn.linear_model import LinearRegression
 
 import mmse
@@ -30,6 +30,11 @@ def design(X, intercept):
     return np.c_[np.ones((len(X), int(intercept))), X]
 
 
+def householder(X, y, intercept=True):
+    q, r = np.linalg.qr(design(X, intercept))
+    return solve_triangular(r, q.T @ y)
+
+
 def scikit_learn(X, y, intercept=True):
     fit = LinearRegression(fit_intercept=intercept).fit(X, y)
     return np.r_[[fit.intercept_] * intercept, fit.coef_]
@@ -37,9 +42,7 @@ def scikit_learn(X, y, intercept=True):
 
 METHODS = {
     "mmse": ours,
-    "statsmodels, QR": lambda X, y, intercept=True: (
-        sm.OLS(y, design(X, intercept)).fit("qr").params
-    ),
+    "Householder QR": householder,
     "numpy.linalg.lstsq": lambda X, y, intercept=True: np.linalg.lstsq(design(X, intercept), y)[0],
     "scikit-learn": scikit_learn,
 }

@@ -43,14 +43,15 @@ def compare(case, ours, peers, target=2, tolerance=1e-6):
         if gap <= tolerance:
             agreeing[name] = taken
         else:
-            others.append(f"{name} is off by {gap:.0e} in {show(taken)}")
+            others.append(f"{name} is wrong in {show(taken)}")
     if not agreeing:
         raise SystemExit(f"{case}: no peer agrees ({'; '.join(others)})")
     fastest = min(agreeing, key=agreeing.get)
     ratio = agreeing[fastest] / seconds
     verdict = f"{target:.3g}×" + ("" if ratio >= target else ", **missed**")
     cells = [case, show(seconds), f"{fastest}, {show(agreeing[fastest])}", f"{ratio:.3g}×", verdict]
-    print("| " + " | ".join(cells) + " |" + "".join(f" ({other})" for other in others), flush=True)
+    cells[2] += "".join(f" ({other})" for other in others)
+    print("| " + " | ".join(cells) + " |", flush=True)
 
 
 def header():

@@ -125,7 +125,7 @@ def columns(data: Any, label: str, wanted: Sequence[str] | None = None) -> Colum
         return _from_array(data, label)
     if _is(data, "pandas", "DataFrame") or _is(data, "polars", "DataFrame"):
         return _from_frame(data, label, wanted)
-    if isinstance(data, Mapping):
+    if is_mapping(data):
         names = distinct(data, label)
         return _from_series(names, list(data.values()), label, wanted)
     if _is(data, "pandas", "Series") or _is(data, "polars", "Series"):
@@ -148,6 +148,11 @@ def columns(data: Any, label: str, wanted: Sequence[str] | None = None) -> Colum
 def _is_sparse(data: Any) -> bool:
     """Whether ``data`` is a SciPy sparse matrix or array."""
     return _is(data, "scipy.sparse", "sparray") or _is(data, "scipy.sparse", "spmatrix")
+
+
+def is_mapping(data: Any) -> bool:
+    """Whether ``data`` maps names to columns. SciPy's DOK matrices are dicts, and do not."""
+    return isinstance(data, Mapping) and not _is_sparse(data)
 
 
 def is_dask(data: Any) -> bool:

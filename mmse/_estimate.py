@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ._checks import frozen, listing
-from ._columns import Columns, columns
+from ._columns import Columns, columns, is_mapping
 from ._eigen import is_representable
 from ._moments import Moments
 from ._threads import cached_property, sum_blocks
@@ -139,10 +138,8 @@ class Estimate:
         features, names = len(self._theta), self.moments._layout.names
         if names and hasattr(X, "iloc") and X.ndim == 1 and (features > 1 or names[0] in X.index):
             X = X.to_dict()  # one row of a pandas frame
-        single = np.isscalar(X) or (isinstance(X, Mapping) and any(map(np.isscalar, X.values())))
-        wanted = names or (
-            self.names if isinstance(X, Mapping) and set(X) == set(self.names) else None
-        )
+        single = np.isscalar(X) or (is_mapping(X) and any(map(np.isscalar, X.values())))
+        wanted = names or (self.names if is_mapping(X) and set(X) == set(self.names) else None)
         x = columns([X] if np.isscalar(X) else X, "X", wanted)
         if x.flat and x.rows == features > 1:
             x, single = Columns([x.parts[0][:].T], "X"), True

@@ -109,8 +109,13 @@ def _continuous(dist: Any, joint: Values) -> tuple[Array, Array]:
             (700, 1e-14),
             (35, 1e-6),
         ):
-            far = float(outcome(np.array(sign * t, float)))
-            if np.isfinite(far) and (squared(joint(far)) * np.exp(-t) < share * power).all():
+            near, far = outcome(sign * np.array([t - 4.0, t])).tolist()
+            is_stuck = far == near and np.isinf(dist.support()[sign > 0])
+            if (
+                np.isfinite(far)
+                and not is_stuck
+                and (squared(joint(far)) * np.exp(-t) < share * power).all()
+            ):
                 return sign * t
         raise ValueError(_NO_VARIANCE)
 

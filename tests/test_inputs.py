@@ -47,6 +47,7 @@ FORMS = {
         [pl.DataFrame(x[:9]), pl.DataFrame(x[9:])], rechunk=False
     ),
     "sparse": sparse.csc_matrix,
+    "sparse dict": sparse.dok_array,
     **{
         code: lambda x, code=code: x.astype(code)
         for code in ["u1", "i2", "u8", "f2", "f4", ">f8", "g", "c8"]

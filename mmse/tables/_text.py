@@ -20,8 +20,6 @@ from ._dialect import SPACES, Dialect, sniff, split
 from ._piece import Piece, arrays
 
 MAX_LINE = 1_000_000  # bytes
-# Before 3.1, pandas' default parser can be off in the last place.
-_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 
 
 def text_pieces(stream: IO[bytes], wanted: Sequence[str], decimal: str | None) -> Iterator[Piece]:
@@ -108,7 +106,6 @@ def _parsed(text: bytes, dialect: Dialect) -> list[Any]:
         keep_default_na=False,
         na_values=MISSING,
         low_memory=False,
-        **({"float_precision": "round_trip"} if _OLD_PANDAS else {}),
     )
     return [column[1:] for column in arrays(frame)]
 
