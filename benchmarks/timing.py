@@ -43,7 +43,7 @@ def compare(case, ours, peers, target=2, tolerance=1e-6):
         if gap <= tolerance:
             agreeing[name] = taken
         else:
-            others.append(f"{name} is wrong in {show(taken)}")
+            others.append(f"{name} disagrees, in {show(taken)}")
     if not agreeing:
         raise SystemExit(f"{case}: no peer agrees ({'; '.join(others)})")
     fastest = min(agreeing, key=agreeing.get)

@@ -12,6 +12,7 @@ autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 autodoc_default_options = {
     "members": True,
+    "exclude-members": "set_fit_request,set_partial_fit_request,set_score_request",
     "inherited-members": "BaseEstimator,tuple,Exception,BaseException,_MetadataRequester",
 }
 suppress_warnings = ["ref.python"]  # words in shapes, such as taps, are not references

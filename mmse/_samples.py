@@ -10,7 +10,7 @@ from ._checks import not_finite, numeric
 from ._columns import Columns, check_aligned, columns
 from ._twofold import Array
 
-# Φ then takes 0.8 GB, and a precise solve needs a dozen arrays of its size.
+# Φ then takes 0.8 GB, and a precise fit needs some twenty arrays of its size.
 MAX_COLUMNS = 10_000
 
 

@@ -17,6 +17,7 @@ _TOTAL = (
 _CERTAIN = re.compile(rf"(grand\s)?({_TOTAL})(\s(result|général|\(.*\)))?:?", re.IGNORECASE)
 # These occur in ordinary labels too, so the row's numbers must bear them out.
 _POSSIBLE = re.compile(rf"\b({_TOTAL}|all|overall|mean|average|avg)\b", re.IGNORECASE)
+_STEMS = ("tota", "sum", "somme", "gesamt", "итого", "计", "計", "all", "mean", "average", "avg")
 _TAIL = 5  # rows at the end, where a total may stand above means and notes
 
 
@@ -57,9 +58,11 @@ class Totals:
                 raise _error(place, "its values are the sums of the other rows")
 
     def _check_labels(self, piece: Piece, cells: list[Any], columns: Array) -> None:
-        counts = Counter(cell for cell in cells if isinstance(cell, str))
-        if not _POSSIBLE.search("\n".join(counts)):
+        texts = [cell for cell in cells if type(cell) is str]
+        joined = " ".join(texts).lower()
+        if not any(stem in joined for stem in _STEMS):  # far quicker than the pattern
             return
+        counts = Counter(texts)
         # A label that recurs is a category, unless it plainly says total on a minority of rows.
         labels = {
             cell
