@@ -79,7 +79,7 @@ def _continuous(dist: Any, joint: Values) -> tuple[Array, Array]:
     """
     inside = np.nextafter(np.array(dist.support(), float), dist.ppf(0.5))  # never an end itself
     legendre = np.polynomial.Legendre.basis(8)
-    nodes = np.r_[-1, legendre.deriv().roots(), 1]
+    nodes = np.r_[-1, legendre.deriv().roots().real, 1]
     rule = 2 / (8 * 9 * legendre(nodes) ** 2)
 
     def outcome(t: Array) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.colors import Normalize
+from matplotlib.patheffects import withStroke
 
 from .._twofold import Array
 from ._scene import Scene
@@ -131,8 +132,9 @@ def draw_surface(ax: Any, scene: Scene) -> None:
         )
     for track in scene.tracks:
         cost = plane.cost(track.points)
+        outline = [withStroke(linewidth=track.style.get("linewidth", 1) + 2, foreground=paper(ax))]
         inside = np.where(cost <= levels[-1] + 1e-6 * rise, cost, np.nan)
-        ax.plot(*track.points.T, inside, label=track.label, **track.style)
+        ax.plot(*track.points.T, inside, label=track.label, path_effects=outline, **track.style)
     ax.plot(
         *np.outer(plane.center, [1, 1]),
         [floor, plane.minimum],

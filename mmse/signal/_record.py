@@ -104,7 +104,8 @@ def candidates(record: Record, delay: Any) -> range:
             fft.ifft(cross / (magnitude + 1e-12 * magnitude.max() + 1e-300))[: reach + 1]
         )
     # Among n lags of noise, the largest power is about log n times the mean.
-    peak = int(strength.argmax()) * (strength.max() > 3 * np.log(reach + 2) * strength.mean())
+    is_echo = strength.max() > 3 * np.log(reach + 2) * strength.mean()
+    peak = int(strength.argmax()) if is_echo else 0
     return range(max(peak - taps, 0), min(peak + 2 * taps, max(reach + 1, taps)))
 
 
