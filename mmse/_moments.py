@@ -303,12 +303,20 @@ class Moments:
                 "these moments were given without means, so none can be removed; "
                 "pass covariances to Moments to work about the mean"
             )
-        return self._centered(True)
+        return self._with(centered=True)
 
-    def _centered(self, centered: bool) -> Moments:
-        if centered == self.is_centered:
+    def _with(self, **changes: Any) -> Moments:
+        """The same rows under another `Layout`. Without a change, what is cached is kept."""
+        layout = self._layout._replace(**changes)
+        return self if layout == self._layout else self._of(self._scatter, layout)
+
+    def _target(self, index: int) -> Moments:
+        """The moments of one target, as if it had been given alone and as a vector."""
+        layout, d = self._layout, self._layout.features
+        if layout.flat:
             return self
-        return self._of(self._scatter, self._layout._replace(centered=centered))
+        scatter = self._scatter.select(np.r_[:d, d + index])
+        return self._of(scatter, layout._replace(flat=True, targets=(self.targets[index],)))
 
     def select(self, columns: Any) -> Moments:
         """The moments of some features, given by name or number, in that order.

@@ -75,8 +75,8 @@ def solved(m: Moments, ridge: float = 0.0, components: int | None = None) -> Sol
     return Solution(m, ridge, components, ldexp(rounded(theta), units), intercept, errors)
 
 
-def single_target(source: Any, target: str | int | None = None) -> Solution:
-    """The unregularised solution for one target of a `Moments`, a `Solution` or a filter."""
+def single_target(source: Any, target: str | int | None = None) -> Moments:
+    """The moments for one target of a `Moments`, a `Solution` or a filter."""
     source = getattr(source, "solution", source)
     m = getattr(source, "moments", source)
     if not isinstance(m, Moments):
@@ -85,11 +85,8 @@ def single_target(source: Any, target: str | int | None = None) -> Solution:
         raise ValueError(
             f"there are several targets, {listing(m.targets)}; fit one, or choose it with target="
         )
-    (index,), d = positions(0 if target is None else target, m.targets, "y"), m._layout.features
-    if not m._layout.flat:
-        layout = m._layout._replace(flat=True, targets=(m.targets[index],))
-        m = Moments._of(m._scatter.select(np.r_[:d, d + index]), layout)
-    return solved(m)
+    (index,) = positions(0 if target is None else target, m.targets, "y")
+    return m._target(index)
 
 
 def _balanced_theta(m: Moments, ridge: float, components: int | None, units: Array) -> Matrix:

@@ -18,8 +18,8 @@ _MARGIN = 64
 
 def known(phi: Any, p: Any, sigma2: Any) -> tuple[Gram, int]:
     """The joint matrix [[Φ, p], [pᴴ, σ²]], and the number of features."""
-    own = _resolution(phi, "phi")
-    eps = max(own, _resolution(p, "p"), _resolution(sigma2, "sigma2"))
+    own = given_resolution(phi, "phi")
+    eps = max(own, given_resolution(p, "p"), given_resolution(sigma2, "sigma2"))
     phi = _hermitian(phi, "phi")
     size = len(phi)
     p = np.atleast_1d(finite(p, "p"))
@@ -74,7 +74,8 @@ def rounding_noise(power: Array, eps: float = 2.0**-52) -> Array:
     return 4 * eps * np.sqrt(len(power)) * power
 
 
-def _resolution(values: Any, label: str) -> float:
+def given_resolution(values: Any, label: str) -> float:
+    """How finely given numbers were rounded: by their dtype, and at best as float64."""
     return max(resolution(numeric(values, label).dtype), 2.0**-52)
 
 
@@ -92,7 +93,7 @@ def _hermitian(values: Any, label: str) -> Array:
     check_size(max(shape, default=1), f"{label} has", "")
     matrix = np.atleast_2d(finite(values, label))
     size = np.sqrt(np.abs(matrix.diagonal()))
-    skew = np.abs(matrix - adjoint(matrix)) > np.sqrt(_resolution(values, label)) * np.outer(
+    skew = np.abs(matrix - adjoint(matrix)) > np.sqrt(given_resolution(values, label)) * np.outer(
         size, size
     )
     if skew.any():
@@ -155,6 +156,6 @@ def _root(covariance: Any, size: int, label: str) -> Array:
                 f"{label} has a negative or complex variance; give real ones, 0 or more"
             )
         return np.diag(np.sqrt(np.broadcast_to(values.real, size)))
-    gram = typed(_hermitian(covariance, label), _resolution(covariance, label))
+    gram = typed(_hermitian(covariance, label), given_resolution(covariance, label))
     check_semidefinite(gram, label)
     return adjoint(Basis(gram).factor())

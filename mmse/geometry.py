@@ -18,7 +18,7 @@ from ._checks import distinct, finite, frozen, positions, whole
 from ._partial import regression, remainders
 from ._scatter import Gram
 from ._solution import Solution
-from ._solver import single_target
+from ._solver import single_target, solved
 from ._twofold import Array, adjoint, ldexp, rounded, squared
 
 __all__ = ["Section", "section", "shares", "vectors"]
@@ -162,7 +162,7 @@ def section(
     """
     if others not in ("optimized", "optimised", "fixed"):
         raise ValueError(f'others must be "optimized" or "fixed", not {others!r}')
-    best = single_target(source, target)
+    best = solved(single_target(source, target))
     if eigen is None:
         return _over_weights(best, pair, others == "fixed")
     m, size = best.moments, len(best.names)
@@ -247,7 +247,7 @@ def shares(source: Any, target: Any = None) -> Array:
     >>> 42 * shares(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42))
     array([37.5,  0.5])
     """
-    best = single_target(source, target)
+    best = solved(single_target(source, target))
     m = best.moments
     return frozen(
         squared(np.sqrt(m.eigenvalues) * (adjoint(m.eigenvectors) @ best.theta)) / (m.sigma2 or 1)
@@ -272,7 +272,7 @@ def vectors(source: Any, target: Any = None) -> tuple[Array, Array]:
     >>> vectors(mmse.Moments(1, 3, 25))
     (array([3., 0., 4.]), array([[1., 0., 0.]]))
     """
-    best = single_target(source, target)
+    best = solved(single_target(source, target))
     m, explained = best.moments, math.sqrt(max(best.moments.sigma2 - best.mse, 0))
     y, norms = np.array([explained, 0, math.sqrt(best.mse)]), np.sqrt(m.phi.diagonal().real)
     if len(norms) > 2 or best.theta.dtype.kind == "c" or not (explained and norms.all()):

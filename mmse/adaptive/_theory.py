@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import finite, frozen, positive, whole
-from .._solution import Solution
+from .._moments import Moments
 from .._solver import single_target, solved
 from .._twofold import Array, adjoint, squared
 from ._base import DivergenceError
@@ -73,7 +73,7 @@ def steepest_descent(
     >>> steepest_descent(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)).theta
     array([2., 3.])
     """
-    m = single_target(m).moments
+    m = single_target(m)
     bound = step_bound(m, "descent")
     if mu is None:
         mu = bound / 2 if bound < np.inf else 1.0
@@ -110,7 +110,7 @@ def step_bound(m: Any, method: str = "lms") -> float:
 
     if method not in ("lms", "descent"):
         raise ValueError(f'method must be "lms" or "descent", not {method!r}')
-    m = _seen_by(m, method).moments
+    m = _seen_by(m, method)
     if not (largest := float(m.eigenvalues[0])):
         return np.inf
     if method == "descent":
@@ -133,7 +133,7 @@ def misadjustment(m: Any, mu: float) -> float:
     >>> round(misadjustment(mmse.Moments(np.eye(8), np.zeros(8), 1), 0.001), 4)
     0.004
     """
-    m = _seen_by(m, "lms").moments
+    m = _seen_by(m, "lms")
     feedback = _feedback(m, _stable(m, mu, "lms"))
     return feedback / (1 - feedback)
 
@@ -155,7 +155,7 @@ def learning_curve(m: Any, mu: float, steps: int, method: str = "lms", start: An
     >>> learning_curve(mmse.Moments(1, 4, 16), 0.5, 2, "descent")
     array([16.,  4.,  1.])
     """
-    best = _seen_by(m, method)
+    best = solved(_seen_by(m, method))
     m, floor = best.moments, best.mse
     gain = _stable(m, mu, method) * m.eigenvalues
     # Each eigen-direction's excess λ E|v|² decays by (1 − μλ)². LMS's gradient noise feeds it.
@@ -171,10 +171,10 @@ def learning_curve(m: Any, mu: float, steps: int, method: str = "lms", start: An
     return frozen(curve)
 
 
-def _seen_by(source: Any, method: str) -> Solution:
+def _seen_by(source: Any, method: str) -> Moments:
     """LMS has no intercept, so it meets the raw moments even if a fit was centred."""
-    m = single_target(source).moments
-    return solved(m._centered(False) if method == "lms" else m)
+    m = single_target(source)
+    return m._with(centered=False) if method == "lms" else m
 
 
 def _kappa(m: Any) -> int:

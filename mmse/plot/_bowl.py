@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._scene import scene
+from ._scene import Scene, scene
 from ._style import axes, fitting_columns, font, legend, legend_below, new_figure, room, wrapped
 from ._views import draw_contours, draw_parabola, draw_surface
 
@@ -53,17 +53,7 @@ def contours(
     shown = scene(
         source, paths, ridge_path, levels, pair=pair, others=others, eigen=eigen, target=target
     )
-    if ax is not None and ax.name == "3d":
-        raise TypeError(
-            'contours, and the parabola of one weight, need axes without projection="3d"'
-        )
-    if len(shown.plane.center) == 1:
-        draw_parabola(ax := axes(ax), shown)
-        legend(ax, loc="upper center")
-    else:
-        draw_contours(ax := axes(ax, (7.2, 7.4)), shown)
-        legend_below(ax)
-    return ax
+    return _flat(shown, ax)
 
 
 def surface(
@@ -89,7 +79,7 @@ def surface(
     """
     shown = scene(source, pair=pair, others=others, **options)
     if len(shown.plane.center) == 1:
-        return contours(source, pair, others, ax=ax, **options)
+        return _flat(shown, ax)
     if ax is None:
         ax = new_figure((7.6 * room(), 7.4 * room())).add_subplot(projection="3d")
     else:
@@ -126,12 +116,10 @@ def overview(
             'overview draws on two axes; pass ax=(axes with projection="3d", plain axes)'
         )
     if len(shown.plane.center) == 1:
-        return contours(source, pair, others, ax=None if ax is None else ax[1], **options).figure
+        return _flat(shown, None if ax is None else ax[1]).figure
     if ax is not None:
         draw_surface(_in_space(ax[0]), shown)
-        draw_contours(ax[1], shown)
-        legend_below(ax[1])
-        return ax[1].figure
+        return _flat(shown, ax[1]).figure
 
     # The layout is in inches: an automatic one misplaces 3-D labels, and draws everything twice.
     em, side = font(1)["fontsize"] / 72, 4.9
@@ -163,6 +151,21 @@ def overview(
     bowl.set_title(bowl.get_title(), y=1, pad=0.8 * 72 * em, **font(1.5))
     bowl.title.set_y((side + 0.35) / (side + 0.6))
     return figure
+
+
+def _flat(shown: Scene, ax: Any) -> Any:
+    """The contours, or the parabola of one weight, with a legend."""
+    if ax is not None and ax.name == "3d":
+        raise TypeError(
+            'contours, and the parabola of one weight, need axes without projection="3d"'
+        )
+    if len(shown.plane.center) == 1:
+        draw_parabola(ax := axes(ax), shown)
+        legend(ax, loc="upper center")
+    else:
+        draw_contours(ax := axes(ax, (7.2, 7.4)), shown)
+        legend_below(ax)
+    return ax
 
 
 def _in_space(ax: Any) -> Any:

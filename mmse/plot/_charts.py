@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from .. import geometry, selection
 from .._checks import finite
-from .._solver import single_target
+from .._solver import single_target, solved
 from .._twofold import squared
 from ._style import (
     BLUE,
@@ -41,7 +41,7 @@ def spectrum(source: Any, *, target: Any = None, ax: Any = None) -> Any:
     >>> len(spectrum(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)).patches)
     2
     """
-    best, ax = single_target(source, target), axes(ax)
+    best, ax = solved(single_target(source, target)), axes(ax)
     values, index = best.moments.eigenvalues[: best.rank], np.arange(len(best.names))
     bars = ax.bar(
         index, geometry.shares(best), 0.6, color=BLUE, alpha=0.75, label="share of y explained"
@@ -92,7 +92,7 @@ def gain(source: Any, given: Any = (), *, target: Any = None, ax: Any = None) ->
     >>> gain(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42), given=[0]).patches[0].get_width().round(9)
     np.float64(13.5)
     """
-    m = single_target(source, target).moments
+    m = single_target(source, target)
     table = selection.gain(m, given)
     order = np.argsort(-table.gain, kind="stable")[:20]
     ax, rows = axes(ax, (7.6, 2.6 + 0.34 * max(len(order), 3))), np.arange(len(order))

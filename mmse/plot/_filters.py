@@ -9,7 +9,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from .. import adaptive
 from .._checks import finite
-from .._solver import single_target
+from .._solver import single_target, solved
 from .._twofold import Array, squared
 from ._style import (
     AMBER,
@@ -87,7 +87,7 @@ def learning_curve(
         if mu is not None:
             theory = adaptive.learning_curve(source, mu, longest - 1)
             ax.plot(theory, "--", color=ink(), linewidth=2.5, label="LMS theory")
-        floor = single_target(source).mse
+        floor = solved(single_target(source)).mse
         ax.axhline(
             floor, color=ink(), linestyle=":", linewidth=1.5, label=f"J* = {figure_of(floor)}"
         )

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._solver import single_target
+from .._solver import single_target, solved
 from ..geometry import vectors
+from ._scene import regularised
 from ._style import (
     BLUE,
     GREEN,
@@ -49,7 +50,7 @@ def projection(source: Any, *, target: Any = None, ax: Any = None) -> Any:
     >>> projection(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)).get_title()
     'The error is orthogonal to every feature'
     """
-    best = single_target(source, target)
+    best = solved(single_target(source, target))
     y, features = vectors(best)
     power, y = y**2, y / (np.linalg.norm(y) or 1)
     estimate, features = y * [1, 0, 0], features * (0.62 if best.rank > 1 else y[0] + 0.25)
@@ -111,9 +112,7 @@ def projection(source: Any, *, target: Any = None, ax: Any = None) -> Any:
     ax.update_datalim([(0, -0.13), (0, y[2] + 0.06)])  # room for the labels
     ax.set(aspect="equal")
     ax.set_axis_off()
-    fit = getattr(source, "solution", source)
-    is_biased = getattr(fit, "ridge", 0) or getattr(fit, "components", None)
-    note = "at θ*, with no ridge and no direction dropped" * bool(is_biased)
+    note = "at θ*, with no ridge and no direction dropped" if regularised(source) else ""
     label(ax, "The error is orthogonal to every feature", "", "", note)
     legend_below(ax, gap=0.4)
     return ax

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._checks import sequence
+from .._moments import Moments
 from .._solver import single_target
 from .._twofold import Array
 from ..geometry import Section, section
@@ -55,7 +56,8 @@ def scene(
     source: Any, paths: Any = (), ridge_path: bool = False, levels: Any = None, **choice: Any
 ) -> Scene:
     """Choose the section, its coordinates and its levels."""
-    plane = section(source, **choice)
+    m = single_target(source, choice.pop("target", None))
+    plane = section(m, **choice)
     stretched, turned, weights = False, False, plane.center
     notes = [plane.note]
     if plane.rank == 2:
@@ -74,8 +76,7 @@ def scene(
     elif plane.rank == 0:
         notes.append("J is the same everywhere" + '; try others="fixed"' * ("re-opt" in plane.note))
 
-    best = single_target(source, choice.get("target"))
-    tracks = _tracks(plane, paths) + _ridge_tracks(plane, source, best, ridge_path)
+    tracks = _tracks(plane, paths) + _ridge_tracks(plane, source, m, ridge_path)
     if plane.note and tracks:
         notes.append("paths are projected")
     if levels is None:
@@ -83,7 +84,7 @@ def scene(
     levels = np.unique(sequence(levels, "levels"))
     if not (levels := levels[levels > plane.minimum]).size:
         raise ValueError(f"levels must include one above J* = {plane.minimum:g}")
-    targets = best.moments._layout.targets
+    targets = m._layout.targets
     return Scene(
         plane,
         levels,
@@ -94,6 +95,12 @@ def scene(
         weights,
         turned,
     )
+
+
+def regularised(source: Any) -> Any:
+    """The source's solution if a ridge or dropped directions keep it from θ*, else None."""
+    fit = getattr(source, "solution", source)
+    return fit if getattr(fit, "ridge", 0) or getattr(fit, "components", None) else None
 
 
 def _tracks(plane: Section, paths: Any) -> list[Track]:
@@ -112,7 +119,7 @@ def _tracks(plane: Section, paths: Any) -> list[Track]:
             raise ValueError(f"{label} has no path; run it with record=True")
         points = plane.project(thetas).reshape(-1, len(plane.center))
         noisy = len(points) > 150
-        style = {
+        style: dict[str, Any] = {
             "color": colour,
             "linestyle": dashes,
             "linewidth": 1.1 if noisy else 2,
@@ -120,35 +127,21 @@ def _tracks(plane: Section, paths: Any) -> list[Track]:
             "markersize": 6,
             "zorder": 5 if noisy else 6,
         }
-        tracks.append(
-            Track(
-                points,
-                name(str(label)),
-                style
-                | (
-                    {
-                        "markevery": np.unique(
-                            np.geomspace(1, len(points), 6).astype(int) - 1
-                        ).tolist()
-                    }
-                    if noisy
-                    else {}
-                ),
-            )
-        )
+        if noisy:
+            style["markevery"] = np.unique(np.geomspace(1, len(points), 6).astype(int) - 1).tolist()
+        tracks.append(Track(points, name(str(label)), style))
     return tracks
 
 
-def _ridge_tracks(plane: Section, source: Any, best: Any, wanted: bool) -> list[Track]:
-    tracks, m = [], best.moments
-    if wanted and best.rank:
-        ridges = np.geomspace(1e-3 * m.eigenvalues[best.rank - 1], 1e3 * m.eigenvalues[0], 120)
+def _ridge_tracks(plane: Section, source: Any, m: Moments, wanted: bool) -> list[Track]:
+    tracks, rank = [], m._basis.rank
+    if wanted and rank:
+        ridges = np.geomspace(1e-3 * m.eigenvalues[rank - 1], 1e3 * m.eigenvalues[0], 120)
         style = {"color": ink(), "linestyle": (0, (1, 1.2)), "linewidth": 3, "zorder": 5}
         tracks.append(
             Track(plane.project(ridge_path(m, ridges)), "ridge path, from θ* to 0", style)
         )
-    fit = getattr(source, "solution", source)
-    if getattr(fit, "ridge", 0) or getattr(fit, "components", None):
+    if fit := regularised(source):
         theta = fit._theta[:, fit.moments.targets.index(m.targets[0])]
         if fit.ridge:
             label = f"θ at ridge {figure_of(fit.ridge)}"

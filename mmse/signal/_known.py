@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import convolution_matrix, toeplitz
 
 from .._checks import nonnegative, numeric, positive, sequence, whole
-from .._moments import Layout, Moments
+from .._moments import Moments
 from .._samples import check_size
 from .._solver import solve, solved
 from ._filter import Filter
@@ -57,8 +57,7 @@ def from_correlation(rxx: Any, rdx: Any, power: float, delay: int = 0) -> Filter
         raise ValueError(
             f"no signals have this rxx (phi), rdx (p) and power (sigma2): {error}"
         ) from None
-    layout = moments._layout._replace(targets=(delayed("d", delay),))
-    return Filter._of(solve(Moments._of(moments._scatter, layout)), delay)
+    return Filter._of(solve(moments._with(targets=(delayed("d", delay),))), delay)
 
 
 def equalizer(
@@ -98,8 +97,5 @@ def equalizer(
     if isinstance(delay, str) and delay == "best":
         delay = int(np.argmax(costs <= costs.min() * (1 + 1e-12)))
     delay = whole(delay, 'delay, unless it is "best",', 0, len(costs) - 1)
-    scatter = model._scatter.select(np.r_[:taps, taps + delay])
-    layout = Layout(taps, True, tap_names(taps), (delayed("s", delay),))
-    return Filter._of(
-        solve(Moments._of(scatter, layout)), delay, searched=enumerate(costs.tolist())
-    )
+    moments = model._target(delay)._with(names=tap_names(taps), targets=(delayed("s", delay),))
+    return Filter._of(solve(moments), delay, searched=enumerate(costs.tolist()))

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from .._checks import nonnegative, resolution, sequence
+from .._checks import nonnegative, sequence
+from .._statistics import given_resolution
 from .._twofold import Array, ldexp
 from ._toeplitz import autocorrelation
 
@@ -60,7 +61,7 @@ def smooth(x: Any, signal_autocorr: Any, noise_var: float) -> Array:
         )
 
     density = guide = spectrum(r)
-    tolerance = 1e-3 + max(resolution(np.asarray(signal_autocorr).dtype), 1e-13) * density.max()
+    tolerance = 1e-3 + max(given_resolution(signal_autocorr, label), 1e-13) * density.max()
     if density.min() < -tolerance:
         # Fejér's taper gives R's Rayleigh quotients at each frequency, which cannot be negative.
         guide = spectrum(r * (1 - np.arange(len(r)) / length))

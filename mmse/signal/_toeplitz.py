@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import LinAlgError, matmul_toeplitz, solve_toeplitz, toeplitz
 
-from .._checks import resolution, sequence
+from .._checks import sequence
 from .._moments import Layout, Moments
 from .._samples import check_size
 from .._scatter import Scatter
-from .._statistics import check_semidefinite, typed
+from .._statistics import check_semidefinite, given_resolution, typed
 from .._twofold import Array, Twofold, ldexp
 
 
@@ -30,7 +30,7 @@ def autocorrelation(values: Any, label: str, size: int | None = None, slack: flo
     """Check a sequence, padded with zeros to ``size``, as far as its first 1,024 lags."""
     r = sequence(values, label)[:size]
     row = np.pad(r, (0, max((size or 0) - len(r), 0)))[:1024]
-    row[0], eps = row[0].real + slack, max(resolution(np.asarray(values).dtype), 2.0**-52)
+    row[0], eps = row[0].real + slack, given_resolution(values, label)
     try:
         if abs(r[0].imag) > 1e3 * eps * r[0].real or np.abs(r).max() > 1.001 * r[0].real:
             raise ValueError("its first value is the power, and must be real and the largest")

@@ -178,8 +178,7 @@ def _split_all(lines: Sequence[str], separator: str) -> _Table:
                 rows.append(_Row(line, reader.line_num, cells[:filled], len(cells)))
             line = reader.line_num
     last = [row.cells for row in rows[-20:]] or [[""]]
-    counted = [cells for cells in last if any(map(is_number, cells))]
-    counted = counted or last
+    counted = [cells for cells in last if any(map(is_number, cells))] or last
     width = max(Counter(map(len, counted)).items(), key=lambda item: item[::-1])[0]
     return _Table(separator, rows, width, [cells for cells in counted if len(cells) == width])
 

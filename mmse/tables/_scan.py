@@ -146,16 +146,12 @@ def scan(
                 for names in (reader.features or (), reader.targets)
             )
             fold = (seen + start) % folds
-            totals[fold] = totals.get(fold, 0) + Moments.from_samples(
-                x, y, part.get(reader.weights or "\0")
-            )
+            weight = part[reader.weights] if reader.weights else None
+            totals[fold] = totals.get(fold, 0) + Moments.from_samples(x, y, weight)
         seen += rows
     if not totals:
         raise ValueError("no rows are left: each has a missing value or a weight of zero")
-    found = [
-        Moments._of(m._scatter, m._layout._replace(flat=len(m.targets) == 1))
-        for m in totals.values()
-    ]
+    found = [m._with(flat=len(m.targets) == 1) for m in totals.values()]
     return Scan(tuple(found), reader.left_out, reader.dropped)
 
 
