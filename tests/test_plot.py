@@ -166,6 +166,9 @@ def test_the_explorer_follows_the_mouse():
         [explorer.solution.moments.phi[0, 1], explorer.solution.ridge], [-0.5, 1], atol=0.03
     )
     assert "DIVERGES" in words(explorer) and explorer.descent.cost[-1] > explorer.descent.cost[0]
+    canvas.draw()
+    key = explorer.figure.axes[0].get_legend().get_window_extent()
+    assert key.x0 >= 0 and key.y0 >= 0
     with pytest.raises(ValueError, match="cannot open a window"):
         explorer.show()
 

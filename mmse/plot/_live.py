@@ -134,7 +134,7 @@ class Explorer:
         shown = scene(self.solution, [self.descent], ridge > 0, levels=[1, 2, 4, 6, 8])
         draw_contours(self._bowl, shown._replace(note="click to start the descent there"))
         self._bowl.set(xlim=(-3, 7), ylim=(-4, 6))
-        legend_below(self._bowl, gap=3.8)
+        legend_below(self._bowl, gap=3.8, columns=2)  # one column would leave the window
         learning_curve(self.descent, m, ax=self._curve)
         bound = step_bound(m, "descent")
         verdict = "converges: the step is below" if step < bound else "DIVERGES: the step is above"

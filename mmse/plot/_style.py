@@ -137,11 +137,11 @@ def legend(owner: Any, *entries: Any, **where: Any) -> None:
         text.set(**settings)
 
 
-def legend_below(ax: Any, *entries: Any, gap: float = 4.4) -> None:
-    """A legend in as many columns as fit, ``gap`` ems under the axes."""
+def legend_below(ax: Any, *entries: Any, gap: float = 4.4, columns: int | None = None) -> None:
+    """A legend ``gap`` ems under the axes, by default in as many columns as fit."""
     below = offset_copy(ax.transAxes, ax.figure, y=-gap * mpl.rcParams["font.size"], units="points")
     handles, labels = entries or ax.get_legend_handles_labels()
-    columns = fitting_columns(labels, _inches(ax), 2)
+    columns = columns or fitting_columns(labels, _inches(ax), 2)
     legend(
         ax,
         handles,
