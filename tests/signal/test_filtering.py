@@ -1,7 +1,6 @@
 """Applying a filter, by every method of convolution, and forecasting."""
 
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.signal import fftconvolve, lfilter
-from truth import normal, outside
+from truth import ROOT, normal, outside
 
 import mmse
 from mmse import signal
@@ -64,7 +63,7 @@ def test_each_step_of_a_forecast_uses_the_newest_samples(kind, order, options):
 
 def test_a_version_1_predictor_makes_the_most_of_its_moments():
     x = 5 + (0.9 ** np.arange(60)) + np.sin(0.3 * np.arange(60)) + 0.1 * np.sin(np.arange(60) ** 2)
-    old = mmse.load(Path(__file__).parent / "data/predictor-v1.json")  # predictor(x, 3, horizon=4)
+    old = mmse.load(ROOT / "tests/fixtures/predictor-v1.json")  # predictor(x, 3, horizon=4)
     rows = np.column_stack([x[2:-4], x[1:-5], x[:-6]])
     first, second = (mmse.fit(rows[:, step:], rows[:, 0]) for step in (1, 2))
     assert first.mse < old.mse < second.mse

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from saved import describe
 from truth import ROOT, A, B, I
 
 import mmse
@@ -47,13 +48,13 @@ def test_a_filter_comes_back_exactly(name):
 
 
 def test_version_1_files():
-    fit = mmse.load(ROOT / "tests/data/fit-v1.json")  # of the first 30 rows
+    fit = mmse.load(ROOT / "tests/fixtures/fit-v1.json")  # of the first 30 rows
     assert fit.predict({"b": 2, "a": 1}) == 24
     more = mmse.solve(fit.moments + mmse.Moments.from_samples({"a": A[30:], "b": B[30:]}, I[30:]))
     assert_allclose(
         more.coef, mmse.fit(np.c_[A, B], np.r_[(3 + A + 10 * B)[:30], I[30:]]).coef, rtol=1e-13
     )
-    f = mmse.load(ROOT / "tests/data/filter-v1.json")
+    f = mmse.load(ROOT / "tests/fixtures/filter-v1.json")
     assert_allclose([*f.taps, f.solution.mse], [17 / 42, 10 / 42, 17 / 42])
 
 
@@ -84,13 +85,13 @@ def test_an_interrupted_save_keeps_the_old_file(tmp_path, monkeypatch):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
-RELEASED = json.loads((ROOT / "tests/data/v1-figures.json").read_text())
+RELEASED = json.loads((ROOT / "tests/fixtures/v1-figures.json").read_text())
 
 
 @pytest.mark.filterwarnings("ignore::mmse.UndefinedWarning", "ignore::mmse.RankWarning")
 @pytest.mark.parametrize("name", RELEASED)
 def test_every_layout_of_version_1_gives_the_figures_that_its_release_gave(name):
-    loaded = mmse.load(ROOT / f"tests/data/v1/{name}.json")
+    loaded = mmse.load(ROOT / f"tests/fixtures/v1/{name}.json")
     fit, figures = getattr(loaded, "solution", loaded), dict(RELEASED[name])
     assert list(fit.names[:12]) == figures.pop("names")
     for figure, parts in figures.items():
@@ -103,3 +104,23 @@ def test_every_layout_of_version_1_gives_the_figures_that_its_release_gave(name)
         expected = np.array([1, 1j])[: len(parts)] @ np.array(parts, float)
         rounding = 1e-25 * np.abs(np.nan_to_num(expected)).max()
         assert_allclose(np.ravel(found)[:12], expected, rtol=1e-10, atol=rounding, err_msg=figure)
+
+
+VERSION_2 = json.loads((ROOT / "tests/fixtures/v2-figures.json").read_text())
+
+
+@pytest.mark.filterwarnings("ignore::mmse.UndefinedWarning", "ignore::mmse.RankWarning")
+@pytest.mark.parametrize("name", VERSION_2)
+def test_every_layout_of_version_2_gives_the_figures_that_its_release_gave(name):
+    loaded = mmse.load(ROOT / f"tests/fixtures/v2/{name}.json")
+    loaded.save("again.json")
+    for copy in loaded, mmse.load("again.json"):
+        found = describe(copy)
+        assert found.keys() == VERSION_2[name].keys()
+        for key, released in VERSION_2[name].items():
+            if key in ("type", "names", "groups"):
+                assert found[key] == released
+                continue
+            expected = np.array(released, float)
+            rounding = 1e-13 * np.abs(expected[np.isfinite(expected)]).max(initial=0)
+            assert_allclose(np.array(found[key], float), expected, 1e-10, rounding, err_msg=key)
