@@ -6,10 +6,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ._data.checks import nonnegative
+from ._data.checks import check_nonnegative
 from ._data.frames import Data, is_dask
+from ._data.layout import has_stack_axes
 from ._data.members import members_of
-from ._data.roster import has_stack_axes
 from ._data.samples import WeightType, clustered_samples
 from ._data.schema import Missing
 from ._many import fit_many
@@ -85,7 +85,7 @@ def fit(
     """
     is_many = by is not None or has_stack_axes(X, y)
     if not is_many:
-        nonnegative(ridge, "ridge")  # before the data is read
+        check_nonnegative(ridge, "ridge")  # before the data is read
     wanted = robust.request(cov_type, lags, cluster is not None, weight_type)
     source: Any
     if any(map(is_dask, (X, y, weights, cluster, by))):
@@ -98,7 +98,7 @@ def fit(
     elif is_many:
         members, clusters = members_of(X, y, weights, by, cluster, missing, weight_type, intercept)
         schema = members.data.schema
-        options = Options.checked(members.roster, schema, ridge, None, constraints, bounds)
+        options = Options.checked(members.layout, schema, ridge, None, constraints, bounds)
         return fit_many(members, intercept, options, wanted, clusters)
     else:
         source = _InMemory(X, y, weights, cluster, missing, weight_type)

@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._data.checks import distinct, finite, positions, whole
+from ._data.checks import check_distinct, check_finite, check_integer, find_columns
 from ._model.solution import Solution
-from ._model.solver import solved
-from ._model.source import Source, single_target
-from ._numerics.arrays import Array, adjoint, frozen, squared
+from ._model.solver import solve_quietly
+from ._model.target import Source, select_target
+from ._numerics.arrays import Array, abs_square, adjoint, freeze
 
 __all__ = ["Section", "section", "shares", "vectors"]
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -87,7 +87,7 @@ class Section:
 
     def project(self, theta: ArrayLike) -> Array:
         """The coordinates, shape (..., k), of weights of shape (..., features)."""
-        theta = finite(theta, "a path")
+        theta = check_finite(theta, "a path")
         if theta.shape[-1:] != self._best.shape:
             raise ValueError(f"a path has shape {theta.shape}; give (steps, {len(self._best)})")
         return (theta @ self.reader).real
@@ -187,7 +187,7 @@ def section(
     """
     if others not in ("optimized", "optimised", "fixed"):
         raise ValueError(f'others must be "optimized" or "fixed", not {others!r}')
-    best = solved(single_target(source, target))
+    best = solve_quietly(select_target(source, target))
     if eigen is None:
         plane = _over_weights(best, pair, others == "fixed")
     else:
@@ -197,7 +197,7 @@ def section(
 
 def _over_eigenvectors(best: Solution, pair: Pair, eigen: Sequence[int]) -> Section:
     m, size = best.moments, len(best.names)
-    index = sorted({whole(i, "each of eigen", -size, size - 1) % size for i in eigen})
+    index = sorted({check_integer(i, "each of eigen", -size, size - 1) % size for i in eigen})
     if pair is not None or len(index) != 2:
         raise ValueError("eigen must be two different eigen-directions, given without pair")
     directions = (m.spectrum.vectors if index[-1] < m.rank else m.eigenvectors)[:, index]
@@ -224,8 +224,8 @@ def _over_weights(best: Solution, pair: Any, fixed: bool) -> Section:
     if pair is None:
         share = np.abs(best.theta) * np.sqrt(m.power.clip(0))
         pair = sorted(np.lexsort((-share, np.isin(m.names, best.dependent)))[: 2 - is_complex])
-    index = np.array(positions(pair, best.names, "the fit"), int)
-    if not 1 <= len(distinct((best.names[i] for i in index), "pair")) <= 2:
+    index = np.array(find_columns(pair, best.names, "the fit"), int)
+    if not 1 <= len(check_distinct((best.names[i] for i in index), "pair")) <= 2:
         raise ValueError("pair must name one or two features")
     rest = np.setdiff1d(np.arange(size), index)
     following = rest[: 0 if fixed else None]
@@ -272,7 +272,7 @@ def shares(source: Source, target: Column | None = None) -> Array:
     best = _with_power(source, target)
     m = best.moments
     along = np.sqrt(m.spectrum.values) * (adjoint(m.spectrum.vectors) @ best.theta)
-    return frozen(np.pad(squared(along), (0, len(m.names) - m.rank)) / (m.sigma2 or 1))
+    return freeze(np.pad(abs_square(along), (0, len(m.names) - m.rank)) / (m.sigma2 or 1))
 
 
 def vectors(source: Source, target: Column | None = None) -> tuple[Array, Array]:
@@ -309,7 +309,7 @@ def vectors(source: Source, target: Column | None = None) -> tuple[Array, Array]
 
 def _with_power(source: Source, target: Column | None) -> Solution:
     """The solution for one target, whose σ² must be known."""
-    m = single_target(source, target)
+    m = select_target(source, target)
     if not m.has_sigma2:
         raise ValueError("this needs the target's power; give Moments its sigma2, which is E|y|²")
-    return solved(m)
+    return solve_quietly(m)

@@ -12,15 +12,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from ._data.frames import Data
-from ._data.samples import samples
-from ._moments.sampled.errors import measured
-from ._numerics.arrays import Figure, frozen
+from ._data.samples import read_samples
+from ._moments.sampled.errors import measure_errors
+from ._numerics.arrays import Statistic, freeze
 from ._support.warnings import UndefinedWarning, warn
 
 __all__ = ["mae", "mape", "mse", "r2", "report", "rmse"]
 
 
-def mse(y_true: Data, y_pred: Data, weights: Data | None = None) -> Figure:
+def mse(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
     """The mean squared error, E|y − ŷ|²: a float, or shape (targets,).
 
     Examples
@@ -31,7 +31,7 @@ def mse(y_true: Data, y_pred: Data, weights: Data | None = None) -> Figure:
     return _measured(y_true, y_pred, weights, ["mse"])["mse"]
 
 
-def rmse(y_true: Data, y_pred: Data, weights: Data | None = None) -> Figure:
+def rmse(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
     """The root of the mean squared error, in the units of y: a float, or shape (targets,).
 
     Examples
@@ -42,7 +42,7 @@ def rmse(y_true: Data, y_pred: Data, weights: Data | None = None) -> Figure:
     return _measured(y_true, y_pred, weights, ["rmse"])["rmse"]
 
 
-def mae(y_true: Data, y_pred: Data, weights: Data | None = None) -> Figure:
+def mae(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
     """The mean absolute error, E|y − ŷ|: a float, or shape (targets,).
 
     Examples
@@ -53,7 +53,7 @@ def mae(y_true: Data, y_pred: Data, weights: Data | None = None) -> Figure:
     return _measured(y_true, y_pred, weights, ["mae"])["mae"]
 
 
-def mape(y_true: Data, y_pred: Data, weights: Data | None = None) -> Figure:
+def mape(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
     """The mean of |y − ŷ| / |y| in percent: a float, or shape (targets,). Undefined if a y is 0.
 
     Examples
@@ -64,7 +64,7 @@ def mape(y_true: Data, y_pred: Data, weights: Data | None = None) -> Figure:
     return _measured(y_true, y_pred, weights, ["mape"])["mape"]
 
 
-def r2(y_true: Data, y_pred: Data, weights: Data | None = None) -> Figure:
+def r2(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
     """1 − MSE / Var y: a float, or shape (targets,). Undefined if y is constant.
 
     Examples
@@ -75,7 +75,7 @@ def r2(y_true: Data, y_pred: Data, weights: Data | None = None) -> Figure:
     return _measured(y_true, y_pred, weights, ["r2"])["r2"]
 
 
-def report(y_true: Data, y_pred: Data, weights: Data | None = None) -> dict[str, Figure]:
+def report(y_true: Data, y_pred: Data, weights: Data | None = None) -> dict[str, Statistic]:
     """All five measures, from one pass over the data.
 
     Parameters
@@ -100,8 +100,8 @@ def report(y_true: Data, y_pred: Data, weights: Data | None = None) -> dict[str,
 
 def _measured(
     y_true: Data, y_pred: Data, weights: Data | None, wanted: Sequence[str]
-) -> dict[str, Figure]:
-    data = samples(y_true, y_pred, weights, ("y_true", "y_pred"))
+) -> dict[str, Statistic]:
+    data = read_samples(y_true, y_pred, weights, ("y_true", "y_pred"))
     true, predicted = data.x, data.y
     if true.width != predicted.width:
         raise ValueError(
@@ -110,9 +110,9 @@ def _measured(
         )
     if set(true.names or ()) & set(predicted.names or ()):
         data = data._replace(y=data.schema.x.read(y_pred, "y_pred").columns)
-    measures = measured(data, wanted)
+    measures = measure_errors(data, wanted)
     if "mape" in wanted and np.isnan(measures["mape"]).any():
         warn("MAPE is undefined: y_true has a zero", UndefinedWarning)
     if "r2" in wanted and np.isnan(measures["r2"]).any():
         warn("R² is undefined: y_true is constant", UndefinedWarning)
-    return {name: frozen(measures[name].squeeze()) for name in wanted}
+    return {name: freeze(measures[name].squeeze()) for name in wanted}

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from ._data.frames import Data, as_table
 from ._data.pairing import check_paired
 from ._model.solution import Solution
-from ._model.solver import solve, solved
+from ._model.solver import solve, solve_quietly
 from ._moments.moments import Moments
 from ._numerics.arrays import Array
 from .metrics import r2
@@ -76,7 +76,7 @@ class LinearMMSE(MultiOutputMixin, RegressorMixin, BaseEstimator):
             self._rows = moments
             return self
         # The first few rows are always singular, which deserves no warning.
-        return self._solve(solved, moments)
+        return self._solve(solve_quietly, moments)
 
     def predict(self, X: Data) -> Array:
         """The estimates, shape (rows,) or (rows, targets)."""

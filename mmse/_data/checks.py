@@ -21,17 +21,17 @@ LONG = 2**53
 LAST_BITS = 0x7FF
 
 
-def numeric(values: Any, label: str, allows_gaps: bool = False) -> Array:
+def as_numeric(values: Any, label: str, allows_gaps: bool = False) -> Array:
     """``values`` as a numeric array, not copied if it is one. Allowed gaps become NaN."""
     if type(values) is np.ndarray and values.dtype.kind in "biufc":
         return values
     mask = getattr(values, "mask", None)  # NumPy's or astropy's; pandas' is a method
     if isinstance(mask, (np.ndarray, np.bool_)) and mask.any():
         if allows_gaps:
-            return np.where(mask, np.nan, numeric(np.asarray(values), label, allows_gaps))
+            return np.where(mask, np.nan, as_numeric(np.asarray(values), label, allows_gaps))
         place = _place(np.argwhere(mask)[0])
         raise ValueError(f"{label} has a masked value{place}; drop or fill it")
-    array = rectangular(values.magnitude if is_quantity(values) else values, label)
+    array = as_rectangular(values.magnitude if is_quantity(values) else values, label)
     if array.dtype.kind in "biufc":
         return array
     if array.dtype.kind in "mM":
@@ -50,7 +50,7 @@ def numeric(values: Any, label: str, allows_gaps: bool = False) -> Array:
     return cells.astype(complex if is_complex else float)
 
 
-def rectangular(values: Any, label: str) -> Array:
+def as_rectangular(values: Any, label: str) -> Array:
     """``values`` as an array of any dtype."""
     try:
         return np.asarray(values)
@@ -63,23 +63,23 @@ def is_quantity(values: object) -> bool:
     return hasattr(type(values), "magnitude")
 
 
-def floating(values: Any, label: str) -> Array:
+def as_floating(values: Any, label: str) -> Array:
     """``values`` as float64 or complex128, not copied if they are already."""
-    array = numeric(values, label)
+    array = as_numeric(values, label)
     return array.astype(complex if array.dtype.kind == "c" else float, copy=False)
 
 
-def finite(values: Any, label: str) -> Array:
-    """Do what `floating` does, and refuse NaN and infinity."""
-    array = floating(values, label)
+def check_finite(values: Any, label: str) -> Array:
+    """Do what `as_floating` does, and refuse NaN and infinity."""
+    array = as_floating(values, label)
     if not np.isfinite(array).all():
         index = tuple(np.argwhere(~np.isfinite(array))[0])
-        raise not_finite(label, array[index], _place(index))
+        raise make_nonfinite_error(label, array[index], _place(index))
     return array
 
 
 @cache
-def resolution(dtype: np.dtype[Any]) -> float:
+def get_resolution(dtype: np.dtype[Any]) -> float:
     """The relative spacing of a dtype's values, and 0 for integers, which are exact."""
     return float(np.finfo(dtype).eps) if dtype.kind in "fc" else 0.0
 
@@ -90,15 +90,15 @@ def are_whole(values: Array, resolution: Array) -> Array:
     return (values == np.rint(values)) & (np.abs(values) <= largest)
 
 
-def not_finite(label: str, value: Any, place: str) -> ValueError:
+def make_nonfinite_error(label: str, value: Any, place: str) -> ValueError:
     """The error for a NaN or an infinity."""
     what = "a missing value (NaN)" if np.isnan(value) else "an infinite value"
     return ValueError(f"{label} has {what}{place}; drop or fill it")
 
 
-def sequence(values: Any, label: str) -> Array:
+def check_sequence(values: Any, label: str) -> Array:
     """A finite, non-empty vector of floats. A single column counts as one."""
-    array = finite(values, label)
+    array = check_finite(values, label)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1 or not array.size:
@@ -106,16 +106,16 @@ def sequence(values: Any, label: str) -> Array:
     return array
 
 
-def row_weights(values: Any, shape: tuple[int, ...]) -> Array:
+def check_row_weights(values: Any, shape: tuple[int, ...]) -> Array:
     """The positive weights of new rows that stand in this shape, or in its last axes."""
-    weights = finite(values, "weights")
+    weights = check_finite(values, "weights")
     is_fitting = weights.shape == shape[len(shape) - weights.ndim :]
     if not is_fitting or weights.dtype != float or (weights <= 0).any():
         raise ValueError("weights must be positive: one number, or one for each row of X")
     return weights
 
 
-def nonnegative(value: Any, label: str) -> float:
+def check_nonnegative(value: Any, label: str) -> float:
     """A finite real number that is at least 0."""
     if not isinstance(value, (float, Real)):  # the first is much quicker to tell
         raise TypeError(f"{label} must be a real number, not {value!r:.60}")
@@ -124,14 +124,14 @@ def nonnegative(value: Any, label: str) -> float:
     return float(value)
 
 
-def positive(value: Any, label: str) -> float:
+def check_positive(value: Any, label: str) -> float:
     """A finite real number above 0."""
-    if nonnegative(value, label) == 0:
+    if check_nonnegative(value, label) == 0:
         raise ValueError(f"{label} must be above 0")
     return float(value)
 
 
-def whole(value: Any, label: str, least: float = 1, most: float = math.inf) -> int:
+def check_integer(value: Any, label: str, least: float = 1, most: float = math.inf) -> int:
     """An integer within bounds."""
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise TypeError(f"{label} must be a whole number, not {value!r:.60}")
@@ -141,7 +141,7 @@ def whole(value: Any, label: str, least: float = 1, most: float = math.inf) -> i
     return int(value)
 
 
-def choice(value: Any, label: str, options: Sequence[str]) -> str:
+def check_choice(value: Any, label: str, options: Sequence[str]) -> str:
     """One of some words."""
     if not isinstance(value, str) or value not in options:
         words = ", ".join(f'"{option}"' for option in options[:-1])
@@ -149,7 +149,7 @@ def choice(value: Any, label: str, options: Sequence[str]) -> str:
     return value
 
 
-def distinct(names: Iterable[Any], label: str) -> tuple[str, ...]:
+def check_distinct(names: Iterable[Any], label: str) -> tuple[str, ...]:
     """Names as strings, none of them twice."""
     texts = tuple(map(str, names))
     if len(set(texts)) < len(texts):
@@ -158,7 +158,7 @@ def distinct(names: Iterable[Any], label: str) -> tuple[str, ...]:
     return texts
 
 
-def positions(wanted: Any, names: Sequence[str], label: str) -> list[int]:
+def find_columns(wanted: Any, names: Sequence[str], label: str) -> list[int]:
     """Where each of the ``wanted`` columns, given by name or by number, stands in ``names``."""
     if isinstance(wanted, slice):
         return list(range(len(names))[wanted])
@@ -166,23 +166,27 @@ def positions(wanted: Any, names: Sequence[str], label: str) -> list[int]:
     found = []
     for column in [wanted] if isinstance(wanted, (str, Integral)) else wanted:
         if not isinstance(column, str):
-            number = whole(column, f"a column number in {label}", -len(names), len(names) - 1)
+            number = check_integer(
+                column, f"a column number in {label}", -len(names), len(names) - 1
+            )
             found.append(number % len(names))
         elif column in index:
             found.append(index[column])
         else:
-            raise ValueError(f"{label} has no column {column!r}; {suggestion(column, names)}")
+            raise ValueError(f"{label} has no column {column!r}; {suggest_name(column, names)}")
     return found
 
 
-def suggestion(name: str, names: Sequence[str]) -> str:
+def suggest_name(name: str, names: Sequence[str]) -> str:
     """A hint for someone who asked for ``name`` where there are only ``names``."""
     folded = {known.casefold(): known for known in names}
     close = difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0.7)
-    return f"did you mean {folded[close[0]]!r}?" if close else f"the columns are {listing(names)}"
+    return (
+        f"did you mean {folded[close[0]]!r}?" if close else f"the columns are {format_names(names)}"
+    )
 
 
-def listing(names: Sequence[str], most: int = 12) -> str:
+def format_names(names: Sequence[str], most: int = 12) -> str:
     """Quoted names for a message, cut short if there are many."""
     shown = ", ".join(f"{name!r:.60}" for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

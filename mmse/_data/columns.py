@@ -12,11 +12,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._numerics.arrays import Array
-from .._numerics.threads import block_length, sum_blocks
-from .checks import LAST_BITS, LONG, listing, not_finite, numeric, positions, resolution
+from .._numerics.threads import choose_block_length, sum_blocks
+from .checks import (
+    LAST_BITS,
+    LONG,
+    as_numeric,
+    find_columns,
+    format_names,
+    get_resolution,
+    make_nonfinite_error,
+)
 from .frames import Table, as_table, is_dask, is_sparse, series_name
-from .pairing import common_labels, row_labels
-from .parts import Days, Deferred, Gapped, Indicators, Labels, some_rows
+from .pairing import check_same_labels, get_row_labels
+from .parts import Days, Deferred, Gapped, Indicators, Labels, take_rows
 from .series import series_part
 
 if TYPE_CHECKING:
@@ -60,7 +68,7 @@ class Columns:
 
     def take(self, rows: slice | Array) -> Columns:
         """Some rows, given as a slice or as an array of row numbers."""
-        return self.with_parts([some_rows(part, rows) for part in self.parts])
+        return self.with_parts([take_rows(part, rows) for part in self.parts])
 
     def with_parts(self, parts: list[Any]) -> Columns:
         """The same columns with other rows."""
@@ -134,7 +142,7 @@ class Columns:
                     gaps[rows] |= lacking.any(axis=1)
             return 0
 
-        sum_blocks(self.rows, block_length(self.width, 1), lambda: kernel)
+        sum_blocks(self.rows, choose_block_length(self.width, 1), lambda: kernel)
         return gaps
 
     def block(self, rows: slice) -> Array:
@@ -201,7 +209,7 @@ class Columns:
 
     def resolution(self) -> list[float]:
         """The relative rounding that each column has suffered."""
-        own = [eps for part in self.parts for eps in [resolution(part.dtype)] * part.shape[1]]
+        own = [eps for part in self.parts for eps in [get_resolution(part.dtype)] * part.shape[1]]
         return own if self.inherited is None else np.maximum(own, self.inherited).tolist()
 
     def magnitudes(self, weights: Array | None = None) -> Array:
@@ -222,15 +230,15 @@ class Columns:
                 row, column = np.argwhere(~np.isfinite(size.T))[0]
                 name = repr(self.names[column]) if self.names else column
                 place = f" at row {rows.start + row}" + ("" if self.flat else f", column {name}")
-                raise not_finite(self.label, size[column, row], place)
+                raise make_nonfinite_error(self.label, size[column, row], place)
             return [largest]
 
         return np.max(
-            sum_blocks(self.rows, block_length(self.width + 1, 1), lambda: kernel), axis=0
+            sum_blocks(self.rows, choose_block_length(self.width + 1, 1), lambda: kernel), axis=0
         )
 
 
-def columns(
+def as_columns(
     data: Any,
     label: str,
     wanted: Sequence[str] | None = None,
@@ -258,17 +266,17 @@ def columns(
             source.sum_duplicates()
         return Columns([Deferred(source, type(source).toarray, data.shape, data.dtype)], label)
     if table := table or as_table(data, label):
-        found = _from_table(table, row_labels(data), label, wanted, allows_gaps)
+        found = _from_table(table, get_row_labels(data), label, wanted, allows_gaps)
     elif hasattr(data, "name") and len(data.shape) == 1:
         names = (name,) if (name := series_name(data)) else None
         if names and wanted and len(wanted) == 1:
-            positions(wanted, names, label)
+            find_columns(wanted, names, label)
         found = Columns(
-            [series_part(data, label, allows_gaps)], label, names, True, row_labels(data)
+            [series_part(data, label, allows_gaps)], label, names, True, get_row_labels(data)
         )
     else:
         dense = data.toarray() if is_sparse(data) else data
-        return _from_array(dense, label, row_labels(data), allows_gaps)
+        return _from_array(dense, label, get_row_labels(data), allows_gaps)
     if not is_raw and found.is_raw:
         _refuse_raw(found)
     return found
@@ -280,11 +288,11 @@ def _refuse_raw(found: Columns) -> None:
         if isinstance(part, Days):
             raise TypeError(f"{label} holds dates or durations; convert them to a number")
         if isinstance(part, Labels):
-            raise TypeError(f"{label} has {listing(part.levels[:1])}, which is not a number")
+            raise TypeError(f"{label} has {format_names(part.levels[:1])}, which is not a number")
 
 
 def _from_array(data: Any, label: str, index: Any, allows_gaps: bool) -> Columns:
-    array = numeric(data, label, allows_gaps)
+    array = as_numeric(data, label, allows_gaps)
     if array.ndim not in (1, 2):
         raise ValueError(f"{label} has shape {array.shape}; give it one row for each sample")
     if array.ndim == 1:
@@ -304,9 +312,9 @@ def _from_table(
     if whole is not None and whole.dtype.kind in "biufc":
         return Columns([whole], label, names, False, index)
     labels = [f"{label} column {name!r}" for name in names]
-    series = [table.column(j) for j in positions(names, table.names, label)]
+    series = [table.column(j) for j in find_columns(names, table.names, label)]
     if index is None:
-        index = common_labels(zip(labels, map(row_labels, series), strict=True))
+        index = check_same_labels(zip(labels, map(get_row_labels, series), strict=True))
     parts = [series_part(*pair, allows_gaps) for pair in zip(series, labels, strict=True)]
     if len(lengths := {part.shape[0] for part in parts}) > 1:
         raise ValueError(f"{label} has columns of unequal length, {sorted(lengths)}")

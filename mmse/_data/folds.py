@@ -7,7 +7,7 @@ import numpy as np
 from .._numerics.arrays import Array
 
 
-def shuffled_folds(start: int, count: int, folds: int) -> Array:
+def deal_shuffled_folds(start: int, count: int, folds: int) -> Array:
     """The folds of ``count`` rows from row number ``start``: a fixed shuffle.
 
     Each run of ``folds`` rows is dealt one to a fold, beginning at a fold that a hash of the run's
@@ -22,7 +22,7 @@ def shuffled_folds(start: int, count: int, folds: int) -> Array:
     return dealt.ravel()[start - first * folds :][:count]
 
 
-def consecutive_folds(start: int, count: int, folds: int, rows: int) -> Array:
+def deal_consecutive_folds(start: int, count: int, folds: int, rows: int) -> Array:
     """The same where each fold is one run of ``rows`` rows in all, the longer runs first."""
     size, longer = divmod(rows, folds)
     ends = np.cumsum(size + (np.arange(folds) < longer))

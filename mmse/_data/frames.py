@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._numerics.arrays import Array
-from .checks import distinct
+from .checks import check_distinct
 
 # A frame of fewer values is quicker to copy than to take apart.
 _SMALL = 100_000
@@ -60,16 +60,16 @@ def as_table(data: Any, label: str) -> Table | None:
     if type(data) is np.ndarray and not data.dtype.names:
         return None
     if is_instance(data, "pandas", "DataFrame"):
-        names = distinct(data.columns.tolist(), label)
+        names = check_distinct(data.columns.tolist(), label)
         return Table(names, lambda j: data[data.columns[j]], lambda: _one_pandas_array(data))
     if isinstance(data, Mapping) and not is_sparse(data):
-        return Table(distinct(data, label), list(data.values()).__getitem__)
+        return Table(check_distinct(data, label), list(data.values()).__getitem__)
     if isinstance(data, tuple) and hasattr(data, "_fields"):
         return Table(data._fields, data.__getitem__)
     if fields := getattr(getattr(data, "dtype", None), "names", None):
         return Table(fields, lambda j: data[fields[j]])
     if is_instance(data, "xarray", "DataArray") and data.ndim == 2 and data.dims[1] in data.indexes:
-        return Table(distinct(data.indexes[data.dims[1]], label), lambda j: data[:, j])
+        return Table(check_distinct(data.indexes[data.dims[1]], label), lambda j: data[:, j])
     if is_instance(data, "polars", "DataFrame") and not _stored_indexes(data.columns):
         # To wrap it would add a third to a small fit.
         return Table(tuple(data.columns), data.to_series, lambda: _one_array(data, data.dtypes))
@@ -85,7 +85,7 @@ def as_table(data: Any, label: str) -> Table | None:
     if not isinstance(frame, narwhals.DataFrame):
         return None
     frame = frame.drop(_stored_indexes(frame.columns))
-    names = distinct(frame.columns, label)
+    names = check_distinct(frame.columns, label)
     return Table(
         names,
         lambda j: frame.get_column(names[j]).to_native(),

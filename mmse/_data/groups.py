@@ -29,7 +29,7 @@ class Groups(NamedTuple):
         return np.arange(start, stop) if self.order is None else self.order[start:stop]
 
 
-def grouped(given: Any, label: str) -> Groups:
+def group_rows(given: Any, label: str) -> Groups:
     """Group rows by labels of any kind. Rows that lack one come before the first edge."""
     keys, levels = _keys(given, label)
     rows = len(keys)
@@ -52,7 +52,7 @@ def _keys(given: Any, label: str) -> tuple[Array, Array | None]:
         values = np.asarray(given)
         if values.ndim == 1 and values.dtype.kind in "iu":
             return values, None
-    return coded(given, label)
+    return encode_labels(given, label)
 
 
 def _sorted(keys: Array) -> tuple[Array, Array]:
@@ -70,7 +70,7 @@ def _sorted(keys: Array) -> tuple[Array, Array]:
     return order, tagged
 
 
-def coded(given: Any, label: str) -> tuple[Array, Array]:
+def encode_labels(given: Any, label: str) -> tuple[Array, Array]:
     """Each label's place among the distinct labels, or `MISSING`, and those labels, sorted.
 
     The rows of a frame or of a matrix count as tuples.
@@ -84,7 +84,7 @@ def coded(given: Any, label: str) -> tuple[Array, Array]:
         return _ranked(codes, np.asarray(distinct))
     if (masked := masked_integers(given)) is not None:
         codes = np.full(len(masked), MISSING)
-        codes[~masked.mask], distinct = coded(masked.compressed(), label)
+        codes[~masked.mask], distinct = encode_labels(masked.compressed(), label)
         return codes, distinct
     if isinstance(given, (str, bytes)) or not hasattr(given, "__len__"):
         raise TypeError(f"{label} is {given!r:.60}; give a label for each row")
@@ -159,7 +159,7 @@ def _typed(labels: Array) -> Array:
 
 
 def _coded_together(columns: list[Any], label: str) -> tuple[Array, Array]:
-    parts = [coded(column, label) for column in columns]
+    parts = [encode_labels(column, label) for column in columns]
     if len(parts) == 1:
         return parts[0]
     keys = np.zeros(len(parts[0][0]), np.intp)
@@ -168,37 +168,40 @@ def _coded_together(columns: list[Any], label: str) -> tuple[Array, Array]:
         _, firsts, keys = np.unique(keys, return_index=True, return_inverse=True)
     is_whole = np.all([codes[firsts] != MISSING for codes, _ in parts], axis=0)
     cells = zip(
-        *(shown(distinct[codes[firsts[is_whole]]]) for codes, distinct in parts), strict=True
+        *(as_python_labels(distinct[codes[firsts[is_whole]]]) for codes, distinct in parts),
+        strict=True,
     )
     ranks = np.where(is_whole, is_whole.cumsum() - 1, MISSING)
     return ranks[keys], np.fromiter(cells, object, is_whole.sum())
 
 
-def shown(labels: Array) -> list[Any]:
+def as_python_labels(labels: Array) -> list[Any]:
     """Labels as Python's own values. Dates stay NumPy's, which could else become integers."""
     return list(labels) if labels.dtype.kind in "mM" else labels.tolist()
 
 
-def matched(first: Array, second: Array) -> tuple[Array, Array, Array]:
+def unite_labels(first: Array, second: Array) -> tuple[Array, Array, Array]:
     """The union of two arrays of distinct labels, sorted, and where each one's stand in it."""
     if first.dtype.kind == second.dtype.kind:
         both = np.concatenate([first, second])
     else:  # NumPy would turn numbers into text
-        both = np.fromiter(shown(first) + shown(second), object)
-    codes, union = coded(both, "the groups")
+        both = np.fromiter(as_python_labels(first) + as_python_labels(second), object)
+    codes, union = encode_labels(both, "the groups")
     return union, codes[: len(first)], codes[len(first) :]
 
 
-def located(groups: Array | None, given: Any, label: str) -> Array:
+def locate_groups(groups: Array | None, given: Any, label: str) -> Array:
     """Where each given label stands among ``groups``."""
     if groups is None:
         raise ValueError(f"{label} needs fits of groups, as fit(X, y, by=labels) makes them")
-    codes, distinct = coded(given, label)
+    codes, distinct = encode_labels(given, label)
     if (codes == MISSING).any():
         raise ValueError(f"{label} has a missing value at row {codes.argmin()}; drop or fill it")
-    union, ours, theirs = matched(groups, distinct)
+    union, ours, theirs = unite_labels(groups, distinct)
     places = np.full(len(union), MISSING)
     places[ours] = np.arange(len(groups))
     if len(unknown := distinct[places[theirs] == MISSING]):
-        raise ValueError(f"there is no group {shown(unknown)[0]!r:.60}; see groups for the labels")
+        raise ValueError(
+            f"there is no group {as_python_labels(unknown)[0]!r:.60}; see groups for the labels"
+        )
     return places[theirs][codes]

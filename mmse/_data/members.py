@@ -9,19 +9,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._numerics.arrays import Array, Index
-from .checks import numeric, positions
+from .checks import as_numeric, find_columns
 from .frames import as_table, is_sparse
-from .groups import grouped
+from .groups import group_rows
+from .layout import (
+    StackLayout,
+    broadcast_stack_shapes,
+    count_axes,
+    flatten_stack,
+    has_stack_axes,
+    is_one_target,
+)
 from .pairing import check_axes
-from .roster import Roster, axes_of, flattened, has_stack_axes, is_one_target, stack_shape
 from .samples import (
     NoRows,
     Samples,
     WeightType,
+    attach_weights,
     check_labelled,
     clustered_samples,
-    samples,
-    weighed,
+    read_samples,
     without_gaps,
 )
 from .schema import Missing, is_dropping
@@ -40,7 +47,7 @@ class Members:
     Among all their rows, each one's begin at ``starts``, and those at ``gaps`` were dropped.
     """
 
-    roster: Roster
+    layout: StackLayout
     data: Samples
     starts: Array
     lengths: Array
@@ -67,11 +74,11 @@ class Members:
         """Which members have any row present."""
         if self.data.weights is None:
             return self.lengths > 0
-        return np.array([self.member(i).rows_present > 0 for i in range(self.roster.size)])
+        return np.array([self.member(i).rows_present > 0 for i in range(self.layout.size)])
 
     def check(self, index: int) -> None:
         """Refuse a member's first NaN or infinity."""
-        with self.roster.naming(index):
+        with self.layout.naming(index):
             self.member(index).magnitudes()
 
 
@@ -87,7 +94,7 @@ class Runs(Members):
         groups: Array | None = None,
     ) -> None:
         self.data, self.starts, self.lengths, self.order = data, starts, lengths, order
-        self.roster = Roster(starts.shape, groups, data.dropped)
+        self.layout = StackLayout(starts.shape, groups, data.dropped)
         if data.gaps is not None:
             self.gaps = data.gaps if order is None else np.flatnonzero(np.isin(order, data.gaps))
 
@@ -131,9 +138,9 @@ class Runs(Members):
         try:
             self.data._replace(weights=weights).magnitudes()
         except ValueError:
-            if self.roster.groups is None:  # a row may lie in many windows
+            if self.layout.groups is None:  # a row may lie in many windows
                 raise
-            with self.roster.naming(index):
+            with self.layout.naming(index):
                 raise
 
 
@@ -153,24 +160,26 @@ class Stack(Members):
             raise TypeError("a stack takes no sparse X; use X.toarray(), or several targets")
         check_axes(X=X, y=y, weights=weights)
         drops = is_dropping(missing)
-        x, y = numeric(X, "X", drops), numeric(y, "y", drops)
+        x, y = as_numeric(X, "X", drops), as_numeric(y, "y", drops)
         x = x.reshape(-1, 1) if x.ndim < 2 else x
         self.shared = X if as_table(X, "X") else None  # it has the names
         self.is_flat = is_one_target(x.shape, y.shape)
         arrays = {"X": x, "y": y[..., None] if self.is_flat else y}
         if weights is not None:
-            arrays["weights"] = numeric(weights, "weights", drops)[..., None]
+            arrays["weights"] = as_numeric(weights, "weights", drops)[..., None]
         for label, array in arrays.items():
             if array.shape[-2:-1] != x.shape[-2:-1]:
                 raise ValueError(
                     f"X has {x.shape[-2]:,} rows in each member but {label} has shape "
                     f"{np.shape(y if label == 'y' else weights)}; give one row for each sample"
                 )
-        self.roster = Roster(stack_shape({k: a.shape[:-2] for k, a in arrays.items()}))
-        self.x, self.y, *rest = (flattened(a, self.roster.shape, 2) for a in arrays.values())
+        self.layout = StackLayout(
+            broadcast_stack_shapes({k: a.shape[:-2] for k, a in arrays.items()})
+        )
+        self.x, self.y, *rest = (flatten_stack(a, self.layout.shape, 2) for a in arrays.values())
         self.weights = rest[0][..., 0] if rest else None
-        self.lengths = np.full(self.roster.size, x.shape[-2])
-        self.starts = np.arange(self.roster.size) * x.shape[-2]
+        self.lengths = np.full(self.layout.size, x.shape[-2])
+        self.starts = np.arange(self.layout.size) * x.shape[-2]
         self.weight_type = weight_type
         table = self._table(0, None, "precision")
         if self.weights is None:
@@ -180,7 +189,7 @@ class Stack(Members):
         if drops:
             gaps: Any = np.isnan(self.x).any(axis=2) | np.isnan(self.y).any(axis=2)
             self.weights, self.gaps = without_gaps(self.weights, gaps)
-            self.roster = self.roster._replace(dropped=len(self.gaps))
+            self.layout = self.layout._replace(dropped=len(self.gaps))
         first = None if self.weights is None else self.weights[0]
         self.data = table._replace(weights=first, weight_type=weight_type)
 
@@ -191,13 +200,13 @@ class Stack(Members):
         if self.weight_type == "frequency" and weights.dtype.kind == "f":
             suspects.append((weights > np.floor(weights)).argmax())
         for index in np.array(suspects) // weights.shape[1]:
-            with self.roster.naming(index), suppress(NoRows):
+            with self.layout.naming(index), suppress(NoRows):
                 self._table(index, weights[index], self.weight_type)
 
     def _table(self, index: int, weights: Array | None, weight_type: WeightType) -> Samples:
         x = self.x[index] if self.shared is None else self.shared
         y = self.y[index, :, 0] if self.is_flat else self.y[index]
-        return samples(x, y, weights, weight_type=weight_type)
+        return read_samples(x, y, weights, weight_type=weight_type)
 
     def member(self, index: int) -> Samples:
         """The rows of one member."""
@@ -205,14 +214,14 @@ class Stack(Members):
         if self.weights is None:
             return data
         dropped = int(self.dropped(index))
-        return weighed(data.x, data.y, self.weights[index], dropped, self.weight_type)
+        return attach_weights(data.x, data.y, self.weights[index], dropped, self.weight_type)
 
     def own(self, values: Any, index: int) -> Array:
         """One member's part of something that has a value for each row."""
-        shape = (*self.roster.shape, self.x.shape[1])
+        shape = (*self.layout.shape, self.x.shape[1])
         if np.shape(values)[-1:] != shape[-1:]:
             raise ValueError(f"cluster has shape {np.shape(values)}; give a label for each row")
-        return np.broadcast_to(values, shape)[np.unravel_index(index, self.roster.shape)]
+        return np.broadcast_to(values, shape)[np.unravel_index(index, self.layout.shape)]
 
     def batch(self, index: Index) -> Batch:
         """The rows of some members."""
@@ -229,7 +238,7 @@ def grouped_samples(
         reserved = tuple(by) if isinstance(by, list) else (by,)
     else:
         (labels, X), reserved = labels_in(X, by), ()
-    groups, edges, order = grouped(labels, "by")
+    groups, edges, order = group_rows(labels, "by")
     gaps = np.zeros(edges[-1], bool)
     gaps[slice(edges[0]) if order is None else order[: edges[0]]] = True
     data, clusters = clustered_samples(
@@ -247,13 +256,13 @@ def are_names(by: Any, names: Collection[Any]) -> bool:
 
 def labels_in(frame: Any, by: Any) -> tuple[Any, Any]:
     """The labels that ``by`` gives or names, and the frame without any columns that it names."""
-    if isinstance(by, list) and any(hasattr(each, "name") for each in by[:1] if axes_of(each)):
+    if isinstance(by, list) and any(hasattr(each, "name") for each in by[:1] if count_axes(each)):
         raise TypeError("by is a list of columns; give their names, or one frame of them")
     table = as_table(frame, "X")
     if table is None or not are_names(by, table.names):
         return by, frame
     names = [by] if isinstance(by, str) else by
-    positions(names, table.names, "for by, the frame")
+    find_columns(names, table.names, "for by, the frame")
     columns = {name: table.column(j) for j, name in enumerate(table.names)}
     labels = {name: columns.pop(name) for name in names}
     return labels[names[0]] if len(names) == 1 else labels, columns
@@ -264,7 +273,7 @@ def members_of(
 ) -> tuple[Members, Any]:
     """A stack or groups, and any clusters, for `Members.own` to pick from.
 
-    The options are ``missing``, ``weight_type`` and perhaps ``has_constant``, as for `samples`.
+    The options are ``missing``, ``weight_type`` and perhaps ``has_constant``, as for `read_samples`.
     """
     if not has_stack_axes(X, y):
         return grouped_samples(X, y, weights, by, cluster, *options)

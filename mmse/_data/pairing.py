@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import Any
 
-from .checks import listing, positions
+from .checks import find_columns, format_names
 from .frames import is_instance
 
 
@@ -14,14 +14,14 @@ def _is_pandas(data: object) -> bool:
     return is_instance(data, "pandas", "Series") or is_instance(data, "pandas", "DataFrame")
 
 
-def row_labels(data: Any) -> Any:
+def get_row_labels(data: Any) -> Any:
     """The pandas index that labels the rows of ``data``, or None."""
     if is_instance(data, "xarray", "DataArray"):
         return data.indexes.get(data.dims[0]) if data.ndim else None
     return data.index if _is_pandas(data) else None
 
 
-def common_labels(labelled: Iterable[tuple[str, Any]]) -> Any:
+def check_same_labels(labelled: Iterable[tuple[str, Any]]) -> Any:
     """The one index of several named ones, or None. Rows are paired only where labels agree."""
     indexes = [(name, index) for name, index in labelled if index is not None]
     for name, index in indexes[1:]:
@@ -41,10 +41,10 @@ def common_labels(labelled: Iterable[tuple[str, Any]]) -> Any:
 
 def check_paired(**named: object) -> None:
     """Refuse arguments whose rows are labelled, and labelled differently."""
-    common_labels((name, row_labels(data)) for name, data in named.items())
+    check_same_labels((name, get_row_labels(data)) for name, data in named.items())
 
 
-def in_order(given: Any, labels: Sequence[Any] | None, what: str, axis: int = 0) -> Any:
+def reorder_by_labels(given: Any, labels: Sequence[Any] | None, what: str, axis: int = 0) -> Any:
     """A pandas object with one axis in the order of ``labels``. Anything else is left as it is.
 
     Other labels are refused, unless either side has merely 0, 1, …, or there is just one.
@@ -55,11 +55,11 @@ def in_order(given: Any, labels: Sequence[Any] | None, what: str, axis: int = 0)
     if own == wanted or len(own) == len(wanted) == 1:
         return given
     if sorted(own) == sorted(set(wanted)):
-        return given.take(positions(wanted, own, what), axis=axis)
+        return given.take(find_columns(wanted, own, what), axis=axis)
     if _are_numbering(own) or _are_numbering(wanted):
         return given
     raise ValueError(
-        f"{what} is labelled {listing(own)}, not {listing(wanted)}; relabel it, "
+        f"{what} is labelled {format_names(own)}, not {format_names(wanted)}; relabel it, "
         "or pass .to_numpy() to go by position"
     )
 
@@ -68,12 +68,12 @@ def _are_numbering(labels: list[str]) -> bool:
     return labels == list(map(str, range(len(labels))))
 
 
-def covariance_in_order(given: Any, labels: Sequence[Any] | None, what: str) -> Any:
-    """`in_order` for a series of variances, or for both axes of a frame."""
-    return in_order(in_order(given, labels, what), labels, what, axis=1)
+def reorder_covariance(given: Any, labels: Sequence[Any] | None, what: str) -> Any:
+    """`reorder_by_labels` for a series of variances, or for both axes of a frame."""
+    return reorder_by_labels(reorder_by_labels(given, labels, what), labels, what, axis=1)
 
 
-def text_columns(data: Any) -> list[str] | None:
+def get_text_columns(data: Any) -> list[str] | None:
     """The names of a pandas frame's columns, if they are text."""
     is_frame = is_instance(data, "pandas", "DataFrame")
     return list(data.columns) if is_frame and data.columns.inferred_type == "string" else None
@@ -89,4 +89,4 @@ def check_axes(**named: Any) -> None:
                 f"{first} has the dimensions {a.dims}, {second} {b.dims}; transpose one"
             )
         for dim in common:
-            common_labels([(first, a.indexes.get(dim)), (second, b.indexes.get(dim))])
+            check_same_labels([(first, a.indexes.get(dim)), (second, b.indexes.get(dim))])

@@ -112,7 +112,7 @@ def _rows_of(source: Any, rows: slice | Array) -> Any:
     return source.take(rows) if is_arrow and not isinstance(rows, slice) else source[rows]
 
 
-def some_rows(part: Any, rows: slice | Array) -> Any:
+def take_rows(part: Any, rows: slice | Array) -> Any:
     """Rows of an array or a stand-in, given as a slice or as row numbers. None is converted."""
     if isinstance(part, Indicators):
         values = None if part.values is None else part.values[rows]

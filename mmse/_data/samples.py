@@ -9,12 +9,12 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from .._numerics.arrays import Array
-from .checks import choice, not_finite, numeric, positions, resolution
-from .columns import Columns, columns
+from .checks import as_numeric, check_choice, find_columns, get_resolution, make_nonfinite_error
+from .columns import Columns, as_columns
 from .frames import Data, as_table
-from .groups import MISSING, coded
-from .pairing import common_labels, row_labels
-from .schema import Missing, Schema, Side, encoded, is_dropping, named_parts
+from .groups import MISSING, encode_labels
+from .pairing import check_same_labels, get_row_labels
+from .schema import ColumnSchema, Missing, Schema, encode_columns, is_dropping, named_parts
 from .terms.encoding import Encoding
 from .terms.formula import mentioned, parsed
 from .terms.rounding import inherited
@@ -45,18 +45,18 @@ class Samples(NamedTuple):
     @property
     def schema(self) -> Schema:
         """What the columns stand for."""
-        return Schema(Side.of(self.x), Side.of(self.y), self.y.flat)
+        return Schema(ColumnSchema.of(self.x), ColumnSchema.of(self.y), self.y.flat)
 
     def take(self, rows: slice | Array) -> Samples:
         """Some rows, given as a slice or as an array of row numbers."""
         weights = None if self.weights is None else self.weights[rows]
-        return weighed(self.x.take(rows), self.y.take(rows), weights, 0, self.weight_type)
+        return attach_weights(self.x.take(rows), self.y.take(rows), weights, 0, self.weight_type)
 
     def resolution(self) -> Any:
         """The relative rounding that each column has suffered, or all of them."""
         dtypes = {part.dtype for part in self.x.parts + self.y.parts}
         if len(dtypes) == 1 and self.x.inherited is None:
-            return resolution(dtypes.pop())
+            return get_resolution(dtypes.pop())
         return np.array(self.x.resolution() + self.y.resolution())
 
     def magnitudes(self) -> Array:
@@ -64,7 +64,7 @@ class Samples(NamedTuple):
         return np.concatenate([side.magnitudes(self.weights) for side in (self.x, self.y)])
 
 
-def samples(
+def read_samples(
     x: Data,
     y: Data,
     weights: Data | None = None,
@@ -88,11 +88,11 @@ def samples(
         if not (features and targets):
             features, targets = _parsed(x, _table(y).names, [weights, *reserved])
         weights = column_of(y, weights, "weights")
-        left = columns(y, "the frame", features.inputs, allows_gaps=drops, is_raw=True)
-        right = columns(y, "the frame", targets.inputs, allows_gaps=drops, is_raw=True)
+        left = as_columns(y, "the frame", features.inputs, allows_gaps=drops, is_raw=True)
+        right = as_columns(y, "the frame", targets.inputs, allows_gaps=drops, is_raw=True)
     else:
-        left = columns(x, labels[0], allows_gaps=drops, is_raw=labels[0] == "X")
-        right = columns(y, labels[1], allows_gaps=drops)
+        left = as_columns(x, labels[0], allows_gaps=drops, is_raw=labels[0] == "X")
+        right = as_columns(y, labels[1], allows_gaps=drops)
         if left.is_raw and not features:
             features = Encoding.plain(left.names or ("x0",))
     weights = paired_weights(left, right, weights, drops)
@@ -101,11 +101,11 @@ def samples(
     if drops:
         weights, gaps = without_gaps(weights, _all_gaps(left, right, gaps))
         dropped = len(gaps)
-    data = weighed(left, right, weights, dropped, weight_type)
+    data = attach_weights(left, right, weights, dropped, weight_type)
     if dropped:
         data = data._replace(gaps=gaps)
     if not data.rows_present:
-        raise no_rows(dropped)
+        raise make_no_rows_error(dropped)
     if not features:
         return data
     if not has_constant:
@@ -116,7 +116,7 @@ def samples(
 def _parsed(formula: str, names: tuple[str, ...], reserved: list[Any]) -> tuple[Encoding, Encoding]:
     encodings = parsed(formula, names, reserved)
     set_aside = {name for name in reserved if isinstance(name, str)}
-    positions([name for name in mentioned(formula) if name not in set_aside], names, "the frame")
+    find_columns([name for name in mentioned(formula) if name not in set_aside], names, "the frame")
     return encodings
 
 
@@ -142,14 +142,18 @@ def clustered_samples(
 ) -> tuple[Samples, tuple[Array, Array] | None]:
     """The samples, and with ``cluster`` each row's code and the labels that those stand for."""
     read = partial(
-        samples, missing=missing, weight_type=weight_type, has_constant=has_constant, schema=schema
+        read_samples,
+        missing=missing,
+        weight_type=weight_type,
+        has_constant=has_constant,
+        schema=schema,
     )
     if cluster is None:
         return read(x, y, weights, gaps=gaps, reserved=reserved), None
     given = column_of(y, cluster, "cluster") if isinstance(x, str) else cluster
     if getattr(given, "shape", ())[1:] not in ((), (1,)):
         raise ValueError("cluster has several columns; errors are clustered one way, so give one")
-    codes, distinct = coded(given, "cluster")
+    codes, distinct = encode_labels(given, "cluster")
     is_lacking = codes == MISSING
     if gaps is not None:
         _check_length(is_lacking, len(gaps))
@@ -161,7 +165,7 @@ def clustered_samples(
 
 def check_labelled(data: Samples, given: Any, is_lacking: Array, label: str) -> None:
     """Refuse labels that are of other rows, or that a row which is present lacks."""
-    common_labels([("X", data.x.index), ("y", data.y.index), (label, row_labels(given))])
+    check_same_labels([("X", data.x.index), ("y", data.y.index), (label, get_row_labels(given))])
     _check_length(is_lacking, data.x.rows)
     if data.weights is not None:
         is_lacking = is_lacking & (data.weights > 0)
@@ -180,7 +184,7 @@ def column_of(frame: Any, column: Any, label: str) -> Any:
     if not isinstance(column, str):
         return column
     table = _table(frame)
-    return table.column(positions(column, table.names, f"for {label}, the frame")[0])
+    return table.column(find_columns(column, table.names, f"for {label}, the frame")[0])
 
 
 def _table(frame: Any) -> Any:
@@ -193,7 +197,9 @@ def paired_weights(x: Columns, y: Columns, weights: Any, allows_gaps: bool) -> A
     """Any weights as a vector, once the rows of all three are known to belong together."""
     if x.index is not None or y.index is not None:
         ours, theirs = ("the features", "the target") if x.label == y.label else (x.label, y.label)
-        common_labels([(ours, x.index), (theirs, y.index), ("weights", row_labels(weights))])
+        check_same_labels(
+            [(ours, x.index), (theirs, y.index), ("weights", get_row_labels(weights))]
+        )
     if x.rows != y.rows:
         remedy = "transpose it" if x.width == y.rows else "give one row for each sample"
         if y.width == x.rows != x.width and x.label == "X":
@@ -204,8 +210,8 @@ def paired_weights(x: Columns, y: Columns, weights: Any, allows_gaps: bool) -> A
     if weights is None:
         return None
     if hasattr(weights, "name"):
-        weights = columns(weights, "weights", allows_gaps=allows_gaps).parts[0][:]
-    weights = numeric(weights, "weights", allows_gaps)
+        weights = as_columns(weights, "weights", allows_gaps=allows_gaps).parts[0][:]
+    weights = as_numeric(weights, "weights", allows_gaps)
     if weights.shape not in ((x.rows,), (x.rows, 1)):
         raise ValueError(
             f"weights has shape {weights.shape}; give one for each of the {x.rows:,} rows"
@@ -216,7 +222,10 @@ def paired_weights(x: Columns, y: Columns, weights: Any, allows_gaps: bool) -> A
 
 
 def _check_type(weights: Array | None, weight_type: str) -> None:
-    if choice(weight_type, "weight_type", ("precision", "frequency", "absolute")) == "precision":
+    if (
+        check_choice(weight_type, "weight_type", ("precision", "frequency", "absolute"))
+        == "precision"
+    ):
         return
     if weights is None:
         raise ValueError(f'weight_type is "{weight_type}", but there are no weights; give them')
@@ -233,7 +242,7 @@ def without_gaps(weights: Array | None, gaps: Array) -> tuple[Array | None, Arra
     return np.where(gaps, 0, weights), np.flatnonzero(gaps)
 
 
-def no_rows(dropped: int) -> NoRows:
+def make_no_rows_error(dropped: int) -> NoRows:
     """The error for a fit of nothing."""
     if not dropped:
         return NoRows("there are no rows, or their weights are all zero; make one positive")
@@ -244,11 +253,11 @@ def no_rows(dropped: int) -> NoRows:
 
 def _encoded(data: Samples, features: Encoding, targets: Encoding | None) -> Samples:
     present = None if data.rows_present == data.x.rows else np.asarray(data.weights) > 0
-    x, y = encoded(data.x, features, present), data.y
+    x, y = encode_columns(data.x, features, present), data.y
     if x.encoding:
         x.inherited = inherited(x.encoding, named_parts(data.x, features), present)
     if targets:
-        y = encoded(y, targets, present)
+        y = encode_columns(y, targets, present)
         for variable in y.encoding.variables if y.encoding else ():
             if variable.is_category:
                 raise TypeError(f"the target {variable.name!r} is a category; it must be a number")
@@ -256,7 +265,7 @@ def _encoded(data: Samples, features: Encoding, targets: Encoding | None) -> Sam
     return data._replace(x=x, y=y)
 
 
-def weighed(
+def attach_weights(
     x: Columns,
     y: Columns,
     weights: Array | None,
@@ -273,14 +282,14 @@ def weighed(
             raise ValueError(
                 f"weights is negative at row {row}; a weight is a precision, 0 or more"
             )
-        raise not_finite("weights", weights[row], f" at row {row}")
+        raise make_nonfinite_error("weights", weights[row], f" at row {row}")
     if heaviest * x.rows > _MAX_TOTAL:
         raise ValueError("weights are too large to add up; scale them down, as only ratios matter")
     present = x.rows if lightest else int(np.count_nonzero(weights))
     return Samples(x, y, weights, present, heaviest, dropped, weight_type)
 
 
-def own_rows(
+def read_fitted_rows(
     schema: Schema, X: Any, y: Any, weights: Any, drops: bool
 ) -> tuple[Columns, Columns, Array]:
     """The rows of a fit once more, in its own coding. The weights are NaN where one is absent."""
@@ -292,11 +301,11 @@ def own_rows(
     if schema.y.encoding or as_table(y, "y"):
         targets = schema.y.gathered(y, "y", drops).columns
     else:
-        targets = columns(y, "y", allows_gaps=drops)
+        targets = as_columns(y, "y", allows_gaps=drops)
     weights = paired_weights(x, targets, weights, drops)
     if drops:
         weights, _ = without_gaps(weights, x.gaps() | targets.gaps())
-    weights = np.ones(x.rows) if weights is None else weighed(x, targets, weights).weights
+    weights = np.ones(x.rows) if weights is None else attach_weights(x, targets, weights).weights
     present = weights > 0
     x, targets = schema.x.coded(x, present), schema.y.coded(targets, present)
     targets.magnitudes(present)  # refuses NaN

@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from .._numerics.arrays import Array
-from .checks import choice, distinct, listing, positions
-from .columns import Columns, columns
+from .checks import check_choice, check_distinct, find_columns, format_names
+from .columns import Columns, as_columns
 from .frames import Table, as_table, is_instance
 from .parts import Indicators
 from .terms.encoding import CONSTANT, Encoding
@@ -20,15 +20,15 @@ from .terms.encoding import CONSTANT, Encoding
 Missing: TypeAlias = Literal["raise", "drop"]
 
 
-class Rows(NamedTuple):
+class NewRows(NamedTuple):
     """New data. ``single`` is one row that came with no axis of rows; ``gaps`` lack a value."""
 
-    columns: Columns
+    as_columns: Columns
     single: bool
     gaps: Array | None
 
 
-class Side(NamedTuple):
+class ColumnSchema(NamedTuple):
     """The features or the targets: their number, any names, and how a frame gives them."""
 
     width: int
@@ -36,12 +36,12 @@ class Side(NamedTuple):
     encoding: Encoding | None = None
 
     @classmethod
-    def of(cls, given: Columns) -> Side:
+    def of(cls, given: Columns) -> ColumnSchema:
         """The side that these columns make."""
         return cls(given.width, given.names, given.encoding)
 
     @classmethod
-    def coded_by(cls, encoding: Encoding) -> Side:
+    def coded_by(cls, encoding: Encoding) -> ColumnSchema:
         """The side that an encoding makes."""
         return cls(len(encoding.columns), tuple(encoding.columns), encoding)
 
@@ -62,41 +62,43 @@ class Side(NamedTuple):
         if self.encoding and not isinstance(wanted, (slice, Integral)):
             asked = [wanted] if isinstance(wanted, str) else wanted
             wanted = [each for term in asked for each in self.encoding.names_of(term) or [term]]
-        return positions(wanted, self.shown("x"), label)
+        return find_columns(wanted, self.shown("x"), label)
 
-    def select(self, index: Sequence[int], letter: str) -> Side:
+    def select(self, index: Sequence[int], letter: str) -> ColumnSchema:
         """Some columns, which keep the names that they were shown under."""
         shown = self.shown(letter)
-        names = distinct((shown[i] for i in index), "columns")
-        return Side(len(names), names, self.encoding and replace(self.encoding, chosen=names))
+        names = check_distinct((shown[i] for i in index), "columns")
+        return ColumnSchema(
+            len(names), names, self.encoding and replace(self.encoding, chosen=names)
+        )
 
-    def united(self, other: Side, letter: str) -> Side:
+    def united(self, other: ColumnSchema, letter: str) -> ColumnSchema:
         """The side of both sets of rows. Columns match by name if both have names."""
         ours, theirs = self.encoding, other.encoding
         if ours and theirs and ours.is_like(theirs):
-            return self if ours == theirs else Side.coded_by(ours.united(theirs))
+            return self if ours == theirs else ColumnSchema.coded_by(ours.united(theirs))
         is_named = self.names is not None and other.names is not None
         if self.width != other.width or (
             is_named and {*self.shown(letter)} != {*other.shown(letter)}
         ):
             what = "features" if letter == "x" else "targets"
             raise ValueError(
-                f"unlike columns: one has the {self.width} {what} {listing(self.shown(letter))}, "
-                f"the other the {other.width} {what} {listing(other.shown(letter))}; "
+                f"unlike columns: one has the {self.width} {what} {format_names(self.shown(letter))}, "
+                f"the other the {other.width} {what} {format_names(other.shown(letter))}; "
                 "select or rename them to match"
             )
         if ours and theirs:
             ours.united(theirs)  # refuses transforms that have learnt different things
         return self if self.names is not None else other
 
-    def without_constant(self) -> Side:
+    def without_constant(self) -> ColumnSchema:
         """The side of a model with no intercept, whose first category needs all its levels."""
         encoding = self.encoding
         if not encoding or encoding.chosen is not None or not encoding.has_constant:
             return self
-        return Side.coded_by(replace(encoding, has_constant=False))
+        return ColumnSchema.coded_by(replace(encoding, has_constant=False))
 
-    def recoding(self, new: Side) -> tuple[list[int], Array]:
+    def recoding(self, new: ColumnSchema) -> tuple[list[int], Array]:
         """Where the new columns stand among ours, followed by sums of ours and the constant.
 
         The sums' weights have shape (our columns + 1, sums).
@@ -119,19 +121,19 @@ class Side(NamedTuple):
         """The columns that new data must have."""
         return self.encoding.inputs if self.encoding else self.shown(letter)
 
-    def read(self, data: Any, label: str, missing: Missing = "raise") -> Rows:
+    def read(self, data: Any, label: str, missing: Missing = "raise") -> NewRows:
         """New data as these columns."""
         drops = is_dropping(missing)
         is_matrix = type(data) is np.ndarray and data.shape[1:] == (self.width,)
         if is_matrix and not (drops or self.encoding):  # the commonest case, and a quick one
-            return Rows(columns(data, label), False, None)
+            return NewRows(as_columns(data, label), False, None)
         raw, single, _ = self.gathered(data, label, drops)
         if not drops:
-            return Rows(self.coded(raw, None), single, None)
+            return NewRows(self.coded(raw, None), single, None)
         gaps = raw.gaps()
-        return Rows(self.coded(raw, ~gaps), single, gaps)
+        return NewRows(self.coded(raw, ~gaps), single, gaps)
 
-    def gathered(self, data: Any, label: str, allows_gaps: bool) -> Rows:
+    def gathered(self, data: Any, label: str, allows_gaps: bool) -> NewRows:
         """The `inputs` in new data: by name if both have names, and else by position."""
         inputs = self.inputs(label[0].lower())
         if self.names and _is_row_of_frame(data, inputs):
@@ -147,19 +149,19 @@ class Side(NamedTuple):
                 data, single = _named(data, inputs, single)
         wanted = inputs if is_by_name else None
         is_raw = bool(self.encoding)
-        found = columns(data, label, wanted, allows_gaps=allows_gaps, is_raw=is_raw, table=table)
+        found = as_columns(data, label, wanted, allows_gaps=allows_gaps, is_raw=is_raw, table=table)
         if found.flat and found.rows == self.width > 1:  # one number for each feature
-            return Rows(Columns([found.parts[0][:].T], label), True, None)
-        return Rows(found, single, None)
+            return NewRows(Columns([found.parts[0][:].T], label), True, None)
+        return NewRows(found, single, None)
 
     def coded(self, raw: Columns, present: Array | None) -> Columns:
         """These columns, from those `gathered`. Only the rows ``present`` need be sound."""
-        found = encoded(raw, self.encoding, present) if self.encoding and raw.names else raw
+        found = encode_columns(raw, self.encoding, present) if self.encoding and raw.names else raw
         if found.width != self.width:
             inputs = self.inputs(raw.label[0].lower())
             raise ValueError(
                 f"{raw.label} has {found.width} column(s); "
-                f"give the fit's {len(inputs)}: {listing(inputs)}"
+                f"give the fit's {len(inputs)}: {format_names(inputs)}"
             )
         return found
 
@@ -167,14 +169,14 @@ class Side(NamedTuple):
 class Schema(NamedTuple):
     """Features come first, then targets. ``flat`` says that results have no axis of targets."""
 
-    x: Side
-    y: Side
+    x: ColumnSchema
+    y: ColumnSchema
     flat: bool
 
 
 def is_dropping(missing: str) -> bool:
     """Whether rows that lack a value are to be dropped."""
-    return choice(missing, "missing", ("raise", "drop")) == "drop"
+    return check_choice(missing, "missing", ("raise", "drop")) == "drop"
 
 
 def named_parts(raw: Columns, encoding: Encoding) -> dict[str, Any]:
@@ -182,7 +184,7 @@ def named_parts(raw: Columns, encoding: Encoding) -> dict[str, Any]:
     return dict(zip(raw.names or encoding.inputs, raw.one_by_one(), strict=True))
 
 
-def encoded(raw: Columns, encoding: Encoding, present: Array | None) -> Columns:
+def encode_columns(raw: Columns, encoding: Encoding, present: Array | None) -> Columns:
     """The model's columns, from a frame's own. Only the rows ``present`` need be sound."""
     encoding, found = encoding.apply(named_parts(raw, encoding), present, raw.label)
     found = found or [Indicators(np.zeros(raw.rows, int), 0)]  # a lone level has no column

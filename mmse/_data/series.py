@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from .._numerics.arrays import Array
-from .checks import LONG, is_quantity, numeric, rectangular
+from .checks import LONG, as_numeric, as_rectangular, is_quantity
 from .frames import is_instance, masked_integers
-from .groups import MISSING, coded, shown
+from .groups import MISSING, as_python_labels, encode_labels
 from .parts import Days, Deferred, Flags, Gapped, Labels
 
 _DAY = np.timedelta64(1, "D")
@@ -99,7 +99,7 @@ def _from_pandas_extension(series: Any, label: str, allows_gaps: bool) -> Any:
 def _from_values(values: Any, label: str, allows_gaps: bool) -> Any:
     kind = getattr(getattr(values, "dtype", None), "kind", None)
     if kind is None and not is_quantity(values):  # a list, or one value
-        kind = rectangular(values, label).dtype.kind
+        kind = as_rectangular(values, label).dtype.kind
         values = values if kind in "biufcmM" else np.array(values, object)
     if kind in ("m", "M") and np.ndim(values) <= 1:
         return _days(np.ravel(values))
@@ -110,8 +110,8 @@ def _from_values(values: Any, label: str, allows_gaps: bool) -> Any:
 
 def _from_objects(cells: Any, label: str, allows_gaps: bool) -> Any:
     """Text or dates if all the cells are, and else numbers."""
-    codes, distinct = coded(cells, label)
-    levels = shown(distinct)
+    codes, distinct = encode_labels(cells, label)
+    levels = as_python_labels(distinct)
     if levels and all(isinstance(level, (str, bytes)) for level in levels):
         return Labels(codes, [v.decode() if isinstance(v, bytes) else v for v in levels])
     dates = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
@@ -130,7 +130,7 @@ def _flags(values: Array) -> Flags:
 
 
 def _numbers(values: Any, label: str, allows_gaps: bool) -> Array:
-    array = numeric(values, label, allows_gaps)
+    array = as_numeric(values, label, allows_gaps)
     if array.ndim > 1:
         raise ValueError(f"{label} has shape {array.shape}; a column has one dimension")
     return array.reshape(-1, 1)
@@ -175,10 +175,10 @@ def as_labels(part: Any, label: str) -> Labels:
         return part
     if isinstance(part, Days):
         seconds = np.rint(part[:][:, 0] * 86_400)
-        codes, distinct = coded(seconds, label)
+        codes, distinct = encode_labels(seconds, label)
         return Labels(codes, np.datetime_as_string(distinct.astype("M8[s]"), "auto").tolist())
     values = part.source if isinstance(part, Gapped) else part[:][:, 0]
-    codes, distinct = coded(values, label)
+    codes, distinct = encode_labels(values, label)
     if isinstance(part, Flags):
         distinct = distinct.astype(bool)
     elif values.dtype.kind == "f" and values.itemsize < 8:  # 0.1 is one level in every dtype

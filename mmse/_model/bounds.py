@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy.linalg import lstsq, qr
 
-from .._data.checks import floating
+from .._data.checks import as_floating
 from .._moments.moments import Moments
-from .._numerics.arrays import Array, frozen
+from .._numerics.arrays import Array, freeze
 from .._numerics.routes.choice import factorize
 from .constraints import Constraints, Restriction, by_name, independent, largest
 from .estimate import Estimate
@@ -43,17 +43,17 @@ class Bounds(NamedTuple):
         return bool(((self.low == theta.T) | (self.high == theta.T)).any())
 
 
-def checked_bounds(pair: Any, m: Moments, constraints: Constraints | None) -> Bounds:
+def check_bounds(pair: Any, m: Moments, constraints: Constraints | None) -> Bounds:
     """The bounds that a user gave. None is no bound."""
     if not (isinstance(pair, (tuple, list)) and len(pair) == 2):
         raise TypeError("bounds must be a pair (low, high), such as (0, np.inf)")
     features, sides = m.schema.x.width, []
     for given, unbounded in zip(pair, (-np.inf, np.inf), strict=True):
         cells = np.array(by_name(given, m.names, unbounded, "bounds"), object)
-        side = floating(np.where(np.equal(cells, None), unbounded, cells), "bounds")  # type: ignore[call-overload]
+        side = as_floating(np.where(np.equal(cells, None), unbounded, cells), "bounds")  # type: ignore[call-overload]
         if side.shape not in ((), (features,)) or np.isnan(side).any():
             raise ValueError(f"each of bounds must be one number, or {features}, and none NaN")
-        sides.append(frozen(np.full(features, side)))
+        sides.append(freeze(np.full(features, side)))
     if any(map(np.iscomplexobj, [m.p, *sides, *(constraints or ())])):
         raise ValueError("bounds need a real problem: complex numbers have no order")
     low, high = sides
@@ -209,9 +209,13 @@ def _guess(
     """Roughly, the θ in the box with the least J = J(best) + ‖F (θ − best)‖²."""
     if constraints:
         system = Restriction(m, constraints, ridge).system
-        phi, a = system.phi, system.a.high
+        phi, a = system.factorization, system.a.high
     else:
-        phi = factorize(m.equations.phi.gram.with_ridge(ridge)) if ridge else m.equations.phi
+        phi = (
+            factorize(m.equations.factorization.gram.with_ridge(ridge))
+            if ridge
+            else m.equations.factorization
+        )
         a = np.empty((0, phi.gram.size))
     units = np.ldexp(1.0, phi.gram.scale.exponent)
     features = len(best)

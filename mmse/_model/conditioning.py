@@ -13,15 +13,15 @@ import numpy as np
 from .._moments.known.linear_model import whitener_and_nulls
 from .._moments.sampled.digits import keeps_digits
 from .._moments.sampled.passes import SAFE
-from .._numerics.arrays import Array, adjoint, squared
+from .._numerics.arrays import Array, abs_square, adjoint
 from .._numerics.gram import Gram
 from .._numerics.packed import combine, diagonal_entries, products
 from .._numerics.routes.choice import factorize
 from .._numerics.routes.elimination import Elimination
-from .._numerics.routes.stacked import evenly
+from .._numerics.routes.stacked import split_by_rank
 from .._numerics.scale import PASS_PRECISION, Scale
 from .._numerics.threads import sum_blocks
-from .._numerics.twofold import Matrix, Twofold, joined, ldexp, precise, rounded
+from .._numerics.twofold import Matrix, Twofold, as_float64, as_twofold, concatenate, ldexp
 
 # The elimination takes about this many entries at a time, and at most this many signals.
 _ENTRIES, _WIDEST = 2**18, 128
@@ -113,7 +113,7 @@ def _roughly(models: Models, dtype: np.dtype[Any]) -> tuple[Array, Array, Array,
     if axes is not None:
         change = change @ axes.mT
         root = axes @ root
-        mse = squared(root).sum(axis=-1).T
+        mse = abs_square(root).sum(axis=-1).T
     if not np.isfinite(change.sum()):
         is_easy &= np.isfinite(change).all(axis=(1, 2))
     return change if mean is None else mean + change, root, mse.T, is_easy
@@ -124,7 +124,9 @@ def mend(found: Found, models: Models, hard: Array, resolution: float) -> None:
     (_, observations, size), cases = models.H.shape, models.x.shape[1]
 
     def kernel(span: slice) -> int:
-        for index, part in evenly(lambda i: _precisely(models.take(i), resolution), hard[span]):
+        for index, part in split_by_rank(
+            lambda i: _precisely(models.take(i), resolution), hard[span]
+        ):
             for whole, values in zip(found, part, strict=True):
                 whole[index] = values
         return 0
@@ -152,8 +154,8 @@ def _precisely(models: Models, resolution: float) -> Found:
     scale = _precision_root(noise)[..., None]
     exact_rows, exact_targets = rows * is_exact, targets * is_exact
     prior = _precision_root(variances)[..., None] * np.eye(size)
-    rows = joined([rows * scale, prior], -2)
-    targets = joined([targets * scale, np.zeros((*x.shape[:-2], size, x.shape[-2]))], -2)
+    rows = concatenate([rows * scale, prior], -2)
+    targets = concatenate([targets * scale, np.zeros((*x.shape[:-2], size, x.shape[-2]))], -2)
 
     change: Any = 0
     left: Any = np.eye(size)
@@ -168,9 +170,9 @@ def _precisely(models: Models, resolution: float) -> Found:
     if axes is not None:
         change = axes @ change
         root = _product(axes, root, resolution, is_free)
-    root = rounded(root)
-    mse = np.where((root * is_free).any(axis=-1), np.inf, squared(root).sum(axis=-1))
-    return Found(rounded(change.mT if mean is None else change.mT + mean), root, is_free, mse)
+    root = as_float64(root)
+    mse = np.where((root * is_free).any(axis=-1), np.inf, abs_square(root).sum(axis=-1))
+    return Found(as_float64(change.mT if mean is None else change.mT + mean), root, is_free, mse)
 
 
 def _precision_root(variances: Array) -> Twofold:
@@ -181,9 +183,9 @@ def _precision_root(variances: Array) -> Twofold:
 
 def _product(a: Matrix, b: Matrix, resolution: float, where: Any = True) -> Twofold:
     """A b, in which entries that rounding could account for are zero, ``where`` asked."""
-    product = precise(a) @ b
-    terms = np.abs(rounded(a)) @ np.abs(rounded(b))
-    is_noise = (np.abs(product.high) <= 2 * rounded(b).shape[-2] * resolution * terms) & where
+    product = as_twofold(a) @ b
+    terms = np.abs(as_float64(a)) @ np.abs(as_float64(b))
+    is_noise = (np.abs(product.high) <= 2 * as_float64(b).shape[-2] * resolution * terms) & where
     return Twofold(product.high * ~is_noise, product.low * ~is_noise)
 
 

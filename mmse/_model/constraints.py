@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import lstsq, qr
 
-from .._data.checks import finite, positions
+from .._data.checks import check_finite, find_columns
 from .._data.frames import as_table, is_instance
-from .._data.pairing import in_order, row_labels
-from .._moments.known.statistics import given_resolution
+from .._data.pairing import get_row_labels, reorder_by_labels
+from .._moments.known.statistics import get_given_resolution
 from .._moments.moments import Moments
-from .._numerics.arrays import Array, frozen
+from .._numerics.arrays import Array, freeze
 from .._numerics.gram import ALL, Gram
 from .._numerics.routes.constrained import Constrained
-from .._numerics.routes.stacked import Uneven
+from .._numerics.routes.stacked import UnlikeMembers
 from .._numerics.scale import Scale
-from .._numerics.twofold import Matrix, Twofold, joined, ldexp
+from .._numerics.twofold import Matrix, Twofold, concatenate, ldexp
 from .estimate import Estimate, Recipe
 
 # Constraints are often computed, so they count as the same if they agree to this many ulps.
@@ -41,16 +41,19 @@ class Constraints(NamedTuple):
         return self.b.reshape(*self.A.shape[:-1], -1)
 
 
-def linear_system(pair: Any, m: Moments, label: str) -> Constraints:
+def read_linear_system(pair: Any, m: Moments, label: str) -> Constraints:
     """A pair (A, b) as arrays of the right shapes for these moments."""
     if not (isinstance(pair, (tuple, list)) and len(pair) == 2):
         raise TypeError(f"{label} must be a pair (A, b), for A @ theta = b")
     a = by_name(pair[0], row_names(m), 0.0, "A")
     if a is not pair[0] and m.is_centered and not a[..., -1].any():
         a = a[..., :-1]
-    a = np.atleast_2d(finite(a, "A"))
-    b = in_order(pair[1], row_labels(pair[0]) if len(a) > 1 else None, "b")
-    b = finite(in_order(b, m.schema.y.names if np.shape(b)[1:] != (1,) else None, "b", axis=1), "b")
+    a = np.atleast_2d(check_finite(a, "A"))
+    b = reorder_by_labels(pair[1], get_row_labels(pair[0]) if len(a) > 1 else None, "b")
+    b = check_finite(
+        reorder_by_labels(b, m.schema.y.names if np.shape(b)[1:] != (1,) else None, "b", axis=1),
+        "b",
+    )
     x, y, _ = m.schema
     if a.ndim != 2 or a.shape[1] not in (x.width, x.width + m.is_centered):
         last = ", and perhaps a last one for the intercept" if m.is_centered else ""
@@ -60,7 +63,7 @@ def linear_system(pair: Any, m: Moments, label: str) -> Constraints:
     if b.shape not in ((), (len(a),), (len(a), 1), (len(a), y.width)):
         raise ValueError(f"b has shape {b.shape}; give one value for each of A's {len(a)} rows")
     b = np.full(len(a), b) if b.ndim == 0 else b.copy()
-    return Constraints(frozen(a.copy()), frozen(b))
+    return Constraints(freeze(a.copy()), freeze(b))
 
 
 def row_names(m: Moments) -> tuple[str, ...]:
@@ -78,7 +81,7 @@ def by_name(given: Any, names: tuple[str, ...], default: float, label: str) -> A
     if all(name.isdigit() for name in table.names) and set(table.names).isdisjoint(names):
         return given  # a frame whose columns are merely numbered
     cells = [default] * len(names)
-    for j, place in enumerate(positions(table.names, names, f"for {label}, the fit")):
+    for j, place in enumerate(find_columns(table.names, names, f"for {label}, the fit")):
         cells[place] = table.column(j)
     return np.stack(np.broadcast_arrays(*cells), axis=-1)
 
@@ -105,17 +108,17 @@ def independent(pair: Constraints, resolution: float = 2.0**-52) -> Array:
     return kept
 
 
-def checked_constraints(pair: Any, m: Moments) -> Constraints:
+def check_constraints(pair: Any, m: Moments) -> Constraints:
     """The constraints that a user gave, less any that the others imply."""
-    given = linear_system(pair, m, "constraints")
+    given = read_linear_system(pair, m, "constraints")
     if not len(given.A):
         return given
     parts = by_name(pair[0], row_names(m), 0.0, "A"), pair[1]
-    rows = independent(given, max(given_resolution(part, "constraints") for part in parts))
-    return Constraints(frozen(given.A[rows]), frozen(given.b[rows]))
+    rows = independent(given, max(get_given_resolution(part, "constraints") for part in parts))
+    return Constraints(freeze(given.A[rows]), freeze(given.b[rows]))
 
 
-def made_exact(estimate: Estimate, recipe: Recipe) -> Estimate:
+def make_stated_values_exact(estimate: Estimate, recipe: Recipe) -> Estimate:
     """The estimate, without rounding in a value that the constraints state, or fix at zero."""
     assert recipe.constraints
     a, b = recipe.constraints.A, recipe.constraints.by_target
@@ -126,7 +129,7 @@ def made_exact(estimate: Estimate, recipe: Recipe) -> Estimate:
     constrained[...] = np.where(_is_fixed_at_zero(a, b), 0, constrained)
     constrained[...] = np.where(is_stated.any(axis=-2)[..., None], stated, constrained)
     theta, intercept = values[..., :-1, :], values[..., -1, :].conj()
-    return replace(estimate, theta=frozen(theta), intercept=frozen(intercept))
+    return replace(estimate, theta=freeze(theta), intercept=freeze(intercept))
 
 
 def _is_fixed_at_zero(a: Array, b: Array) -> Array:
@@ -178,14 +181,14 @@ class Restriction:
         b = Twofold(constraints.by_target)
         if constraints.A.shape[-1] > features:
             # The intercept's conjugate is E[y]* + offset − E[x]ᴴθ.
-            mean, last = m.scatter.unscaled_mean.conj()[None], a[:, features:]
-            a = joined([a[:, :features] - last * mean[:, :features], last])
+            mean, last = m.summary.unscaled_mean.conj()[None], a[:, features:]
+            a = concatenate([a[:, :features] - last * mean[:, :features], last])
             b = b - last * mean[:, features:]
             gram = gram.with_constant()
-            p = joined([p, np.zeros((1, m.schema.y.width))], 0)
-        if (is_constant := gram.power() <= gram.scale.blur).any():
+            p = concatenate([p, np.zeros((1, m.schema.y.width))], 0)
+        if (is_constant := gram.power() <= gram.scale.zero_threshold).any():
             if m.shape:
-                raise Uneven(np.where(is_constant.any(axis=-1), -1, 0))
+                raise UnlikeMembers(np.where(is_constant.any(axis=-1), -1, 0))
             gram = _with_true_zeros(gram, is_constant, a.high)
             p = p * ~is_constant[..., None]
             self._change = (exponent[equations.x] - gram.scale.exponent[:features])[:, None]
@@ -211,4 +214,6 @@ def _with_true_zeros(gram: Gram, is_constant: Array, a: Array) -> Gram:
     units = np.frexp((np.abs(a) / np.where(rows, rows, np.inf)).max(axis=0))[1]
     exponent = np.where(is_live, scale.exponent, units)
     matrix = gram.block(ALL, ALL) * np.outer(is_live, is_live)
-    return Gram(matrix, Scale(exponent, scale.noise * is_live, scale.grain * is_live))
+    return Gram(
+        matrix, Scale(exponent, scale.sum_rounding * is_live, scale.input_rounding * is_live)
+    )

@@ -9,9 +9,9 @@ import numpy as np
 
 from .._data.columns import Columns
 from .._moments.moments import Moments
-from .._numerics.arrays import Array, frozen
-from .._numerics.threads import block_length, cached_property, sum_blocks
-from .._numerics.twofold import Twofold, ldexp, rounded
+from .._numerics.arrays import Array, freeze
+from .._numerics.threads import cached_property, choose_block_length, sum_blocks
+from .._numerics.twofold import Twofold, as_float64, ldexp
 
 if TYPE_CHECKING:
     from .bounds import Bounds
@@ -48,7 +48,7 @@ class Estimate:
 
     def with_theta(self, theta: Array) -> Estimate:
         """The estimate of one target, with θ moved by no more than its rounding."""
-        return replace(self, theta=frozen(theta[:, None]))
+        return replace(self, theta=freeze(theta[:, None]))
 
     @property
     def target_exponent(self) -> Array:
@@ -64,12 +64,12 @@ class Estimate:
     @property
     def center(self) -> Array:
         """E[x] if there is an intercept, and else 0."""
-        mean = self.moments.scatter.unscaled_mean.high[..., : self.theta.shape[-2]]
+        mean = self.moments.summary.unscaled_mean.high[..., : self.theta.shape[-2]]
         return mean * self.moments.is_centered
 
     def deviations(self, x: Columns, rows: slice) -> Array:
         """Some rows less `center`, (features, rows), to the last digit of the mean."""
-        low = self.moments.scatter.unscaled_mean.low[: x.width, None] * self.moments.is_centered
+        low = self.moments.summary.unscaled_mean.low[: x.width, None] * self.moments.is_centered
         return x.shifted_block(rows, self.center) - low
 
     def error_covariance(self) -> Array:
@@ -80,13 +80,13 @@ class Estimate:
         if joint.rows == joint.size:
             units = joint.scale.exponent[..., equations.x, None] - exponent[..., None, :]
             theta = Twofold(ldexp(self.theta, units))
-            errors = rounded(equations.remainder(theta, equations.y, theta))
+            errors = as_float64(equations.remainder(theta, equations.y, theta))
             offset = ldexp(self.offset + 0 * self.intercept, -exponent)
             errors = errors + offset[..., None] * offset.conj()[..., None, :]
             is_inexact = self.cost > 0
             errors = errors * is_inexact[..., None] * is_inexact[..., None, :]
         errors[..., range(targets), range(targets)] = self.cost
-        return frozen(ldexp(errors, exponent[..., None] + exponent[..., None, :]))
+        return freeze(ldexp(errors, exponent[..., None] + exponent[..., None, :]))
 
     @cached_property
     def _terms(self) -> Array:
@@ -96,8 +96,8 @@ class Estimate:
     @cached_property
     def _origin(self) -> tuple[Array | None, Array]:
         """A point to measure x from, and the estimate there: the mean, if θᴴx would cancel."""
-        scatter, y = self.moments.scatter, self.moments.equations.y
-        mean = scatter.unscaled_mean.high[y]
+        summary, y = self.moments.summary, self.moments.equations.y
+        mean = summary.unscaled_mean.high[y]
         deviation = np.ldexp(1.0, self.target_exponent)
         if not (self._terms > CANCELLATION * (np.abs(mean) + deviation)).any():
             return None, self.intercept
@@ -105,8 +105,8 @@ class Estimate:
 
     def _rise(self, origin: Array) -> Array:
         """The estimate at a point, less E[y] as float64 has it."""
-        mean, features = self.moments.scatter.unscaled_mean, len(self.theta)
-        step = rounded(origin - mean[:features]) @ self.theta.conj()
+        mean, features = self.moments.summary.unscaled_mean, len(self.theta)
+        step = as_float64(origin - mean[:features]) @ self.theta.conj()
         return step + mean.low[features:] + self.offset
 
     def predicted(self, x: Columns, gaps: Array | None = None) -> Array:
@@ -118,7 +118,7 @@ class Estimate:
             return np.add(x.times(coef, rows, origin), level, out=out[rows]).sum()
 
         is_direct = origin is None and x.is_matrix_of(out.dtype)  # BLAS takes it whole
-        block = x.rows if is_direct else block_length(x.stored_width)
+        block = x.rows if is_direct else choose_block_length(x.stored_width)
         if x.rows and not np.isfinite(sum_blocks(x.rows, block, lambda: kernel)):
             x.magnitudes(None if gaps is None else ~gaps)  # names the NaN or infinity
         if gaps is not None:
@@ -132,7 +132,7 @@ class Estimate:
         base = np.zeros(y.width)
         rise = self.intercept
         if self.moments.is_centered:
-            base = self.moments.scatter.unscaled_mean.high[x.width :]
+            base = self.moments.summary.unscaled_mean.high[x.width :]
             spread = np.ldexp(np.sqrt(self.cost), self.target_exponent)
             origin = self.center if (self._terms > CANCELLATION * spread).any() else None
             rise = self._rise(np.zeros(x.width) if origin is None else origin)
@@ -143,5 +143,5 @@ class Estimate:
             out[rows] -= rise
             return 0
 
-        sum_blocks(x.rows, block_length(x.stored_width), lambda: kernel)
+        sum_blocks(x.rows, choose_block_length(x.stored_width), lambda: kernel)
         return out

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._support.text import aligned, encodable, number, printable
+from .._support.text import align_columns, escape_controls, format_number, make_encodable
 
 if TYPE_CHECKING:
     from .solution import Solution
@@ -24,22 +24,22 @@ class _Text(str):
 
 def explained(fit: Solution) -> str:
     """The normal equations, step by step, in the user's own numbers."""
-    m, names = fit.moments, [printable(name) for name in fit.names]
+    m, names = fit.moments, [escape_controls(name) for name in fit.names]
     if len(names) > _MAX_EXPLAINED:
         raise ValueError(
             f"explain() writes Φ out in full, so it takes at most {_MAX_EXPLAINED} features and "
             f"this fit has {len(names)}; use print(fit), or mmse.solve(fit.moments.select(...))"
         )
     h, star = ("ᴴ", "*") if fit.theta.dtype.kind == "c" else ("ᵀ", "")
-    targets = [printable(target) for target in m.targets]
+    targets = [escape_controls(target) for target in m.targets]
     p = np.reshape(m.p, fit.estimate.theta.shape)
     theta = fit.estimate.theta
     cost = fit.estimate.mse
     sigma2 = np.ravel(m.sigma2) if m.has_sigma2 else cost
 
     def matrix(values: Any, columns: list[str]) -> str:
-        rows = [[name, *map(number, row)] for name, row in zip(names, values, strict=True)]
-        return "\n" + textwrap.indent(aligned([["", *columns], *rows]), "     ") + "\n"
+        rows = [[name, *map(format_number, row)] for name, row in zip(names, values, strict=True)]
+        return "\n" + textwrap.indent(align_columns([["", *columns], *rows]), "     ") + "\n"
 
     def lines(values: Any) -> str:
         pairs = zip(targets, values, strict=True)
@@ -50,11 +50,11 @@ def explained(fit: Solution) -> str:
         steps.append(
             "Remove the means, so that x and y below are deviations from them."
             + matrix(fit.estimate.center[:, None], ["E[x]"])
-            + lines(f"E[y] = {number(v)}" for v in np.array(m.mean_y, ndmin=1))
+            + lines(f"E[y] = {format_number(v)}" for v in np.array(m.mean_y, ndmin=1))
         )
     steps.append(f"Φ = E[x x{h}] says how the features vary together." + matrix(m.phi, names))
     steps.append(f"p = E[x y{star}] says how each varies with the target." + matrix(p, targets))
-    system = f"(Φ + {number(fit.ridge)} I)θ = p" if fit.ridge else "Φθ = p"
+    system = f"(Φ + {format_number(fit.ridge)} I)θ = p" if fit.ridge else "Φθ = p"
     is_held = bool(fit.constraints or (fit.bounds and fit.inference.obstacle))
     if fit.constraints or fit.bounds:
         system += ", as nearly as the constraints and bounds allow"
@@ -68,12 +68,14 @@ def explained(fit: Solution) -> str:
         terms = zip(sigma2, np.vecdot(p.T, theta.T).real, cost, strict=True)
         steps.append(
             f"The least cost is J* = σ² − p{h}θ*."
-            + lines(f"{number(s)} − {number(e)} = {number(j)}" for s, e, j in terms)
+            + lines(
+                f"{format_number(s)} − {format_number(e)} = {format_number(j)}" for s, e, j in terms
+            )
         )
     else:
         steps.append(
             f"This θ is not J's minimum, so J = σ² − 2 p{h}θ + θ{h}Φθ."
-            + lines(f"J = {number(j)}" for j in cost)
+            + lines(f"J = {format_number(j)}" for j in cost)
         )
     if optimal:
         verdict = "zero up to rounding: the error is orthogonal to every feature"
@@ -88,7 +90,7 @@ def explained(fit: Solution) -> str:
                 if not np.any(fit.estimate.offset)
                 else "The constraints set the intercept."
             )
-            + lines(map(number, fit.estimate.intercept))
+            + lines(map(format_number, fit.estimate.intercept))
         )
     text = "\n".join(f"{i}. {step}" for i, step in enumerate(steps, 1)).rstrip()
-    return _Text(encodable(text))
+    return _Text(make_encodable(text))

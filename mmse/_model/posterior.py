@@ -9,17 +9,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.checks import finite, numeric, positions
+from .._data.checks import as_numeric, check_finite, find_columns
 from .._data.frames import as_table
-from .._data.pairing import check_axes, check_paired, covariance_in_order, in_order, row_labels
-from .._data.roster import Roster, axes_of, flattened, stack_shape
+from .._data.layout import StackLayout, broadcast_stack_shapes, count_axes, flatten_stack
+from .._data.pairing import (
+    check_axes,
+    check_paired,
+    get_row_labels,
+    reorder_by_labels,
+    reorder_covariance,
+)
 from .._moments.known.linear_model import Spread, noise_spread, signal_spread
-from .._moments.known.statistics import given_resolution
-from .._numerics.arrays import Array, adjoint, frozen, squared
+from .._moments.known.statistics import get_given_resolution
+from .._numerics.arrays import Array, abs_square, adjoint, freeze
 from .._numerics.limits import check_size
 from .._numerics.threads import cached_property
 from .._support.files import PathLike
-from .._support.text import aligned, encodable, number
+from .._support.text import align_columns, format_number, make_encodable
 from .._support.warnings import RankWarning, warn
 from . import storage
 from .conditioning import Models, conditioned, mend
@@ -61,14 +67,16 @@ def lmmse(
     (array([2.]), array([0.25]), array([4.]))
     """
     names = table.names if (table := as_table(H, "H")) else None
-    noise_cov = covariance_in_order(noise_cov, row_labels(H), "noise_cov")
-    signal_cov = covariance_in_order(signal_cov, names, "signal_cov")
-    signal_mean = in_order(signal_mean, names, "signal_mean", axis=max(np.ndim(signal_mean) - 1, 0))
+    noise_cov = reorder_covariance(noise_cov, get_row_labels(H), "noise_cov")
+    signal_cov = reorder_covariance(signal_cov, names, "signal_cov")
+    signal_mean = reorder_by_labels(
+        signal_mean, names, "signal_mean", axis=max(np.ndim(signal_mean) - 1, 0)
+    )
     H, x = _observations(H, x, None)
     signals = H.shape[-1]
     check_size(signals, "H has", "Its last axis is the signals: is H transposed?")
     prior = signal_spread(signal_cov, signals)
-    mean = finite(signal_mean, "signal_mean").copy()
+    mean = check_finite(signal_mean, "signal_mean").copy()
     if mean.shape[-1:] not in ((), (1,), (signals,)):
         raise ValueError(
             f"signal_mean has shape {mean.shape}; give one number, or one for each of H's "
@@ -82,19 +90,19 @@ def _diagonal(spread: Spread) -> Array:
     """Each signal's variance. An infinite axis counts only for the signals that lie along it."""
     if spread.axes is None:
         return spread.variances
-    shares = squared(spread.axes)
+    shares = abs_square(spread.axes)
     return np.vecdot(shares, np.where(shares, spread.variances[..., None, :], 0.0))
 
 
 def _observations(H: Any, x: Any, signals: int | None) -> tuple[Array, Array]:
-    if axes_of(x) == 1 and axes_of(H) == 2:
+    if count_axes(x) == 1 and count_axes(H) == 2:
         check_paired(H=H, x=x)
     else:  # the observations are the last axis of x, and any only one of H
-        labels = row_labels(H) if axes_of(H) <= 2 else None
-        x = in_order(x, labels, "x", axis=max(axes_of(x) - 1, 0))
+        labels = get_row_labels(H) if count_axes(H) <= 2 else None
+        x = reorder_by_labels(x, labels, "x", axis=max(count_axes(x) - 1, 0))
     check_axes(H=H, x=x)
-    H = np.atleast_1d(numeric(H, "H"))
-    x = numeric(x, "x")
+    H = np.atleast_1d(as_numeric(H, "H"))
+    x = as_numeric(x, "x")
     shapes = f"H has shape {H.shape} and x has shape {x.shape}"
     if H.ndim == 1:
         is_row = x.ndim == 0 if signals is None else signals > 1
@@ -113,7 +121,7 @@ def _observed(
     """The posterior's mean, its spread and its mse. The last two lack the axes that only x has."""
     noise = noise_spread(noise_cov, H.shape[-2])
     stacks = {"H": H.shape[:-2], "signal_cov": prior.stack, "noise_cov": noise.stack}
-    shape = stack_shape(stacks | {"x": x.shape[:-1], "signal_mean": mean.shape[:-1]})
+    shape = broadcast_stack_shapes(stacks | {"x": x.shape[:-1], "signal_mean": mean.shape[:-1]})
     own = np.broadcast_shapes(*stacks.values(), (1,) * len(shape))
     # Axes along which the model stays the same go last, and become each member's cases.
     order = [*np.argsort(np.equal(own, 1), kind="stable").tolist(), len(shape)]
@@ -123,11 +131,11 @@ def _observed(
         return values.reshape(math.prod(own), -1, values.shape[-1])
 
     def by_member(spread: Spread) -> tuple[Array, Any]:
-        axes = None if spread.axes is None else flattened(spread.axes, own, 2)
-        return flattened(spread.variances, own, 1), axes
+        axes = None if spread.axes is None else flatten_stack(spread.axes, own, 2)
+        return flatten_stack(spread.variances, own, 1), axes
 
     models = Models(
-        flattened(H, own, 2),
+        flatten_stack(H, own, 2),
         by_case(x),
         by_case(mean) if mean.any() else None,
         *by_member(prior),
@@ -137,8 +145,8 @@ def _observed(
     if len(hard):  # as any member with a NaN is
         _check_finite(H, 2, "H")
         _check_finite(x, 1, "x")
-        mend(found, models, hard, given_resolution(H, "H"))
-        _warn_of_free_signals(found.mse, Roster(own))
+        mend(found, models, hard, get_given_resolution(H, "H"))
+        _warn_of_free_signals(found.mse, StackLayout(own))
     signals = H.shape[-1]
     estimate = found.mean.reshape([(*shape, signals)[axis] for axis in order])
     found.mean.setflags(write=False)
@@ -146,17 +154,17 @@ def _observed(
     if found.is_free.any():
         variances = np.where(found.is_free, np.inf, 1.0).reshape(*own, signals)
     spread = Spread(variances, found.axes.reshape(*own, signals, signals))
-    return frozen(estimate.transpose(np.argsort(order))), spread, found.mse.reshape(*own, signals)
+    return freeze(estimate.transpose(np.argsort(order))), spread, found.mse.reshape(*own, signals)
 
 
 def _check_finite(values: Array, axes: int, label: str) -> None:
     flat = values.reshape(-1, *values.shape[-axes:])
-    Roster(values.shape[:-axes]).checked(lambda index: finite(flat[index], label))
+    StackLayout(values.shape[:-axes]).checked(lambda index: check_finite(flat[index], label))
 
 
-def _warn_of_free_signals(mse: Array, roster: Roster) -> None:
+def _warn_of_free_signals(mse: Array, layout: StackLayout) -> None:
     if len(members := np.flatnonzero(np.isinf(mse).any(axis=1))):
-        where = f" in {len(members):,} of {roster.size:,} members" if roster.size > 1 else ""
+        where = f" in {len(members):,} of {layout.size:,} members" if layout.size > 1 else ""
         warn(
             f"the observations leave some signals undetermined{where}, and they have no prior, so "
             "their mse is infinite; give more observations, or a finite signal_cov",
@@ -225,7 +233,7 @@ class Posterior:
         """
         gain = np.where(self.prior_variances, 1 - self.variances / self.prior_variances, 1)
         change = (self.mean - self.prior_mean) / np.where(gain > 0, gain, np.nan)
-        return frozen(self.prior_mean + change)
+        return freeze(self.prior_mean + change)
 
     def update(self, H: ArrayLike, x: ArrayLike, noise_cov: ArrayLike) -> Posterior:
         """The posterior after more observations, whose noise is uncorrelated with the earlier.
@@ -237,13 +245,13 @@ class Posterior:
         >>> lmmse([[1, 0]], [2], 1, 0).update([1, 1], 5, 0).mean
         array([2., 3.])
         """
-        noise_cov = covariance_in_order(noise_cov, row_labels(H), "noise_cov")
+        noise_cov = reorder_covariance(noise_cov, get_row_labels(H), "noise_cov")
         table = as_table(H, "H")
-        if axes_of(H) == 1 and self.mean.shape[-1] > 1:  # one observation's row
-            H = in_order(H, self.names, "H")
+        if count_axes(H) == 1 and self.mean.shape[-1] > 1:  # one observation's row
+            H = reorder_by_labels(H, self.names, "H")
         H, x = _observations(H, x, self.mean.shape[-1])
         if table and self.names:
-            H = H[:, positions(self.names, table.names, "H")]
+            H = H[:, find_columns(self.names, table.names, "H")]
         found = _observed(H, x, noise_cov, self.mean, self.spread)
         return Posterior(*found, self.prior_mean, self.prior_variances, self.names)
 
@@ -265,7 +273,7 @@ class Posterior:
             "prior_mean": self.prior_mean,
             "prior_variances": self.prior_variances,
         }
-        record = {key: storage.encoded(values) for key, values in fields.items()}
+        record = {key: storage.encode_array(values) for key, values in fields.items()}
         storage.write(path, "posterior", record | {"names": self.names})
 
     @classmethod
@@ -276,7 +284,7 @@ class Posterior:
         """
 
         def field(key: str) -> Array:
-            return frozen(storage.decoded(record[key]))
+            return freeze(storage.decode_array(record[key]))
 
         spread = Spread(field("axis_variances"), field("axes"))
         prior = field("prior_mean"), field("prior_variances")
@@ -296,5 +304,7 @@ class Posterior:
             mse = self.variances.reshape(-1, signals)
             columns = list(np.quantile(mse, [0, 0.5, 1], axis=0, method="nearest"))
         shown = range(min(signals, _MOST_ROWS))
-        rows = [[f"s{i}", *(number(column[i], 4) for column in columns)] for i in shown]
-        return encodable(f"{repr(self)[1:-1]}\n\n{aligned([['signal', *header], *rows])}")
+        rows = [[f"s{i}", *(format_number(column[i], 4) for column in columns)] for i in shown]
+        return make_encodable(
+            f"{repr(self)[1:-1]}\n\n{align_columns([['signal', *header], *rows])}"
+        )

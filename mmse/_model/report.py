@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._data.checks import listing
+from .._data.checks import format_names
 from .._numerics.arrays import Array
-from .._support.text import aligned, number, printable
-from .._support.warnings import held_warnings
+from .._support.text import align_columns, escape_controls, format_number
+from .._support.warnings import hold_warnings
 from .constraints import row_names
 from .inference.diagnostics import overall
 
@@ -35,7 +35,10 @@ class _Section(NamedTuple):
 
 def as_text(fit: Solution) -> str:
     """The report for a terminal."""
-    blocks = [f"{s.title}\n\n{aligned(s.table)}\n\n{aligned(s.figures, 2)}" for s in _sections(fit)]
+    blocks = [
+        f"{s.title}\n\n{align_columns(s.table)}\n\n{align_columns(s.figures, 2)}"
+        for s in _sections(fit)
+    ]
     return "\n\n".join(blocks + [textwrap.fill(note, 88) for note in _notes(fit)])
 
 
@@ -89,17 +92,22 @@ def _columns(fit: Solution, level: float) -> dict[str, Array]:
 def _cells(coef: complex, stderr: float, t: complex, pvalue: float, *ends: complex) -> list[str]:
     """One row. An estimate and its interval get digits enough to show two of the error's."""
     needed = min(3 + int(np.log10(abs(t))), 15) if 1 < abs(t) < np.inf else 0
-    shown = [number(coef, max(6, needed)), number(stderr, 3), number(t, 3), _chance(pvalue)]
-    return shown + [number(end, max(4, needed)) for end in ends]
+    shown = [
+        format_number(coef, max(6, needed)),
+        format_number(stderr, 3),
+        format_number(t, 3),
+        _chance(pvalue),
+    ]
+    return shown + [format_number(end, max(4, needed)) for end in ends]
 
 
 def _chance(pvalue: float) -> str:
-    return f"<{_LEAST_CHANCE:g}" if pvalue < _LEAST_CHANCE else number(pvalue, 2)
+    return f"<{_LEAST_CHANCE:g}" if pvalue < _LEAST_CHANCE else format_number(pvalue, 2)
 
 
 def _sections(fit: Solution) -> Iterator[_Section]:
     moments, header = fit.moments, _header(fit)
-    with held_warnings():  # the notes say why
+    with hold_warnings():  # the notes say why
         columns = list(_columns(fit, 0.95).values())
         figures = _figures(fit)
         shared = [
@@ -111,11 +119,11 @@ def _sections(fit: Solution) -> Iterator[_Section]:
     source = "known statistics" if moments.count is None else f"{moments.count:,} rows"
     for k, target in enumerate(moments.targets):
         rows = [
-            [printable(name), *_cells(*(column[i, k] for column in columns))][: len(header)]
+            [escape_controls(name), *_cells(*(column[i, k] for column in columns))][: len(header)]
             for i, name in enumerate(row_names(moments))
         ]
         own = [[label, shown(np.ravel(value)[k])] for label, (value, shown) in figures.items()]
-        title = f"Linear MMSE estimate of {printable(target)} from {source}"
+        title = f"Linear MMSE estimate of {escape_controls(target)} from {source}"
         yield _Section(title, [header, *rows], own + shared)
 
 
@@ -131,23 +139,23 @@ def _figures(fit: Solution) -> dict[str, Any]:
     """Each figure of the whole fit, with the function that shows it."""
     kind = "centred" if fit.inference.has_constant else "uncentred"
     figures: dict[str, Any] = {
-        "J(θ*), mean squared error": (fit.mse, number),
-        f"R² ({kind})": (fit.r2, number),
+        "J(θ*), mean squared error": (fit.mse, format_number),
+        f"R² ({kind})": (fit.r2, format_number),
     }
     if fit.inference.obstacle:
         return figures
-    figures["adjusted R²"] = fit.adjusted_r2, number
-    figures["residual deviation"] = fit.residual_std, number
+    figures["adjusted R²"] = fit.adjusted_r2, format_number
+    figures["residual deviation"] = fit.residual_std, format_number
     if not fit.constraints:
         test = overall(fit.inference)
-        figures[f"F({test.dof[0]}, {number(test.dof[1])})"] = test.statistic, number
+        figures[f"F({test.dof[0]}, {format_number(test.dof[1])})"] = test.statistic, format_number
         figures["its p value"] = test.pvalue, _chance
     return figures | {"AIC": (fit.aic, _criterion), "BIC": (fit.bic, _criterion)}
 
 
 def _criterion(value: float) -> str:
     """People compare these by their differences, so a large one keeps its decimals."""
-    return f"{value:.2f}" if _LARGE <= abs(value) < np.inf else number(value)
+    return f"{value:.2f}" if _LARGE <= abs(value) < np.inf else format_number(value)
 
 
 def _kind_of_error(fit: Solution) -> str:
@@ -166,7 +174,7 @@ def _notes(fit: Solution) -> Iterator[str]:
         yield f"Dropped {fit.dropped:,} row(s) with missing values."
     if fit.levels and fit.moments.is_centered:
         references = [f"{name}[{levels[0]}]" for name, levels in fit.levels.items()]
-        yield f"Reference levels: {listing(references)}."
+        yield f"Reference levels: {format_names(references)}."
     if fit.constraints:
         yield f"θ is held to {len(fit.constraints[0])} linear constraint(s)."
     if fit.bounds:
@@ -174,7 +182,7 @@ def _notes(fit: Solution) -> Iterator[str]:
     if not fit.moments.has_sigma2:
         yield "J is undefined: these moments were given no sigma2."
     if fit.ridge:
-        yield f"Ridge {number(fit.ridge)} is added to Φ's diagonal."
+        yield f"Ridge {format_number(fit.ridge)} is added to Φ's diagonal."
     if fit.components is not None:
         yield f"Only the {fit.components} leading eigen-direction(s) of Φ are used."
     if obstacle := fit.inference.obstacle:
@@ -188,9 +196,9 @@ def _notes(fit: Solution) -> Iterator[str]:
         )
     if not fit.ridge and fit.dependent:
         yield (
-            f"Φ is singular: the data leave the coefficients of {listing(fit.dependent)} "
+            f"Φ is singular: the data leave the coefficients of {format_names(fit.dependent)} "
             f"undetermined, so θ* is {which_solution(fit)}."
         )
-    with held_warnings() as held:
+    with hold_warnings() as held:
         fit.inference.unexplained()
     yield from (f"{message}." for message in held.values())

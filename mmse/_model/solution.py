@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.checks import listing, row_weights
+from .._data.checks import check_row_weights, format_names
 from .._data.frames import Data
 from .._data.pairing import check_paired
-from .._data.samples import own_rows
+from .._data.samples import read_fitted_rows
 from .._data.schema import Missing
 from .._moments.moments import Moments
 from .._moments.sampled.targets import MOST_PAIRED
-from .._numerics.arrays import Array, Figure, frozen
+from .._numerics.arrays import Array, Statistic, freeze
 from .._numerics.limits import check_size
 from .._numerics.routes.eigen import is_representable
 from .._numerics.threads import cached_property
 from .._support.files import PathLike
-from .._support.text import encodable, number
+from .._support.text import format_number, make_encodable
 from .._support.warnings import UndefinedWarning, warn
 from . import explanation, records, report, storage
 from .estimate import Estimate, Recipe
@@ -132,12 +132,12 @@ class Solution:
         return self.moments.per_target(self.estimate.theta.conj())
 
     @property
-    def intercept(self) -> Figure:
+    def intercept(self) -> Statistic:
         """E[y] − θᴴE[x], or 0 where the moments are not centred: a number, or shape (targets,)."""
         return self.moments.per_target(self.estimate.intercept)
 
     @property
-    def mse(self) -> Figure:
+    def mse(self) -> Statistic:
         """J at the θ returned, never negative: a float, or shape (targets,)."""
         return self.moments.per_cost(self.estimate.mse)
 
@@ -160,7 +160,7 @@ class Solution:
         return errors
 
     @property
-    def r2(self) -> Figure:
+    def r2(self) -> Statistic:
         """1 − J/σ², with σ² about the mean if the model has a constant. Shaped as `mse`."""
         return self.moments.per_cost(1 - self.inference.unexplained())
 
@@ -172,7 +172,7 @@ class Solution:
     @property
     def null_space(self) -> Array:
         """Orthonormal directions along which J is flat, shape (features, features − rank)."""
-        return frozen(self.moments.equations.phi.null_space)
+        return freeze(self.moments.equations.factorization.null_space)
 
     @property
     def dependent(self) -> tuple[str, ...]:
@@ -184,11 +184,13 @@ class Solution:
         """λmax/λmin of Φ in the user's units, and infinite if Φ is singular."""
         if self.rank < len(self.names):
             return np.inf
-        if not self.moments.shape and not is_representable(self.moments.equations.phi.gram):
+        if not self.moments.shape and not is_representable(
+            self.moments.equations.factorization.gram
+        ):
             warn("the condition number is undefined: Φ is beyond float64's range", UndefinedWarning)
             return np.nan
         values = self.moments.eigenvalues
-        return frozen(np.asarray(ratio(values[..., 0], values[..., -1])))
+        return freeze(np.asarray(ratio(values[..., 0], values[..., -1])))
 
     def predict(self, X: Data, *, missing: Missing = "raise") -> Array | Any:
         """The estimate θᴴx + intercept for each row.
@@ -252,7 +254,7 @@ class Solution:
         """
         x, single, gaps = self.moments.schema.x.read(X, "X", missing)
         check_paired(X=X, weights=weights)
-        weights = row_weights(weights, (x.rows,))
+        weights = check_row_weights(weights, (x.rows,))
         estimates = self.estimate.predicted(x, gaps)
         stderr = self.inference.prediction_stderr(x, None if mean else weights)
         if np.isnan(stderr).any() and not self.inference.obstacle:
@@ -264,7 +266,7 @@ class Solution:
 
         :meta private:
         """
-        x, targets, weights = own_rows(self.moments.schema, X, y, None, bool(self.dropped))
+        x, targets, weights = read_fitted_rows(self.moments.schema, X, y, None, bool(self.dropped))
         gaps = np.isnan(weights)
         observed = np.where(gaps[:, None], np.nan, targets.block(slice(None)).T)
         return self._shaped(self.estimate.predicted(x, gaps), False), self._shaped(observed, False)
@@ -286,7 +288,9 @@ class Solution:
         """
         if weights is None and is_weighted(self.moments):
             raise ValueError("the fit had weights; give influence the same weights")
-        x, targets, weights = own_rows(self.moments.schema, X, y, weights, bool(self.dropped))
+        x, targets, weights = read_fitted_rows(
+            self.moments.schema, X, y, weights, bool(self.dropped)
+        )
         self.estimate.predicted(x, np.isnan(weights))  # refuses NaN
         return influence(self.inference, x, targets, weights)
 
@@ -303,7 +307,7 @@ class Solution:
         return self.inference.dof
 
     @property
-    def residual_std(self) -> Figure:
+    def residual_std(self) -> Statistic:
         """The unbiased-variance estimate s of the error at weight 1. Shaped as `mse`."""
         return self.moments.per_target(self.inference.residual_std("residual_std"))
 
@@ -318,15 +322,15 @@ class Solution:
         check_size(self.moments.schema.x.width, "cov is as large as Φ, and X has", "Use stderr.")
         self.inference.stderr("cov")  # which warns of what is undetermined
         matrix = self.inference.matrix()
-        return frozen(matrix[..., 0, :, :] if self.moments.schema.flat else matrix)
+        return freeze(matrix[..., 0, :, :] if self.moments.schema.flat else matrix)
 
     @property
-    def f_statistic(self) -> Figure:
+    def f_statistic(self) -> Statistic:
         """F for the hypothesis that the features explain nothing. Shaped as `mse`."""
         return overall(self.inference).statistic
 
     @property
-    def f_pvalue(self) -> Figure:
+    def f_pvalue(self) -> Statistic:
         """The p value of `f_statistic`."""
         return overall(self.inference).pvalue
 
@@ -400,19 +404,19 @@ class Solution:
         return self._intervals(*self._coefficients("conf_int"), level)
 
     @property
-    def intercept_stderr(self) -> Figure:
+    def intercept_stderr(self) -> Statistic:
         """The standard error of `intercept`."""
         return self.moments.per_target(self.inference.intercept_stderr("intercept_stderr"))
 
     @property
-    def intercept_tvalue(self) -> Figure:
+    def intercept_tvalue(self) -> Statistic:
         """``intercept / intercept_stderr``."""
         return self.moments.per_target(
             self.inference.chosen.t(*self._intercepts("intercept_tvalue"))
         )
 
     @property
-    def intercept_pvalue(self) -> Figure:
+    def intercept_pvalue(self) -> Statistic:
         """The two-sided p value against an intercept of zero."""
         return self._pvalues(*self._intercepts("intercept_pvalue"))
 
@@ -438,27 +442,27 @@ class Solution:
 
     def _intervals(self, values: Array, stderr: Array, level: float) -> Array:
         ends = self.inference.chosen.interval(values, stderr, level)
-        return frozen(ends[..., 0, :] if self.moments.schema.flat else ends)
+        return freeze(ends[..., 0, :] if self.moments.schema.flat else ends)
 
     @property
-    def adjusted_r2(self) -> Figure:
+    def adjusted_r2(self) -> Statistic:
         """R² with both variances corrected for their degrees of freedom. Shaped as `mse`."""
         return self.moments.per_target(self.inference.adjusted_r2())
 
     @property
-    def aic(self) -> Figure:
+    def aic(self) -> Statistic:
         """−2 log L + 2k, where k counts the coefficients and the intercept. Shaped as `mse`."""
         return self.moments.per_target(self.inference.criterion("aic"))
 
     @property
-    def bic(self) -> Figure:
+    def bic(self) -> Statistic:
         """−2 log L + k log n. Shaped as `mse`."""
         return self.moments.per_target(self.inference.criterion("bic"))
 
     @property
     def vif(self) -> Array:
         """Variance inflation Φᵢᵢ (Φ⁻¹)ᵢᵢ, shape (features,). Infinite for a dependent feature."""
-        return frozen(self.inference.vif())
+        return freeze(self.inference.vif())
 
     def explain(self) -> str:
         """Walk through Φ, p, the solve, J* and orthogonality, for up to 12 features.
@@ -484,13 +488,13 @@ class Solution:
         storage.write(path, "solution", records.of_solution(self))
 
     def __str__(self) -> str:
-        return encodable(report.as_text(self))
+        return make_encodable(report.as_text(self))
 
     def _repr_html_(self) -> str:
         return report.as_html(self)
 
     def __repr__(self) -> str:
-        mse = ", ".join(map(number, self.estimate.mse.ravel()[:4]))
-        targets = listing(self.moments.targets, 4)
-        names = listing(self.names, 4)
+        mse = ", ".join(map(format_number, self.estimate.mse.ravel()[:4]))
+        targets = format_names(self.moments.targets, 4)
+        names = format_names(self.names, 4)
         return f"<Solution: {targets} from {names}, J = {mse}>"

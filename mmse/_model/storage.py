@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._numerics.twofold import Twofold
-from .._support.files import PathLike, replacing
+from .._support.files import PathLike, write_atomically
 
 VERSION = 2
 Record = dict[str, Any]
@@ -19,7 +19,7 @@ Record = dict[str, Any]
 def write(path: PathLike, kind: str, content: Record) -> None:
     """Save ``content`` atomically."""
     record = {"format": "mmse", "version": VERSION, "kind": kind, **content}
-    with replacing(path) as scratch:
+    with write_atomically(path) as scratch:
         text = json.dumps(record | {"sha256": _digest(record)}, allow_nan=False)
         scratch.write_text(text + "\n", encoding="utf-8")
 
@@ -52,15 +52,15 @@ def _digest(record: Record) -> str:
     return hashlib.sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()
 
 
-def encoded(array: Any) -> Any:
+def encode_array(array: Any) -> Any:
     """An array in JSON's types."""
     if array is None:
         return None
     if isinstance(array, Twofold):
-        return {"high": encoded(array.high), "low": encoded(array.low)}
+        return {"high": encode_array(array.high), "low": encode_array(array.low)}
     array = np.asarray(array)
     if array.dtype.kind == "c":
-        return {"real": encoded(array.real), "imag": encoded(array.imag)}
+        return {"real": encode_array(array.real), "imag": encode_array(array.imag)}
     if not (special := ~np.isfinite(array)).any():
         return array.tolist()
     cells = array.astype(object)
@@ -68,12 +68,12 @@ def encoded(array: Any) -> Any:
     return cells.tolist()
 
 
-def decoded(saved: Any) -> Any:
-    """The array that `encoded` was given."""
+def decode_array(saved: Any) -> Any:
+    """The array that `encode_array` was given."""
     if saved is None:
         return None
     if not isinstance(saved, dict):
         return np.array(saved, float)[()]
     if "high" in saved:
-        return Twofold(decoded(saved["high"]), decoded(saved["low"]))
-    return decoded(saved["real"]) + 1j * decoded(saved["imag"])
+        return Twofold(decode_array(saved["high"]), decode_array(saved["low"]))
+    return decode_array(saved["real"]) + 1j * decode_array(saved["imag"])

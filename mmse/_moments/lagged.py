@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .._data.checks import finite, floating, resolution
-from .._numerics.arrays import Array, adjoint, squared
+from .._data.checks import as_floating, check_finite, get_resolution
+from .._numerics.arrays import Array, abs_square, adjoint
 from .._numerics.fourier import transforms
-from .._numerics.gram import Gram, entry_noise
+from .._numerics.gram import Gram, estimate_entry_rounding
 from .._numerics.routes.toeplitz import ToeplitzGram
-from .._numerics.scale import Scale, grain_of
+from .._numerics.scale import Scale, estimate_input_rounding
 from .._numerics.threads import sum_blocks
 from .._numerics.twofold import Twofold, exact_sum, ldexp
-from .scatter import Scatter, Tally
+from .summary import MeanAndCovariance, Tally
 
 # A signal whose power is within 10^±100 can be correlated without overflow or underflow.
 _SAFE = 1e100
@@ -40,24 +40,24 @@ class Lagged(NamedTuple):
     count: int  # type: ignore[assignment]
     shift: complex
     exponent: int
-    resolution: float
+    get_resolution: float
 
     @classmethod
     def of(cls, signal: Array, label: str, intercept: bool, padded: bool) -> Lagged:
         """A signal as floats of a safe size, less its mean where that is wanted or would cancel."""
-        values, exponent = floating(signal, label), 0
+        values, exponent = as_floating(signal, label), 0
         with np.errstate(all="ignore"):
             power = _energy(values) / len(values)
         if not 1 / _SAFE < power < _SAFE:
-            exponent = math.frexp(np.abs(finite(values, label)).max())[1]
+            exponent = math.frexp(np.abs(check_finite(values, label)).max())[1]
             values = ldexp(values, -exponent)
-            power = squared(values).mean()
+            power = abs_square(values).mean()
         is_constant = values[0] == values[-1] and (values == values[0]).all()
         mean = values[0] if is_constant else values.mean()
         would_cancel = not padded and abs(mean) ** 2 > power / 2
         shift = mean if intercept or would_cancel else 0.0
         values = values - shift if shift else values
-        return cls(values, 1, shift, exponent, resolution(signal.dtype))
+        return cls(values, 1, shift, exponent, get_resolution(signal.dtype))
 
     @property
     def newest(self) -> Array:
@@ -146,10 +146,10 @@ def _products(sides: list[Sequence[Lagged]], units: Array, weight: int) -> Array
     return joint
 
 
-def lagged_scatter(
+def lagged_summary(
     inputs: Sequence[Lagged], targets: Sequence[Lagged], centered: bool, length: int | None
-) -> Scatter:
-    """The scatter of all the signals' columns.
+) -> MeanAndCovariance:
+    """The summary of all the signals' columns.
 
     With ``length``, the signals were that long before they were padded with zeros. Their shifts
     then stand for their means, and the moments count as known statistics.
@@ -176,15 +176,19 @@ def lagged_scatter(
     exponent = (balance + [s.exponent for s in signals]).repeat(counts).astype(np.int32)
     # The FFT rounds about as much again as the entries themselves are rounded.
     rounding = Scale(
-        exponent, 2 * entry_noise(power), grain_of(resolutions, power + squared(shift))
+        exponent,
+        2 * estimate_entry_rounding(power),
+        estimate_input_rounding(resolutions, power + abs_square(shift)),
     )
     tally = Tally(Twofold(float(weight)), None if length else weight)
     features = sum(counts[: len(inputs)])
-    return Scatter(Gram(joint, rounding), exact_sum(shift, offset), features, tally, has_means)
+    return MeanAndCovariance(
+        Gram(joint, rounding), exact_sum(shift, offset), features, tally, has_means
+    )
 
 
-def toeplitz_scatter(x: Lagged, d: Lagged, centered: bool, length: int) -> Scatter:
-    """What `lagged_scatter` gives for one padded input and one target, with no Φ formed."""
+def toeplitz_summary(x: Lagged, d: Lagged, centered: bool, length: int) -> MeanAndCovariance:
+    """What `lagged_summary` gives for one padded input and one target, with no Φ formed."""
     row, cross = correlations([x.newest, d.values], [x.values])[0] / length
     border = np.append(cross.conj(), _energy(d.values) / length)
     means = np.array([x.shift, d.shift])
@@ -193,10 +197,12 @@ def toeplitz_scatter(x: Lagged, d: Lagged, centered: bool, length: int) -> Scatt
 
 def known_toeplitz(
     row: Array, border: Array, means: Array, has_means: bool, exponent: Array | None = None
-) -> Scatter:
+) -> MeanAndCovariance:
     """From Φ's first row, the column [p, σ²], and the means of x and d, in their units."""
     joint = ToeplitzGram.of(row, border, np.zeros(2) if exponent is None else exponent)
-    return Scatter(joint, Twofold(means.repeat([len(row), 1])), len(row), Tally(), has_means)
+    return MeanAndCovariance(
+        joint, Twofold(means.repeat([len(row), 1])), len(row), Tally(), has_means
+    )
 
 
 def _energy(values: Array) -> float:

@@ -9,17 +9,17 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.checks import distinct, finite, listing, positions
+from .._data.checks import check_distinct, check_finite, find_columns, format_names
 from .._data.frames import Data
+from .._data.layout import StackLayout, count_axes, has_stack_axes
 from .._data.members import members_of
-from .._data.pairing import covariance_in_order, in_order, row_labels, text_columns
-from .._data.roster import Roster, axes_of, has_stack_axes
-from .._data.samples import Samples, WeightType, samples
-from .._data.schema import Missing, Schema, Side
-from .._numerics.arrays import Array, Figure, frozen
-from .._numerics.routes.choice import Regression
+from .._data.pairing import get_row_labels, get_text_columns, reorder_by_labels, reorder_covariance
+from .._data.samples import Samples, WeightType, read_samples
+from .._data.schema import ColumnSchema, Missing, Schema
+from .._numerics.arrays import Array, Statistic, freeze
+from .._numerics.routes.choice import CachedEquations
 from .._numerics.routes.eigen import Spectrum
-from .._numerics.routes.stacked import Uneven
+from .._numerics.routes.stacked import UnlikeMembers
 from .._numerics.threads import cached_property
 from .._support.warnings import UndefinedWarning, warn
 from .known.linear_model import linear_model
@@ -28,9 +28,9 @@ from .known.stacked import known_stack
 from .known.statistics import by_their_labels, known
 from .many.sources import accumulate_many
 from .sampled.accumulate import accumulate
-from .scatter import Scatter, Tally
-from .stacks import member_by_member, merged_stacks, picked, reshaped, standing
+from .stacks import attach_layout, map_members, merge_stacks, reshape_stack, take_members
 from .stepwise import Stepwise
+from .summary import MeanAndCovariance, Tally
 from .surface import Gains, Profile, cost_at, gains, gradient_at, profile
 
 Names: TypeAlias = str | int | slice | Iterable[str | int]
@@ -68,7 +68,7 @@ class Moments:
     (4.0, array([3., 1.]))
     """
 
-    scatter: Scatter
+    summary: MeanAndCovariance
     schema: Schema
     is_centered: bool
 
@@ -80,34 +80,34 @@ class Moments:
         *,
         names: Iterable[str] | None = None,
     ) -> None:
-        named = text_columns(phi) if names is None else list(names)
+        named = get_text_columns(phi) if names is None else list(names)
         phi, p, sigma2 = by_their_labels(phi, p, sigma2, named)
         if has_stack_axes(phi, p):
-            scatter, is_flat = known_stack(phi, p, sigma2)
+            summary, is_flat = known_stack(phi, p, sigma2)
         else:
-            scatter = known(phi, p, sigma2)
+            summary = known(phi, p, sigma2)
             is_flat = np.ndim(p) < 2
-        features = scatter.features
-        targets = scatter.covariance.size - scatter.features
+        features = summary.features
+        targets = summary.covariance.size - summary.features
         if named is not None and len(named) != features:
             raise ValueError(
                 f"names has {len(named)} entries; give one for each of {features} features"
             )
         schema = Schema(
-            Side(features, None if named is None else distinct(named, "names")),
-            Side(targets),
+            ColumnSchema(features, None if named is None else check_distinct(named, "names")),
+            ColumnSchema(targets),
             is_flat,
         )
-        vars(self).update(scatter=scatter, schema=schema, is_centered=False)
+        vars(self).update(summary=summary, schema=schema, is_centered=False)
 
     @classmethod
-    def of(cls, scatter: Scatter, schema: Schema, centered: bool = False) -> Moments:
+    def of(cls, summary: MeanAndCovariance, schema: Schema, centered: bool = False) -> Moments:
         """The moments that have these parts.
 
         :meta private:
         """
         moments = object.__new__(cls)
-        vars(moments).update(scatter=scatter, schema=schema, is_centered=centered)
+        vars(moments).update(summary=summary, schema=schema, is_centered=centered)
         return moments
 
     @classmethod
@@ -145,7 +145,7 @@ class Moments:
         if by is not None or has_stack_axes(X, y):
             members = members_of(X, y, weights, by, None, missing, weight_type)[0]
             return cls.of(accumulate_many(members), members.data.schema)
-        return cls.of_samples(samples(X, y, weights, missing=missing, weight_type=weight_type))
+        return cls.of_samples(read_samples(X, y, weights, missing=missing, weight_type=weight_type))
 
     @classmethod
     def from_linear_model(
@@ -165,13 +165,13 @@ class Moments:
         array([[5., 4.],
                [4., 5.]])
         """
-        signal_cov = covariance_in_order(signal_cov, getattr(H, "columns", None), "signal_cov")
-        noise_cov = covariance_in_order(noise_cov, row_labels(H), "noise_cov")
-        mixing = np.atleast_1d(finite(H, "H"))
+        signal_cov = reorder_covariance(signal_cov, getattr(H, "columns", None), "signal_cov")
+        noise_cov = reorder_covariance(noise_cov, get_row_labels(H), "noise_cov")
+        mixing = np.atleast_1d(check_finite(H, "H"))
         if mixing.ndim > 2 or not mixing.size:
             raise ValueError(f"H has shape {mixing.shape}; give (observations, signals)")
         matrix = mixing.reshape(len(mixing), -1)
-        schema = Schema(Side(len(matrix)), Side(matrix.shape[1]), mixing.ndim == 1)
+        schema = Schema(ColumnSchema(len(matrix)), ColumnSchema(matrix.shape[1]), mixing.ndim == 1)
         return cls.of(linear_model(matrix, signal_cov, noise_cov), schema)
 
     @classmethod
@@ -200,15 +200,15 @@ class Moments:
         35.0
         """
         moments = cls.from_samples(*weighted_samples(dist, features, target))
-        return cls.of(replace(moments.scatter, tally=Tally()), moments.schema)
+        return cls.of(replace(moments.summary, tally=Tally()), moments.schema)
 
     @property
-    def equations(self) -> Regression:
+    def equations(self) -> CachedEquations:
         """The normal equations, in balanced units.
 
         :meta private:
         """
-        return self.scatter.centered if self.is_centered else self.scatter.raw
+        return self.summary.centered if self.is_centered else self.summary.raw
 
     @cached_property
     def spectrum(self) -> Spectrum:
@@ -217,14 +217,14 @@ class Moments:
         :meta private:
         """
         self.check_single()
-        return Spectrum(self.equations.phi)
+        return Spectrum(self.equations.factorization)
 
     def per_target(self, values: Array) -> Any:
         """A result whose last axis is the targets, in the shape that the user gave y.
 
         :meta private:
         """
-        return frozen(values[..., 0] if self.schema.flat else values)
+        return freeze(values[..., 0] if self.schema.flat else values)
 
     def per_cost(self, values: Array) -> Any:
         """Do what `per_target` does, for a result that needs σ².
@@ -238,13 +238,13 @@ class Moments:
     @cached_property
     def has_sigma2(self) -> bool:
         """Whether σ² is known, and so J."""
-        return self.count is not None or not np.isnan(self.scatter.covariance.power()).any()
+        return self.count is not None or not np.isnan(self.summary.covariance.power()).any()
 
     @cached_property
     def phi(self) -> Array:
         """Φ = E[x xᴴ], shape (features, features)."""
         equations = self.equations
-        return frozen(equations.joint.unscaled(equations.x, equations.x))
+        return freeze(equations.joint.unscaled(equations.x, equations.x))
 
     @cached_property
     def p(self) -> Array:
@@ -253,52 +253,52 @@ class Moments:
         return self.per_target(equations.joint.unscaled(equations.x, equations.y))
 
     @property
-    def sigma2(self) -> Figure:
+    def sigma2(self) -> Statistic:
         """E|y|²: a float, or shape (targets,)."""
         return self.per_cost(self.equations.joint.unscaled_power(self.equations.y))
 
     @property
     def power(self) -> Array:
         """E|x|², the diagonal of Φ, shape (features,)."""
-        return frozen(self.equations.joint.unscaled_power(self.equations.x))
+        return freeze(self.equations.joint.unscaled_power(self.equations.x))
 
     @property
     def count(self) -> int | None:
         """The rows of positive weight, or the sum of frequencies. None for known statistics."""
-        return self.scatter.tally.rows
+        return self.summary.tally.rows
 
     @property
     def dropped(self) -> int:
         """The number of rows that were dropped for a missing value."""
-        return (self.scatter.roster or self.scatter.tally).dropped
+        return (self.summary.layout or self.summary.tally).dropped
 
     def with_dropped(self, rows: int) -> Moments:
         """The same moments, with more rows counted as dropped.
 
         :meta private:
         """
-        if roster := self.scatter.roster:
-            scatter = replace(self.scatter, roster=roster._replace(dropped=roster.dropped + rows))
-            return self.of(scatter, self.schema, self.is_centered)
-        tally = self.scatter.tally._replace(dropped=self.dropped + rows)
-        return self.of(replace(self.scatter, tally=tally), self.schema, self.is_centered)
+        if layout := self.summary.layout:
+            summary = replace(self.summary, layout=layout._replace(dropped=layout.dropped + rows))
+            return self.of(summary, self.schema, self.is_centered)
+        tally = self.summary.tally._replace(dropped=self.dropped + rows)
+        return self.of(replace(self.summary, tally=tally), self.schema, self.is_centered)
 
     @property
     def total_weight(self) -> float:
         """The sum of the rows' weights."""
-        return self.scatter.tally.weight.high
+        return self.summary.tally.weight.high
 
     @property
     def mean_x(self) -> Array | None:
         """E[x], shape (features,). Centred moments remember it; typed-in ones have None."""
-        mean = self.scatter.unscaled_mean.high[..., : self.schema.x.width]
-        return frozen(mean) if self.scatter.has_means else None
+        mean = self.summary.unscaled_mean.high[..., : self.schema.x.width]
+        return freeze(mean) if self.summary.has_means else None
 
     @property
-    def mean_y(self) -> Figure | None:
+    def mean_y(self) -> Statistic | None:
         """E[y]: a number, or shape (targets,). None for typed-in moments."""
-        mean = self.scatter.unscaled_mean.high[..., self.schema.x.width :]
-        return self.per_target(mean) if self.scatter.has_means else None
+        mean = self.summary.unscaled_mean.high[..., self.schema.x.width :]
+        return self.per_target(mean) if self.summary.has_means else None
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -313,23 +313,23 @@ class Moments:
     @property
     def shape(self) -> tuple[int, ...]:
         """The stack's axes, which come first in every figure. One problem has none."""
-        return self.scatter.mean.high.shape[:-1]
+        return self.summary.mean.high.shape[:-1]
 
     @property
     def groups(self) -> Array | None:
         """The sorted labels of ``by``, or None if these are not the moments of groups."""
-        return self.scatter.roster.groups if self.scatter.roster else None
+        return self.summary.layout.groups if self.summary.layout else None
 
     def __getitem__(self, index: Any) -> Moments:
-        if not (roster := self.scatter.roster):
+        if not (layout := self.summary.layout):
             raise TypeError("these moments are of one problem, and have no members")
-        chosen = np.arange(roster.size).reshape(roster.shape)[index]
-        scatter = picked(reshaped(self.scatter, (roster.size,)), chosen)
+        chosen = np.arange(layout.size).reshape(layout.shape)[index]
+        summary = take_members(reshape_stack(self.summary, (layout.size,)), chosen)
         if chosen.ndim:
-            scatter = standing(scatter, Roster(chosen.shape, roster.labels(chosen)))
-        elif scatter.tally.rows == 0:
-            raise ValueError(f"{roster.name(chosen)} has no rows, and so no moments")
-        return self.of(scatter, self.schema, self.is_centered)
+            summary = attach_layout(summary, StackLayout(chosen.shape, layout.labels(chosen)))
+        elif summary.tally.rows == 0:
+            raise ValueError(f"{layout.name(chosen)} has no rows, and so no moments")
+        return self.of(summary, self.schema, self.is_centered)
 
     def check_single(self) -> None:
         """Refuse a stack, where one problem is needed.
@@ -341,30 +341,30 @@ class Moments:
 
     def _each(self, name: str, absent: float = np.nan) -> Any:
         """A figure that takes one problem at a time, for each member of a stack."""
-        if not self.scatter.roster:  # part of a stack, which its owner will split
-            raise Uneven(np.full(self.shape, -1))
+        if not self.summary.layout:  # part of a stack, which its owner will split
+            raise UnlikeMembers(np.full(self.shape, -1))
         has_rows = np.broadcast_to(self.count != 0, self.shape)
         found = np.array([getattr(self[tuple(place)], name) for place in np.argwhere(has_rows)])
         values = np.full(self.shape + found.shape[1:], absent, found.dtype)
         values[has_rows] = found
-        return frozen(values)
+        return freeze(values)
 
     @property
     def rank(self) -> int:
         """The rank of Φ, judged against the rounding of the input and whatever its units."""
-        return self._each("rank", 0) if self.scatter.roster else self.equations.phi.rank
+        return self._each("rank", 0) if self.summary.layout else self.equations.factorization.rank
 
     @property
     def eigenvalues(self) -> Array:
         """Φ's eigenvalues, largest first, shape (features,). Beyond the rank they are exactly 0."""
-        return self._each("eigenvalues") if self.shape else frozen(self.spectrum.all_values)
+        return self._each("eigenvalues") if self.shape else freeze(self.spectrum.all_values)
 
     @property
     def eigenvectors(self) -> Array:
         """Φ's orthonormal eigenvectors as columns, shape (features, features)."""
-        return self._each("eigenvectors") if self.shape else frozen(self.spectrum.all_vectors)
+        return self._each("eigenvectors") if self.shape else freeze(self.spectrum.all_vectors)
 
-    def cost(self, theta: ArrayLike) -> Figure:
+    def cost(self, theta: ArrayLike) -> Statistic:
         """J(θ) = σ² − 2 Re θᴴp + θᴴΦθ, computed without cancellation.
 
         Parameters
@@ -417,9 +417,11 @@ class Moments:
     def _with_targets(self, theta: ArrayLike) -> Array:
         self.check_single()
         x, y, flat = self.schema
-        theta = theta if flat else in_order(theta, y.names, "theta", axis=1)
-        axis = 1 if flat and axes_of(theta) > 1 else 0  # of the features
-        stack = np.atleast_1d(finite(in_order(theta, x.names, "theta", axis), "theta"))
+        theta = theta if flat else reorder_by_labels(theta, y.names, "theta", axis=1)
+        axis = 1 if flat and count_axes(theta) > 1 else 0  # of the features
+        stack = np.atleast_1d(
+            check_finite(reorder_by_labels(theta, x.names, "theta", axis), "theta")
+        )
         stack = stack[..., None] if flat else stack
         if stack.shape[-2:] != (x.width, y.width):
             shape = (x.width,) if flat else (x.width, y.width)
@@ -434,12 +436,12 @@ class Moments:
         >>> Moments.from_samples([1, 3], [10, 14]).centered().p
         array([2.])
         """
-        if not self.scatter.has_means:
+        if not self.summary.has_means:
             raise ValueError(
                 "these moments were given without means, so none can be removed; "
                 "pass covariances to Moments to work about the mean"
             )
-        return self if self.is_centered else self.of(self.scatter, self.schema, True)
+        return self if self.is_centered else self.of(self.summary, self.schema, True)
 
     def raw(self) -> Moments:
         """The moments with no mean removed: what `centered` undoes.
@@ -449,7 +451,7 @@ class Moments:
         >>> Moments.from_samples([1, 3], [10, 14]).centered().raw().p
         array([26.])
         """
-        return self.of(self.scatter, self.schema) if self.is_centered else self
+        return self.of(self.summary, self.schema) if self.is_centered else self
 
     def with_intercept(self, intercept: bool) -> Moments:
         """The moments that a model with or without an intercept solves.
@@ -460,38 +462,38 @@ class Moments:
             return self.centered()
         return self.recoded(self.schema.x.without_constant()).raw()
 
-    def recoded(self, x: Side, y: Side | None = None) -> Moments:
+    def recoded(self, x: ColumnSchema, y: ColumnSchema | None = None) -> Moments:
         """The same rows with their columns in another order, or their categories in another coding.
 
         :meta private:
         """
-        ours, scatter = self.schema, self.scatter
+        ours, summary = self.schema, self.summary
         schema = Schema(x, y or ours.y, ours.flat)
         if schema == ours:
             return self
         features, sums = ours.x.recoding(x)
         if sums.shape[1]:
-            scatter = member_by_member(lambda one: one.with_features(sums), scatter)
-        order = features + [scatter.features + i for i in ours.y.recoding(schema.y)[0]]
-        if order != list(range(scatter.covariance.size)):
-            scatter = scatter.select(np.array(order), x.width)
-        return self.of(scatter, schema, self.is_centered)
+            summary = map_members(lambda one: one.with_features(sums), summary)
+        order = features + [summary.features + i for i in ours.y.recoding(schema.y)[0]]
+        if order != list(range(summary.covariance.size)):
+            summary = summary.select(np.array(order), x.width)
+        return self.of(summary, schema, self.is_centered)
 
     def about(self, other: Moments) -> Moments:
         """The moments whose J(θ) is the error on these rows of θ with the other's intercept.
 
         :meta private:
         """
-        scatter = self.scatter.about(other.scatter) if other.is_centered else self.scatter
-        return self.of(scatter, self.schema)
+        summary = self.summary.about(other.summary) if other.is_centered else self.summary
+        return self.of(summary, self.schema)
 
     def renamed(self, names: Sequence[str], targets: Sequence[str]) -> Moments:
         """The same moments under other names.
 
         :meta private:
         """
-        x, y = (Side(len(side), tuple(side)) for side in (names, targets))
-        return self.of(self.scatter, Schema(x, y, self.schema.flat), self.is_centered)
+        x, y = (ColumnSchema(len(side), tuple(side)) for side in (names, targets))
+        return self.of(self.summary, Schema(x, y, self.schema.flat), self.is_centered)
 
     def target(self, which: str | int) -> Moments:
         """The moments of one target, as if it had been given alone and as a vector.
@@ -501,12 +503,12 @@ class Moments:
         >>> Moments([[2]], [[2, 4]], [3, 10]).target(1).p
         array([4.])
         """
-        (index,) = positions(which, self.targets, "y")
+        (index,) = find_columns(which, self.targets, "y")
         x, y, flat = self.schema
         if flat:
             return self
-        scatter = self.scatter.select(np.r_[: x.width, x.width + index], x.width)
-        return self.of(scatter, Schema(x, y.select([index], "y"), True), self.is_centered)
+        summary = self.summary.select(np.r_[: x.width, x.width + index], x.width)
+        return self.of(summary, Schema(x, y.select([index], "y"), True), self.is_centered)
 
     def select(self, columns: Names) -> Moments:
         """The moments of some features, given by name or number, in that order.
@@ -521,21 +523,21 @@ class Moments:
         if not index:
             raise ValueError("columns is empty; select at least one feature")
         schema = Schema(x.select(index, "x"), y, flat)
-        scatter = self.scatter.select(np.r_[index, x.width : x.width + y.width], len(index))
-        return self.of(scatter, schema, self.is_centered)
+        summary = self.summary.select(np.r_[index, x.width : x.width + y.width], len(index))
+        return self.of(summary, schema, self.is_centered)
 
     def __add__(self, other: Moments) -> Moments:
         if not isinstance(other, Moments):
             return NotImplemented
         x, y = self.schema.x.united(other.schema.x, "x"), self.schema.y.united(other.schema.y, "y")
-        a, b = self.recoded(x, y).scatter, other.recoded(x, y).scatter
-        scatter = merged_stacks(a, b) if a.roster or b.roster else a.merged(b)
+        a, b = self.recoded(x, y).summary, other.recoded(x, y).summary
+        summary = merge_stacks(a, b) if a.layout or b.layout else a.merged(b)
         centered = self.is_centered or other.is_centered
-        if centered and not scatter.has_means:
+        if centered and not summary.has_means:
             raise ValueError(
                 "cannot merge centred moments with ones that have no means; give both an intercept"
             )
-        return self.of(scatter, Schema(x, y, self.schema.flat), centered)
+        return self.of(summary, Schema(x, y, self.schema.flat), centered)
 
     def __radd__(self, other: int) -> Moments:
         return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
@@ -544,4 +546,4 @@ class Moments:
         source = "known statistics" if self.count is None else f"{np.sum(self.count):,} rows"
         source += f" in a stack of shape {self.shape}" if self.shape else ""
         kind = "centred" if self.is_centered else "raw"
-        return f"<Moments, {kind}, of {source}: {listing(self.targets)} from {listing(self.names)}>"
+        return f"<Moments, {kind}, of {source}: {format_names(self.targets)} from {format_names(self.names)}>"

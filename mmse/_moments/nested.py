@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from .._numerics.arrays import Array
-from .._numerics.twofold import rounded
+from .._numerics.twofold import as_float64
 from .moments import Moments
 
 # This many times each column's rounding keeps a singular Φ positive definite.
@@ -20,12 +20,14 @@ def nested_errors(m: Moments, groups: Array) -> Array:
     """
     joint, y, order = m.equations.joint, m.equations.y, groups.ravel()
     power = joint.power()
-    is_silent = power <= joint.scale.blur
-    lift = _LIFT * np.maximum(joint.scale.noise, np.spacing(power)) + is_silent
-    factor = np.linalg.cholesky(rounded(joint.block(order, order)) + np.diag(lift[order]))
+    is_silent = power <= joint.scale.zero_threshold
+    lift = _LIFT * np.maximum(joint.scale.sum_rounding, np.spacing(power)) + is_silent
+    factor = np.linalg.cholesky(as_float64(joint.block(order, order)) + np.diag(lift[order]))
     # With Φ = L Lᴴ, each row of L⁻¹p is what one more feature explains.
-    rows = solve_triangular(factor, rounded(joint.block(order, y)), lower=True, check_finite=False)
+    rows = solve_triangular(
+        factor, as_float64(joint.block(order, y)), lower=True, check_finite=False
+    )
     rows = rows.reshape(*groups.shape, -1)
-    errors = rounded(joint.block(y, y)) - np.cumsum(rows.conj().mT @ rows, axis=0)
+    errors = as_float64(joint.block(y, y)) - np.cumsum(rows.conj().mT @ rows, axis=0)
     size = np.sqrt(np.where(is_silent, 1, power)[y])
     return errors / np.outer(size, size)

@@ -1,4 +1,4 @@
-"""Scatters with stack axes: how members are picked, put together and added."""
+"""Summaries with stack axes: how members are picked, put together and added."""
 
 from __future__ import annotations
 
@@ -8,70 +8,70 @@ from typing import Any
 
 import numpy as np
 
-from .._data.groups import matched
-from .._data.roster import Roster
+from .._data.groups import unite_labels
+from .._data.layout import StackLayout
 from .._numerics.arrays import Array
 from .._numerics.gram import ALL, Gram
 from .._numerics.scale import Scale
-from .._numerics.twofold import Twofold, precise
-from .scatter import Scatter, Tally
+from .._numerics.twofold import Twofold, as_twofold
+from .summary import MeanAndCovariance, Tally
 
 
-def _arrays(scatter: Scatter) -> list[Any]:
+def _arrays(summary: MeanAndCovariance) -> list[Any]:
     """Those that have a value for each member. Known statistics share one tally."""
-    gram, tally = scatter.covariance, scatter.tally
-    own = [gram.matrix, gram.tail, scatter.mean, *gram.scale]
+    gram, tally = summary.covariance, summary.tally
+    own = [gram.matrix, gram.tail, summary.mean, *gram.scale]
     return own if tally.rows is None else [*own, *tally[:-1]]
 
 
-def _rebuilt(like: Scatter, arrays: list[Any]) -> Scatter:
-    matrix, tail, mean, exponent, noise, grain, *tally = arrays
-    covariance = Gram(matrix, Scale(exponent, noise, grain), tail)
+def _rebuilt(like: MeanAndCovariance, arrays: list[Any]) -> MeanAndCovariance:
+    matrix, tail, mean, exponent, sum_rounding, input_rounding, *tally = arrays
+    covariance = Gram(matrix, Scale(exponent, sum_rounding, input_rounding), tail)
     counts = Tally._make([*tally, like.tally.is_absolute]) if tally else like.tally
-    return Scatter(covariance, mean, like.features, counts, like.has_means)
+    return MeanAndCovariance(covariance, mean, like.features, counts, like.has_means)
 
 
-def mapped(function: Callable[[Array], Array], scatter: Scatter) -> Scatter:
-    """The scatter with a function applied to the stack axes of each of its arrays."""
+def map_arrays(function: Callable[[Array], Array], summary: MeanAndCovariance) -> MeanAndCovariance:
+    """The summary with a function applied to the stack axes of each of its arrays."""
 
     def apply(array: Any) -> Any:
         if isinstance(array, Twofold):
             return Twofold(function(array.high), function(array.low))
         return None if array is None else function(array)
 
-    return _rebuilt(scatter, list(map(apply, _arrays(scatter))))
+    return _rebuilt(summary, list(map(apply, _arrays(summary))))
 
 
-def picked(scatter: Scatter, index: Any) -> Scatter:
+def take_members(summary: MeanAndCovariance, index: Any) -> MeanAndCovariance:
     """Some members, or one."""
-    return mapped(lambda a: part if np.ndim(part := a[index]) else part.item(), scatter)
+    return map_arrays(lambda a: part if np.ndim(part := a[index]) else part.item(), summary)
 
 
-def reshaped(scatter: Scatter, shape: tuple[int, ...]) -> Scatter:
+def reshape_stack(summary: MeanAndCovariance, shape: tuple[int, ...]) -> MeanAndCovariance:
     """The same members on other stack axes."""
-    axes = scatter.mean.high.ndim - 1
-    return mapped(lambda a: a.reshape(shape + a.shape[axes:]), scatter)
+    axes = summary.mean.high.ndim - 1
+    return map_arrays(lambda a: a.reshape(shape + a.shape[axes:]), summary)
 
 
-def broadcast(scatter: Scatter, shape: tuple[int, ...]) -> Scatter:
+def broadcast_stack(summary: MeanAndCovariance, shape: tuple[int, ...]) -> MeanAndCovariance:
     """One problem, or a stack, repeated to fill a larger stack."""
-    axes = scatter.mean.high.ndim - 1
-    return mapped(lambda a: np.broadcast_to(a, shape + np.shape(a)[axes:]), scatter.formed())
+    axes = summary.mean.high.ndim - 1
+    return map_arrays(lambda a: np.broadcast_to(a, shape + np.shape(a)[axes:]), summary.formed())
 
 
-def assembled(count: int, parts: Sequence[tuple[Any, Scatter]]) -> Scatter:
+def assemble_stack(count: int, parts: Sequence[tuple[Any, MeanAndCovariance]]) -> MeanAndCovariance:
     """A stack with each part at its index, over any earlier one. Other members have no rows."""
     indexes = [index for index, _ in parts]
-    scatters = [scatter.formed() for _, scatter in parts]
-    if any(scatter.covariance.tail is not None for scatter in scatters):
-        scatters = list(map(_without_target_rows, scatters))
-    axes = scatters[0].mean.high.ndim - 1
+    summaries = [summary.formed() for _, summary in parts]
+    if any(summary.covariance.tail is not None for summary in summaries):
+        summaries = list(map(_without_target_rows, summaries))
+    axes = summaries[0].mean.high.ndim - 1
 
     def filled(*arrays: Any) -> Any:
         if arrays[0] is None:
             return None
         if any(isinstance(array, Twofold) for array in arrays):
-            pairs = [(array.high, array.low) for array in map(precise, arrays)]
+            pairs = [(array.high, array.low) for array in map(as_twofold, arrays)]
             return Twofold(*map(filled, *pairs))
         dtype = np.result_type(*{np.asarray(array).dtype for array in arrays})
         whole = np.zeros((count, *np.shape(arrays[0])[axes:]), dtype)
@@ -79,59 +79,67 @@ def assembled(count: int, parts: Sequence[tuple[Any, Scatter]]) -> Scatter:
             whole[index] = array
         return whole
 
-    return _rebuilt(scatters[0], list(map(filled, *map(_arrays, scatters))))
+    return _rebuilt(summaries[0], list(map(filled, *map(_arrays, summaries))))
 
 
-def _without_target_rows(scatter: Scatter) -> Scatter:
-    gram, features = scatter.covariance, scatter.features
+def _without_target_rows(summary: MeanAndCovariance) -> MeanAndCovariance:
+    gram, features = summary.covariance, summary.features
     head = Gram(gram.block(slice(features), ALL), gram.scale, gram.diagonal()[..., features:])
-    return replace(scatter, covariance=head)
+    return replace(summary, covariance=head)
 
 
-def standing(scatter: Scatter, roster: Roster) -> Scatter:
+def attach_layout(summary: MeanAndCovariance, layout: StackLayout) -> MeanAndCovariance:
     """A flat stack as a user holds it."""
-    return replace(reshaped(scatter, roster.shape), roster=roster)
+    return replace(reshape_stack(summary, layout.shape), layout=layout)
 
 
-def member_by_member(function: Callable[[Scatter], Scatter], scatter: Scatter) -> Scatter:
-    """A function of one problem's scatter, applied to it or to each member of a stack."""
-    if (roster := scatter.roster) is None:
-        return function(scatter)
-    flat = reshaped(scatter, (roster.size,))
-    parts = [(member, function(picked(flat, member))) for member in range(roster.size)]
-    return standing(assembled(roster.size, parts), roster)
+def map_members(
+    function: Callable[[MeanAndCovariance], MeanAndCovariance], summary: MeanAndCovariance
+) -> MeanAndCovariance:
+    """A function of one problem's summary, applied to it or to each member of a stack."""
+    if (layout := summary.layout) is None:
+        return function(summary)
+    flat = reshape_stack(summary, (layout.size,))
+    parts = [(member, function(take_members(flat, member))) for member in range(layout.size)]
+    return attach_layout(assemble_stack(layout.size, parts), layout)
 
 
-def merged_stacks(a: Scatter, b: Scatter) -> Scatter:
+def merge_stacks(a: MeanAndCovariance, b: MeanAndCovariance) -> MeanAndCovariance:
     """Groups are merged by label, over the union of their labels, and other members by place."""
-    ours, theirs = a.roster, b.roster
+    ours, theirs = a.layout, b.layout
     if not (ours and theirs) or (ours.groups is None) != (theirs.groups is None):
         raise ValueError("cannot add unlike moments: give two stacks, or two sets of groups")
     if a.tally.rows is None or b.tally.rows is None or a.tally.is_absolute != b.tally.is_absolute:
         a.tally.merged(b.tally)  # which says why they cannot be
-    roster = ours._replace(dropped=ours.dropped + theirs.dropped)
+    layout = ours._replace(dropped=ours.dropped + theirs.dropped)
     first = second = np.arange(ours.size)
     if ours.groups is not None and theirs.groups is not None:
-        groups, first, second = matched(ours.groups, theirs.groups)
-        roster = roster._replace(shape=groups.shape, groups=groups)
+        groups, first, second = unite_labels(ours.groups, theirs.groups)
+        layout = layout._replace(shape=groups.shape, groups=groups)
     elif ours.shape != theirs.shape:
         raise ValueError(f"cannot add stacks of shapes {ours.shape} and {theirs.shape}")
-    total = assembled(roster.size, [(first, reshaped(a, (ours.size,)))])
+    total = assemble_stack(layout.size, [(first, reshape_stack(a, (ours.size,)))])
     with np.errstate(invalid="ignore"):  # members without rows are NaN
-        return standing(added(total, second, reshaped(b, (theirs.size,))), roster)
+        return attach_layout(
+            merge_into_members(total, second, reshape_stack(b, (theirs.size,))), layout
+        )
 
 
-def added(total: Scatter, index: Array, more: Scatter) -> Scatter:
+def merge_into_members(
+    total: MeanAndCovariance, index: Array, more: MeanAndCovariance
+) -> MeanAndCovariance:
     """A stack with ``more`` merged into its members at ``index``. Either may have no rows."""
     has_rows = total.tally.rows[index] > 0
     has_more = more.tally.rows > 0
-    parts = [(slice(None), total), (index[~has_rows], picked(more, ~has_rows))]
+    parts = [(slice(None), total), (index[~has_rows], take_members(more, ~has_rows))]
     if (both := has_rows & has_more).any():
-        parts.append((index[both], picked(total, index[both]).merged(picked(more, both))))
-    return assembled(len(total.tally.rows), parts)
+        parts.append(
+            (index[both], take_members(total, index[both]).merged(take_members(more, both)))
+        )
+    return assemble_stack(len(total.tally.rows), parts)
 
 
-def running_totals(pieces: Scatter, starts: Array, stops: Array) -> Scatter:
+def merge_spans(pieces: MeanAndCovariance, starts: Array, stops: Array) -> MeanAndCovariance:
     """The merge of ``pieces[start:stop]`` for each span, with nothing ever subtracted.
 
     A span is made of whole pairs of pieces, and perhaps an odd piece at each end. The pairs' spans
@@ -141,14 +149,16 @@ def running_totals(pieces: Scatter, starts: Array, stops: Array) -> Scatter:
     size = len(pieces.tally.rows)
     first = np.flatnonzero((starts < stops) & (starts % 2 == 1))
     last = np.flatnonzero((starts < stops) & (stops % 2 == 1))
-    total = assembled(count, [(first, picked(pieces, starts[first]))])
-    total = added(total, last, picked(pieces, stops[last] - 1))
+    total = assemble_stack(count, [(first, take_members(pieces, starts[first]))])
+    total = merge_into_members(total, last, take_members(pieces, stops[last] - 1))
     starts = (starts + 1) // 2
     stops = stops // 2
     if not len(inner := np.flatnonzero(starts < stops)):
         return total
-    evens = picked(pieces, slice(0, -1, 2))
-    odds = picked(pieces, slice(1, None, 2))
-    pairs = added(evens, np.arange(size // 2), odds)
+    evens = take_members(pieces, slice(0, -1, 2))
+    odds = take_members(pieces, slice(1, None, 2))
+    pairs = merge_into_members(evens, np.arange(size // 2), odds)
     spans, back = np.unique(starts[inner] * size + stops[inner], return_inverse=True)
-    return added(total, inner, picked(running_totals(pairs, *np.divmod(spans, size)), back))
+    return merge_into_members(
+        total, inner, take_members(merge_spans(pairs, *np.divmod(spans, size)), back)
+    )

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._numerics.arrays import Array, adjoint, squared
+from .._numerics.arrays import Array, abs_square, adjoint
 from .._numerics.gram import ALL
-from .._numerics.routes.choice import Regression
-from .._numerics.twofold import Twofold, ldexp, outer, precise, rounded
+from .._numerics.routes.choice import CachedEquations
+from .._numerics.twofold import Twofold, as_float64, as_twofold, ldexp, outer
 
 # A remainder below this share of its column keeps fewer than nine digits in float64.
 _FAINT = 1e-7
@@ -20,18 +20,18 @@ _TIE = 1e-9
 class Stepwise:
     """An LDLᴴ elimination of the joint matrix whose pivots are chosen for the targets' sake."""
 
-    def __init__(self, equations: Regression) -> None:
+    def __init__(self, equations: CachedEquations) -> None:
         self._equations, self.order = equations, list[int]()
         self._start(is_precise=False)
 
     def _start(self, is_precise: bool) -> None:
         equations, self._is_precise = self._equations, is_precise
         self._joint = equations.joint if is_precise else equations.joint.rough()
-        self._held: Any = precise if is_precise else np.asarray
+        self._held: Any = as_twofold if is_precise else np.asarray
         self._power = self._held(self._joint.diagonal())  # of each column's remainder
         self._cross = self._held(self._joint.block(equations.x, equations.y))  # of x's with y's
-        self._is_open = (self._joint.power() > self._joint.scale.blur)[equations.x]
-        self._is_live = self._joint.power() > self._joint.scale.blur
+        self._is_open = (self._joint.power() > self._joint.scale.zero_threshold)[equations.x]
+        self._is_live = self._joint.power() > self._joint.scale.zero_threshold
         self._rows = self._zeros(0, self._joint.size)  # of Lᴴ
         self._inverse = self._zeros(0, 0)  # of Lᴴ's own columns
         self._pivots = self._zeros(0).real
@@ -46,26 +46,30 @@ class Stepwise:
             self._take(self.order[self._taken])
             is_watched = self._is_live.copy()
             is_watched[self.order[: self._taken]] = False
-            if not self._is_precise and (rounded(self._power)[is_watched] < _FAINT).any():
+            if not self._is_precise and (as_float64(self._power)[is_watched] < _FAINT).any():
                 self._start(is_precise=True)
 
     def thetas(self) -> Array:
         """θ after each step, in the user's units: (steps, features in `order`, targets)."""
         k, y, exponent = self._taken, self._equations.y, self._joint.scale.exponent
-        terms = rounded(self._inverse)[:k, :k].T[..., None] * rounded(self._rows)[:k, None, y]
+        terms = as_float64(self._inverse)[:k, :k].T[..., None] * as_float64(self._rows)[:k, None, y]
         return ldexp(terms.cumsum(axis=0), exponent[y] - exponent[self.order, None])
 
     def _best(self) -> int:
         """The feature with the largest fall, |E[x̃ ỹ*]|² / E|x̃|², summed in the user's units."""
         x, y, scale = self._equations.x, self._equations.y, self._joint.scale
-        power = rounded(self._power)[x]
+        power = as_float64(self._power)[x]
         units = scale.exponent[y] - scale.exponent[y].max()
-        self._is_open &= power > scale.blur[x]
-        falls = squared(rounded(self._cross)) @ 4.0**units / np.where(self._is_open, power, np.inf)
+        self._is_open &= power > scale.zero_threshold[x]
+        falls = (
+            abs_square(as_float64(self._cross))
+            @ 4.0**units
+            / np.where(self._is_open, power, np.inf)
+        )
         while self._is_open.any():
             falls[~self._is_open] = -1
             best = int(np.argmax(falls >= falls.max() * (1 - _TIE)))
-            weights = rounded(self._weights(best))
+            weights = as_float64(self._weights(best))
             given = np.array(self.order, int)
             if power[best] > scale.floor(given, weights, np.array([best])):
                 return best
@@ -95,12 +99,12 @@ class Stepwise:
 
     def _reserve(self, steps: int) -> None:
         k = self._taken
-        if len(rounded(self._pivots)) < steps:
+        if len(as_float64(self._pivots)) < steps:
             old = self._rows[:k], self._inverse[:k, :k], self._pivots[:k]
             self._rows = self._zeros(steps, self._joint.size)
             self._inverse, self._pivots = self._zeros(steps, steps), self._zeros(steps).real
             self._rows[:k], self._inverse[:k, :k], self._pivots[:k] = old
 
     def _zeros(self, *shape: int) -> Any:
-        zeros = np.zeros(shape, rounded(self._cross).dtype)
+        zeros = np.zeros(shape, as_float64(self._cross).dtype)
         return Twofold(zeros) if self._is_precise else zeros

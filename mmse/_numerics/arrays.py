@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Index: TypeAlias = slice | Array
 # A figure for each target: a Python number if y was a vector, else an array.
-Figure: TypeAlias = float | Any
+Statistic: TypeAlias = float | Any
 
 
 def adjoint(a: Any) -> Any:
@@ -18,17 +18,17 @@ def adjoint(a: Any) -> Any:
     return a.conj().mT
 
 
-def squared(a: Array) -> Array:
+def abs_square(a: Array) -> Array:
     """|a|², elementwise."""
     return (a * a.conj()).real if a.dtype.kind == "c" else a * a
 
 
-def compact(index: Array) -> Index:
+def as_slice_if_consecutive(index: Array) -> Index:
     """Increasing numbers as a slice if they are consecutive, since that copies nothing."""
     return slice(int(index[0]), int(index[-1]) + 1) if index[-1] - index[0] < len(index) else index
 
 
-def frozen(array: Any) -> Any:
+def freeze(array: Any) -> Any:
     """``array`` made read-only, or a Python number if it has no dimensions."""
     if array.ndim == 0:
         return array.item()

@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from .arrays import Array, Index, adjoint, squared
+from .arrays import Array, Index, abs_square, adjoint
 from .gram import ALL, Gram
 from .threads import cached_property
-from .twofold import Matrix, Twofold, ldexp, rounded
+from .twofold import Matrix, Twofold, as_float64, ldexp
 
 # Refinement has nothing left to gain once the error is near that of two-float arithmetic.
 _CONVERGED = 1e-29
@@ -45,12 +45,12 @@ class Factorization:
     @cached_property
     def undetermined(self) -> Array:
         """Which columns take part in a dependency, (..., columns)."""
-        return np.zeros(self.gram.scale.noise.shape, bool)
+        return np.zeros(self.gram.scale.sum_rounding.shape, bool)
 
     @cached_property
     def null_space(self) -> Array:
         """An orthonormal basis of A's null space in the user's units, (..., columns, nullity)."""
-        return np.empty((*self.gram.scale.noise.shape, 0))
+        return np.empty((*self.gram.scale.sum_rounding.shape, 0))
 
     def is_outside(self, z: Array) -> Array:
         """Which columns of z lie outside A's range, so that zᴴθ is undetermined."""
@@ -61,7 +61,7 @@ class Factorization:
         """W, (..., columns, rank), where W Wᴴ is an inverse of A to working precision."""
         w = self.rough_whitener
         if self.gram.is_precise and self.rank:
-            near_identity = rounded(adjoint(w) @ (self.basis_block @ w))
+            near_identity = as_float64(adjoint(w) @ (self.basis_block @ w))
             w = w @ adjoint(np.linalg.inv(np.linalg.cholesky(near_identity)))
         whitener = np.zeros((*w.shape[:-2], self.gram.size, self.rank), w.dtype)
         whitener[..., self.independent, :] = w
@@ -69,12 +69,12 @@ class Factorization:
 
     def inverse_diagonal(self) -> Array:
         """(A⁻¹)ᵢᵢ, which has a meaning where column i is determined."""
-        return squared(self.whitener).sum(axis=-1)
+        return abs_square(self.whitener).sum(axis=-1)
 
     def root(self) -> Array:
         """F with Fᴴ F = A in the user's units, (..., rank, columns)."""
         whitener = self.whitener[..., self.independent, :]
-        root = rounded(adjoint(whitener) @ self.gram.block(self.independent, ALL))
+        root = as_float64(adjoint(whitener) @ self.gram.block(self.independent, ALL))
         return ldexp(root, self.gram.scale.exponent[..., None, :])
 
     @cached_property
@@ -88,13 +88,13 @@ class Factorization:
 
     def refined(self, right: Matrix) -> Matrix:
         """Solve the independent columns' equations, to the precision that A has."""
-        rough = self._rough_solve(rounded(right))
+        rough = self._rough_solve(as_float64(right))
         if not self.gram.is_precise or not rough.size:
             return rough
         solution, last = Twofold(rough), math.inf
-        size = np.sqrt(1 + squared(rough).sum(axis=-2))
+        size = np.sqrt(1 + abs_square(rough).sum(axis=-2))
         while True:
-            residual = rounded(right - self.basis_times(solution))
+            residual = as_float64(right - self.basis_times(solution))
             step = self._rough_solve(residual)
             solution += step
             error = (np.sqrt(np.abs(np.vecdot(step.mT, residual.mT))) / size).max()
@@ -109,4 +109,4 @@ class Factorization:
     @cached_property
     def _rate(self) -> float:
         """The factor by which a step of refinement shrinks the error, at worst."""
-        return min(math.ulp(1.0) * squared(self.rough_whitener).sum(axis=(-2, -1)).max(), 0.1)
+        return min(math.ulp(1.0) * abs_square(self.rough_whitener).sum(axis=(-2, -1)).max(), 0.1)

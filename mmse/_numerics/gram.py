@@ -9,7 +9,17 @@ import numpy as np
 
 from .arrays import Array, Index, adjoint
 from .scale import Scale
-from .twofold import PRECISION, Matrix, Twofold, column_dots, joined, ldexp, outer, precise, rounded
+from .twofold import (
+    PRECISION,
+    Matrix,
+    Twofold,
+    as_float64,
+    as_twofold,
+    column_dots,
+    concatenate,
+    ldexp,
+    outer,
+)
 
 ALL = slice(None)
 
@@ -33,7 +43,7 @@ class Gram:
     @property
     def rows(self) -> int:
         """The number of leading columns whose products with all the others are known."""
-        return self.size - (0 if self.tail is None else rounded(self.tail).shape[-1])
+        return self.size - (0 if self.tail is None else as_float64(self.tail).shape[-1])
 
     @property
     def most_rank(self) -> int:
@@ -58,17 +68,17 @@ class Gram:
     def diagonal(self) -> Matrix:
         """The diagonal, which is real."""
         diagonal = self.matrix.diagonal(0, -2, -1).real
-        return diagonal if self.tail is None else joined([diagonal, self.tail])
+        return diagonal if self.tail is None else concatenate([diagonal, self.tail])
 
     def power(self) -> Array:
         """The diagonal, rounded."""
-        return rounded(self.diagonal())
+        return as_float64(self.diagonal())
 
     def unscaled(self, rows: Index, columns: Index) -> Array:
         """A block in the user's units, rounded."""
         exponent = self.scale.exponent
         units = exponent[..., rows, None] + exponent[..., None, columns]
-        return ldexp(rounded(self.block(rows, columns)), units)
+        return ldexp(as_float64(self.block(rows, columns)), units)
 
     def unscaled_power(self, index: Index) -> Array:
         """Some of the diagonal in the user's units, rounded."""
@@ -85,8 +95,8 @@ class Gram:
         if has_row.all():
             return Gram(matrix, self.scale.take(index))
         if has_row[:-1].all():  # one column's row is its mirror image
-            row = joined([matrix[..., -1].conj(), tail])
-            return Gram(joined([matrix, row[..., None, :]], -2), self.scale.take(index))
+            row = concatenate([matrix[..., -1].conj(), tail])
+            return Gram(concatenate([matrix, row[..., None, :]], -2), self.scale.take(index))
         return Gram(matrix, self.scale.take(index), tail)
 
     def with_scale(self, scale: Scale) -> Self:
@@ -105,18 +115,20 @@ class Gram:
 
     def balanced(self) -> Self:
         """The same moments in units that bring the diagonal near 1."""
-        size = np.sqrt(np.abs(self.power()) + self.scale.blur)
+        size = np.sqrt(np.abs(self.power()) + self.scale.zero_threshold)
         return self.rescaled((self.scale.exponent + np.frexp(size)[1]) * size.astype(bool))
 
     def rough(self) -> Gram:
         """The same moments in float64."""
         return Gram(
-            rounded(self.matrix), self.scale, None if self.tail is None else rounded(self.tail)
+            as_float64(self.matrix),
+            self.scale,
+            None if self.tail is None else as_float64(self.tail),
         )
 
     def as_stored(self) -> Self:
         """The same moments, with the data's values taken as exact."""
-        return self.with_scale(self.scale._replace(grain=0 * self.scale.grain))
+        return self.with_scale(self.scale._replace(input_rounding=0 * self.scale.input_rounding))
 
     def plus_outer(self, v: Matrix, factor: Any = None) -> Gram:
         """A + factor v vᴴ, for a real factor of shape (..., 1). It is 1 by default."""
@@ -127,8 +139,8 @@ class Gram:
             tail = tail + (left[..., rows:] * v[..., rows:].conj()).real
         scale = self.scale
         if isinstance(v, Twofold):
-            rounding = PRECISION * np.abs(rounded(left) * v.high)
-            scale = scale._replace(noise=scale.noise + rounding)
+            rounding = PRECISION * np.abs(as_float64(left) * v.high)
+            scale = scale._replace(sum_rounding=scale.sum_rounding + rounding)
         return Gram(self.matrix + outer(left[..., :rows], v), scale, tail)
 
     def with_sums(self, columns: Array, weights: Array) -> Gram:
@@ -138,10 +150,10 @@ class Gram:
         """
         x = slice(len(weights))
         has_row = columns < self.rows
-        matrix = precise(self.block(slice(self.rows), ALL)) + 0.0
+        matrix = as_twofold(self.block(slice(self.rows), ALL)) + 0.0
         before = matrix[x, columns]
         matrix[:, columns] = matrix[:, columns] + matrix[:, x] @ weights
-        tail = None if self.tail is None else precise(self.tail) + 0.0
+        tail = None if self.tail is None else as_twofold(self.tail) + 0.0
         if tail is not None:
             growth = column_dots(weights, before + matrix[x, columns]).real[~has_row]
             tail[columns[~has_row] - self.rows] = tail[columns[~has_row] - self.rows] + growth
@@ -161,9 +173,11 @@ class Gram:
 
     def zeroed(self, columns: Array) -> Gram:
         """The moments with zeros in place of some columns, which must have rows."""
-        matrix = precise(self.block(slice(self.rows), ALL)) + 0.0
+        matrix = as_twofold(self.block(slice(self.rows), ALL)) + 0.0
         scale = self.scale.take(np.arange(self.size))
-        matrix[:, columns] = matrix[columns] = scale.noise[columns] = scale.grain[columns] = 0.0
+        matrix[:, columns] = matrix[columns] = scale.sum_rounding[columns] = scale.input_rounding[
+            columns
+        ] = 0.0
         return Gram(matrix, scale, self.tail)
 
     def with_ridge(self, ridge: float | Array) -> Gram:
@@ -173,7 +187,9 @@ class Gram:
         exponent = np.where(is_live, np.maximum(self.scale.exponent, least), least)
         exponent = np.where(ridge, exponent, self.scale.exponent)
         gram = self.rescaled(exponent)
-        scale = Scale(exponent, gram.scale.noise * is_live, gram.scale.grain * is_live)
+        scale = Scale(
+            exponent, gram.scale.sum_rounding * is_live, gram.scale.input_rounding * is_live
+        )
         return gram.plus_diagonal(np.ldexp(ridge, -2 * exponent), scale)
 
     def plus_diagonal(self, added: Array, scale: Scale) -> Gram:
@@ -185,14 +201,14 @@ class Gram:
         return Gram(adjoint(rows) @ rows + self.block(ALL, ALL), scale)
 
 
-def typed(matrix: Array, resolution: float = math.ulp(1.0)) -> Gram:
+def make_known_gram(matrix: Array, resolution: float = math.ulp(1.0)) -> Gram:
     """A matrix that was given as rounded numbers, balanced."""
     zeros = np.zeros(matrix.shape[:-1])
     gram = Gram(Twofold(matrix), Scale(zeros.astype(np.int32), zeros, zeros)).balanced()
-    noise = entry_noise(np.abs(gram.power()), resolution)
-    return Gram(gram.matrix, gram.scale._replace(noise=noise))
+    sum_rounding = estimate_entry_rounding(np.abs(gram.power()), resolution)
+    return Gram(gram.matrix, gram.scale._replace(sum_rounding=sum_rounding))
 
 
-def entry_noise(power: Array, resolution: float = math.ulp(1.0)) -> Array:
-    """The noise in moments with rounded entries: an eigenvalue moves by about √size ulps."""
+def estimate_entry_rounding(power: Array, resolution: float = math.ulp(1.0)) -> Array:
+    """The sum_rounding in moments with rounded entries: an eigenvalue moves by about √size ulps."""
     return 4 * resolution * math.sqrt(power.shape[-1]) * power

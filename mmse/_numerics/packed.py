@@ -16,7 +16,7 @@ import numpy as np
 
 from .arrays import Array
 from .threads import CACHED
-from .twofold import rounded
+from .twofold import as_float64
 
 # Up to this many real multiplications for each member, a call to BLAS costs more than they do.
 _FEW_PRODUCTS = 500
@@ -48,7 +48,7 @@ def diagonal_entries(entries: int) -> Array:
 
 def pack(matrices: Any) -> Any:
     """(members, size, size) as (entries, members), in either precision."""
-    return matrices[:, *places(rounded(matrices).shape[-1])].mT
+    return matrices[:, *places(as_float64(matrices).shape[-1])].mT
 
 
 def unpack(packed: Array) -> Array:
@@ -65,7 +65,7 @@ def combine(vectors: Any, factors: Any, out: Array | None = None) -> Any:
     if isinstance(vectors, np.ndarray) and (vectors.dtype.kind == "f" or vectors[0].size < _FEW):
         return np.einsum("k...,k...->...", vectors, factors, out=out)  # slow for complex
     total = vectors[0] * factors[0] if out is None else np.multiply(vectors[0], factors[0], out=out)
-    for k in range(1, len(rounded(factors))):
+    for k in range(1, len(as_float64(factors))):
         total += vectors[k] * factors[k]
     return total
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array, Index, squared
+from .arrays import Array, Index, abs_square
 
 # A column of zeros takes the least unit there is, and so yields to any that it is merged with.
 LEAST_EXPONENT = np.int32(-1074)
@@ -29,18 +29,18 @@ _STRAY = 4
 class Scale(NamedTuple):
     """Column j is held in units of 2^exponent[j], which changes no digit.
 
-    ``noise`` is the power that rounding in the moments' arithmetic could account for, and ``grain``
+    ``sum_rounding`` is the power that rounding in the moments' arithmetic could account for, and ``input_rounding``
     the power that the rounding of the data's own values could. All have shape (..., columns).
     """
 
     exponent: Array
-    noise: Array
-    grain: Array
+    sum_rounding: Array
+    input_rounding: Array
 
     @property
-    def blur(self) -> Array:
+    def zero_threshold(self) -> Array:
         """The power below which a column alone counts as zero."""
-        return self.noise + self.grain
+        return self.sum_rounding + self.input_rounding
 
     def lean(self, index: Array, bits: int) -> Array:
         """Factors, of up to 2^bits, that favour columns in large units as the minimum norm does."""
@@ -49,13 +49,19 @@ class Scale(NamedTuple):
 
     def take(self, index: Index) -> Scale:
         """The scale of some columns."""
-        return Scale(self.exponent[..., index], self.noise[..., index], self.grain[..., index])
+        return Scale(
+            self.exponent[..., index],
+            self.sum_rounding[..., index],
+            self.input_rounding[..., index],
+        )
 
     def rescaled(self, exponent: Array) -> Scale:
         """The same rounding in units of 2^exponent."""
         change = self.exponent - exponent
         change += change
-        return Scale(exponent, np.ldexp(self.noise, change), np.ldexp(self.grain, change))
+        return Scale(
+            exponent, np.ldexp(self.sum_rounding, change), np.ldexp(self.input_rounding, change)
+        )
 
     def floor(self, index: Index, weights: Array, less: Index | None = None) -> Array:
         """The power that rounding could give the columns ``index`` times each column of weights.
@@ -63,37 +69,42 @@ class Scale(NamedTuple):
         This is the rule of rank: a combination with no more power is a dependency. With ``less``,
         each combination has one of those columns taken from it.
         """
-        power = squared(weights)
+        power = abs_square(weights)
         size = np.abs(weights)
-        noise = (self.noise[..., None, index] @ power)[..., 0, :]
-        squares = (self.grain[..., None, index] @ power)[..., 0, :]
-        steps = np.sqrt(self.grain[..., None, index])
+        sum_rounding = (self.sum_rounding[..., None, index] @ power)[..., 0, :]
+        squares = (self.input_rounding[..., None, index] @ power)[..., 0, :]
+        steps = np.sqrt(self.input_rounding[..., None, index])
         sizes = (steps @ size)[..., 0, :]
-        order = np.arange(self.grain.shape[-1])[index].argsort()
+        order = np.arange(self.input_rounding.shape[-1])[index].argsort()
         peak = np.abs((steps.mT * weights)[..., order, :].cumsum(axis=-2)).max(axis=-2, initial=0)
         if less is not None:
-            own = np.sqrt(self.grain[..., less])
-            noise = noise + self.noise[..., less]
+            own = np.sqrt(self.input_rounding[..., less])
+            sum_rounding = sum_rounding + self.sum_rounding[..., less]
             squares = squares + own**2
             sizes, peak = sizes + own, peak + own
         # Arithmetic rounds a sum at the size that it reaches, and once for each term.
         reach = np.minimum(sizes**2, peak**2 + _STRAY**2 * squares)
         terms = reach / np.where(squares, squares, 1)
-        return noise + reach * (1 + terms) / 2
+        return sum_rounding + reach * (1 + terms) / 2
 
     def highest_floor(self) -> Array | float:
         """A bound on the `floor` of any weights of unit length."""
-        if self.grain.ndim == 1:  # lists are quicker on the few columns of a small fit
-            return max(self.noise.tolist()) + sum(self.grain.tolist()) * len(self.grain)
-        return self.noise.max(axis=-1) + self.grain.sum(axis=-1) * self.grain.shape[-1]
+        if self.input_rounding.ndim == 1:  # lists are quicker on the few columns of a small fit
+            return max(self.sum_rounding.tolist()) + sum(self.input_rounding.tolist()) * len(
+                self.input_rounding
+            )
+        return (
+            self.sum_rounding.max(axis=-1)
+            + self.input_rounding.sum(axis=-1) * self.input_rounding.shape[-1]
+        )
 
 
-def grain_of(resolution: Array, power: Array) -> Array:
-    """The `Scale.grain` of values of this mean square, in dtypes of this relative resolution."""
+def estimate_input_rounding(resolution: Array, power: Array) -> Array:
+    """The `Scale.input_rounding` of values of this mean square, in dtypes of this relative resolution."""
     step = np.spacing(np.sqrt(_HOVER**2 * power)) * (resolution * _STEPS / math.ulp(1.0))
     return step * step
 
 
-def exponents(magnitudes: Array) -> Array:
+def choose_exponents(magnitudes: Array) -> Array:
     """Units for columns of these sizes."""
     return np.where(magnitudes, np.frexp(magnitudes)[1], LEAST_EXPONENT)

@@ -75,7 +75,7 @@ def _allowed(limits: _Limits) -> int:
     return min(limits.values()) if limits else os.cpu_count() or 1
 
 
-def thread_count() -> int:
+def count_threads() -> int:
     """The threads among which `sum_blocks` would share its blocks."""
     return min(_share.get() or _allowed(_limits()), _MAX_THREADS)
 
@@ -161,7 +161,7 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def factoring(size: int) -> AbstractContextManager[Any]:
+def limit_threads_for_factoring(size: int) -> AbstractContextManager[Any]:
     """The context in which to factor a matrix of this size.
 
     NumPy and SciPy each bring a pool of BLAS threads that spin after use. On a matrix of middling
@@ -170,7 +170,7 @@ def factoring(size: int) -> AbstractContextManager[Any]:
     return serial_blas() if _NARROW < size < WIDE else nullcontext()
 
 
-def block_length(width: int, least: int = FOR_BLAS) -> int:
+def choose_block_length(width: int, least: int = FOR_BLAS) -> int:
     """The rows of this many values that stay in cache, and at least so many."""
     return max(CACHED // width, least)
 

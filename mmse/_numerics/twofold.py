@@ -37,14 +37,14 @@ class Twofold:
         return Twofold(self.high[index], self.low[index])
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        value = precise(value)
+        value = as_twofold(value)
         self.high[index], self.low[index] = value.high, value.low
 
     def __neg__(self) -> Twofold:
         return Twofold(-self.high, -self.low)
 
     def __add__(self, other: Any) -> Twofold:
-        total = exact_sum(self.high, rounded(other))
+        total = exact_sum(self.high, as_float64(other))
         total.low += self.low + other.low if isinstance(other, Twofold) else self.low
         return _normalized(total.high, total.low)
 
@@ -58,7 +58,7 @@ class Twofold:
 
     def __mul__(self, other: Any) -> Twofold:
         """Multiply elementwise by Dekker's method, which needs one real factor."""
-        other = precise(other)
+        other = as_twofold(other)
         if _is_complex(self.high) and _is_complex(other.high):
             turned = self * other.imag
             return self * other.real + Twofold(1j * turned.high, 1j * turned.low)
@@ -71,11 +71,11 @@ class Twofold:
 
     def __truediv__(self, other: Any) -> Twofold:
         """Divide elementwise by a real divisor."""
-        quotient = self.high / rounded(other)
-        return _normalized(quotient, (self - precise(other) * quotient).high / rounded(other))
+        quotient = self.high / as_float64(other)
+        return _normalized(quotient, (self - as_twofold(other) * quotient).high / as_float64(other))
 
     def __matmul__(self, other: Any) -> Twofold:
-        (a1, a2, a3, a23), (b1, b2, b3, b23) = _sliced_pair(self, precise(other))
+        (a1, a2, a3, a23), (b1, b2, b3, b23) = _sliced_pair(self, as_twofold(other))
         return _assembled(a1 @ b1, a1 @ b2 + a2 @ b1, a1 @ b3 + a3 @ b1 + a23 @ b23)
 
     def __rmatmul__(self, other: Array) -> Twofold:
@@ -113,12 +113,12 @@ class Twofold:
 Matrix: TypeAlias = Array | Twofold
 
 
-def precise(a: Any) -> Twofold:
+def as_twofold(a: Any) -> Twofold:
     """``a`` as a `Twofold`."""
     return a if isinstance(a, Twofold) else Twofold(a)
 
 
-def rounded(a: Any) -> Array:
+def as_float64(a: Any) -> Array:
     """``a`` to the nearest float64."""
     return a.high if isinstance(a, Twofold) else a
 
@@ -126,18 +126,18 @@ def rounded(a: Any) -> Array:
 def column_dots(a: Matrix, b: Matrix) -> Matrix:
     """The diagonal of aᴴ b."""
     if isinstance(a, Twofold) or isinstance(b, Twofold):
-        return (adjoint(precise(a))[..., None, :] @ precise(b).mT[..., None])[..., 0, 0]
+        return (adjoint(as_twofold(a))[..., None, :] @ as_twofold(b).mT[..., None])[..., 0, 0]
     return np.vecdot(a.mT, b.mT)
 
 
-def chosen(condition: Any, a: Twofold, b: Twofold) -> Twofold:
+def select_where(condition: Any, a: Twofold, b: Twofold) -> Twofold:
     """``a`` where the condition holds, and else ``b``."""
     if isinstance(condition, bool):
         return a if condition else b
     return Twofold(np.where(condition, a.high, b.high), np.where(condition, a.low, b.low))
 
 
-def total(a: Array) -> Twofold:
+def sum_precisely(a: Array) -> Twofold:
     """The sum of a vector."""
     return (Twofold(a[None]) @ np.ones((len(a), 1)))[0, 0]
 
@@ -147,11 +147,11 @@ def outer(a: Matrix, b: Matrix) -> Matrix:
     return a[..., None] * b.conj()[..., None, :]
 
 
-def joined(parts: Sequence[Any], axis: int = -1) -> Any:
+def concatenate(parts: Sequence[Any], axis: int = -1) -> Any:
     """The parts concatenated, in twice the precision if any has it."""
     if not any(isinstance(part, Twofold) for part in parts):
         return np.concatenate(parts, axis)
-    highs, lows = zip(*((part.high, part.low) for part in map(precise, parts)), strict=True)
+    highs, lows = zip(*((part.high, part.low) for part in map(as_twofold, parts)), strict=True)
     return Twofold(np.concatenate(highs, axis), np.concatenate(lows, axis))
 
 
@@ -175,7 +175,7 @@ def exact_sum(a: Any, b: Any) -> Twofold:
     return Twofold(high, low)
 
 
-def slices(a: Twofold, axis: int) -> tuple[Array, Array, Array, Array]:
+def split_into_slices(a: Twofold, axis: int) -> tuple[Array, Array, Array, Array]:
     """Cut ``a`` into s₁ + s₂ + s₃ for a product along ``axis``. Also return s₂ + s₃, rounded."""
     vectors = a.high.swapaxes(axis, -1)
     norm = np.sqrt(np.vecdot(vectors, vectors).real)[..., None].swapaxes(axis, -1)
@@ -187,15 +187,15 @@ def _sliced_pair(a: Twofold, b: Twofold) -> tuple[Sequence[Array], Sequence[Arra
     left, right = a.high, b.high
     is_alike = left.shape[:-2] == right.shape[:-2] and left.dtype == right.dtype
     if not is_alike or left.size + right.size > _FEW_VALUES:
-        return slices(a, axis=-1), slices(b, axis=-2)
+        return split_into_slices(a, axis=-1), split_into_slices(b, axis=-2)
     high = np.concatenate([left, right.mT], axis=-2)
     low = np.concatenate([a.low, b.low.mT], axis=-2)
-    rows, parts = left.shape[-2], slices(Twofold(high, low), axis=-1)
+    rows, parts = left.shape[-2], split_into_slices(Twofold(high, low), axis=-1)
     return [part[..., :rows, :] for part in parts], [part[..., rows:, :].mT for part in parts]
 
 
 def slices_by_norm(a: Twofold, norm: Array, length: int) -> tuple[Array, Array, Array, Array]:
-    """Do what `slices` does, given the norm and length of the vector that each entry lies in.
+    """Do what `split_into_slices` does, given the norm and length of the vector that each entry lies in.
 
     s₁ and s₂ are whole multiples of a power of two, with norms of at most 2²⁶ such units. By
     Cauchy–Schwarz every partial sum of their inner products then fits in 53 bits.

@@ -23,7 +23,7 @@ def check_writable(path: PathLike) -> None:
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
+def write_atomically(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which takes the place of ``path`` on success."""
     check_writable(path)
     if (descriptor := _descriptor(path)) is not None:

@@ -13,19 +13,19 @@ _SPELLED |= {"²": "^2", "ᵀ": "^T", "ᴴ": "^H", "·": " "}
 _LONGEST = 1e9
 
 
-def encodable(text: str) -> str:
+def make_encodable(text: str) -> str:
     """``text`` with the symbols that standard output lacks spelled out, as Windows pipes need."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     lacking = {ord(c): word for c, word in _SPELLED.items() if not c.encode(encoding, "ignore")}
     return text.translate(lacking).encode(encoding, "backslashreplace").decode(encoding)
 
 
-def printable(text: str) -> str:
+def escape_controls(text: str) -> str:
     """``text`` with control characters escaped, so that it cannot drive a terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def number(value: Any, digits: int = 6) -> str:
+def format_number(value: Any, digits: int = 6) -> str:
     """A real or complex number to some significant digits, or a dash for NaN."""
     if value != value:
         return "–"
@@ -34,9 +34,9 @@ def number(value: Any, digits: int = 6) -> str:
     return f"{value + 0:.{digits}g}" if value.imag else f"{value.real + 0:.{digits}g}"
 
 
-def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+def align_columns(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     """A table whose first ``left`` columns are flush left, and the others flush right."""
-    rows = [[cell if cell.isascii() else encodable(cell) for cell in row] for row in rows]
+    rows = [[cell if cell.isascii() else make_encodable(cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:

@@ -49,7 +49,7 @@ def warn(message: str, category: type[Warning]) -> None:
 
 
 @contextmanager
-def held_warnings() -> Iterator[dict[type[Warning], str]]:
+def hold_warnings() -> Iterator[dict[type[Warning], str]]:
     """Keep back this thread's calls of `warn`, and give the first message of each category."""
     held: dict[type[Warning], str] = {}
     token = _held.set(held)

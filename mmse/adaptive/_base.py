@@ -12,10 +12,10 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike
 
-from .._data.checks import finite, listing, whole
+from .._data.checks import check_finite, check_integer, format_names
 from .._data.frames import as_table
 from .._data.pairing import check_paired
-from .._numerics.arrays import Array, frozen
+from .._numerics.arrays import Array, freeze
 from .._numerics.threads import serial_blas
 from ._level import Level
 
@@ -104,7 +104,7 @@ class AdaptiveFilter(ABC):
     _runaway = np.inf  # an error of this many times the target's peak means divergence
 
     def __init__(self, taps: int) -> None:
-        size = whole(taps, "taps")
+        size = check_integer(taps, "taps")
         self._weights = np.zeros(size)
         self._history = np.zeros(size - 1)
         self._peak, self._seen, self._level = 0.0, 0, Level()
@@ -113,12 +113,12 @@ class AdaptiveFilter(ABC):
     @property
     def taps(self) -> Array:
         """The current weights for ``lfilter`` or ``X @ taps``, shape (taps,)."""
-        return frozen(self._weights.copy())
+        return freeze(self._weights.copy())
 
     @property
     def theta(self) -> Array:
         """The current θ, the conjugate of `taps`."""
-        return frozen(self.taps.conj())
+        return freeze(self.taps.conj())
 
     def run(self, x: ArrayLike, d: ArrayLike, record: bool = False) -> Run:
         """Adapt to more samples. If it raises, the filter is left as it was.
@@ -146,8 +146,8 @@ class AdaptiveFilter(ABC):
         except BaseException:
             vars(self).update(before)
             raise
-        path = None if batch.path is None else frozen(batch.path.conj())
-        return Run(frozen(batch.d - batch.error), frozen(batch.error), path, str(self))
+        path = None if batch.path is None else freeze(batch.path.conj())
+        return Run(freeze(batch.d - batch.error), freeze(batch.error), path, str(self))
 
     def _take(self, x: ArrayLike, d: ArrayLike, record: bool) -> Batch:
         """Check the input, and pass a signal through the delay line."""
@@ -155,8 +155,10 @@ class AdaptiveFilter(ABC):
         if (table := as_table(x, "x")) and len(table.names) > 1:
             self._columns = self._columns or table.names
             if table.names != self._columns:
-                raise ValueError(f"x has other columns than before; give {listing(self._columns)}")
-        x, d = np.atleast_1d(finite(x, "x"), finite(d, "d"))
+                raise ValueError(
+                    f"x has other columns than before; give {format_names(self._columns)}"
+                )
+        x, d = np.atleast_1d(check_finite(x, "x"), check_finite(d, "d"))
         size = len(self._weights)
         x = x[:, 0] if x.shape[1:] == (1,) else x
         if x.shape[1:] not in ((), (size,)) or d.shape not in ((len(x),), (len(x), 1)):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._numerics.arrays import Array, squared
+from .._numerics.arrays import Array, abs_square
 
 # A rise is this growth of ‖x‖², about 9 dB. It is irrational, so whole numbers never tie with it.
 _RISE = math.e**2
@@ -84,7 +84,7 @@ class Level(NamedTuple):
 
     def usual(self, power: Array, d: Array) -> Array:
         """The usual ‖x‖² as known at each of some steady rows."""
-        heard, target = power > SILENCE, squared(d)
+        heard, target = power > SILENCE, abs_square(d)
         energy = self.total.input + power.cumsum()
         mean = energy / np.maximum(self.total.rows + heard.cumsum(), 1)
         # In a pause d keeps its noise, but after a burst it falls as far as x. So the level is kept
@@ -95,14 +95,14 @@ class Level(NamedTuple):
 
     def after(self, power: Array, d: Array, error: Array) -> Level:
         """The state once some steady rows have passed."""
-        heard, target = power > SILENCE, squared(d)
+        heard, target = power > SILENCE, abs_square(d)
         weight = power / self._threshold
         new = _Sums(
             int(np.count_nonzero(heard)),
             power.sum(),
             float(target @ heard),
             float(target @ weight),
-            float(squared(error) @ weight),
+            float(abs_square(error) @ weight),
         )
         latest = np.concatenate([self.latest, target[-_LATEST:]])[1 - _LATEST :]
         age = self.age + len(d)

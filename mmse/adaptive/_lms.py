@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.linalg import get_blas_funcs
 
-from .._data.checks import nonnegative, positive
+from .._data.checks import check_nonnegative, check_positive
 from .._numerics.arrays import Array
 from ._base import AdaptiveFilter, Batch
 from ._level import SILENCE
@@ -45,7 +45,7 @@ class LMS(AdaptiveFilter):
 
     def __init__(self, taps: int, mu: float) -> None:
         super().__init__(taps)
-        self.mu = positive(mu, "mu")
+        self.mu = check_positive(mu, "mu")
 
     def __str__(self) -> str:
         return f"{type(self).__name__}, μ = {self.mu:.3g}"
@@ -112,7 +112,7 @@ class NLMS(LMS):
         super().__init__(taps, mu)
         if self.mu >= 2:
             raise ValueError(f"mu must be below 2 for NLMS to converge, not {mu}")
-        self.eps = None if eps is None else nonnegative(eps, "eps")
+        self.eps = None if eps is None else check_nonnegative(eps, "eps")
 
     def _adapt(self, batch: Batch) -> None:
         if self.eps is not None:

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
 from scipy.linalg.blas import dnrm2
 
-from .._data.checks import positive
+from .._data.checks import check_positive
 from .._numerics.arrays import Array, adjoint
 from .._numerics.limits import check_size
 from ._base import AdaptiveFilter, Batch
@@ -73,10 +73,10 @@ class RLS(AdaptiveFilter):
     def __init__(self, taps: int, forgetting: float = 1.0, delta: float | None = None) -> None:
         super().__init__(taps)
         check_size(taps, "the filter has", "Use fewer taps, or NLMS.")
-        self.forgetting = positive(forgetting, "forgetting")
+        self.forgetting = check_positive(forgetting, "forgetting")
         if self.forgetting > 1:
             raise ValueError(f"forgetting must be at most 1, not {forgetting}")
-        self.delta = None if delta is None else positive(delta, "delta")
+        self.delta = None if delta is None else check_positive(delta, "delta")
         first = math.sqrt(self.delta or 0)
         # T has a last column for the residuals, so that its QR solves for the change in w too.
         self._root = np.eye(taps + 1) * first

@@ -14,12 +14,12 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.checks import choice, finite, positive, whole
+from .._data.checks import check_choice, check_finite, check_integer, check_positive
 from .._model.estimate import Recipe
-from .._model.solver import solved
-from .._model.source import Source, single_target
+from .._model.solver import solve_quietly
+from .._model.target import Source, select_target
 from .._moments.moments import Moments
-from .._numerics.arrays import Array, adjoint, frozen, squared
+from .._numerics.arrays import Array, abs_square, adjoint, freeze
 from ._base import DivergenceError
 
 # A diverging descent is stopped here, while J, which grows as θ², is still far from overflow.
@@ -91,25 +91,25 @@ def steepest_descent(
     >>> steepest_descent(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)).theta
     array([2., 3.])
     """
-    moments = single_target(m)
+    moments = select_target(m)
     ridge = _recipe(m).ridge
     nearest_allowed = _projection(m)
     bound = step_bound(m, "descent")
     if mu is None:
         mu = bound / 2 if bound < np.inf else 1.0
-    mu = _stable(m, mu, "descent") if strict else positive(mu, "mu")
+    mu = _stable(m, mu, "descent") if strict else check_positive(mu, "mu")
     phi = moments.phi
     p = moments.p
     theta = _start(start, len(moments.phi))
     dtype = np.result_type(phi, p, nearest_allowed(theta), theta)
-    path = np.empty((whole(steps, "steps", 0) + 1, len(p)), dtype)
+    path = np.empty((check_integer(steps, "steps", 0) + 1, len(p)), dtype)
     for step, row in enumerate(path):
         row[:] = theta
         if mu >= bound and np.abs(theta).max() > _HUGE:
             raise DivergenceError(f"the descent overflows after {step} steps; take fewer")
         theta = nearest_allowed(theta + mu * (p - phi @ theta - ridge * theta))
     cost = moments.cost(path) if moments.has_sigma2 else np.full(len(path), np.nan)
-    return Descent(frozen(path), np.asarray(cost), mu, f"steepest descent, μ = {mu:.3g}")
+    return Descent(freeze(path), np.asarray(cost), mu, f"steepest descent, μ = {mu:.3g}")
 
 
 def step_bound(m: Source, method: Method = "lms") -> float:
@@ -132,9 +132,9 @@ def step_bound(m: Source, method: Method = "lms") -> float:
     """
     from scipy.optimize import brentq
 
-    choice(method, "method", ("lms", "descent"))
+    check_choice(method, "method", ("lms", "descent"))
     if method == "descent":
-        largest = float(single_target(m).eigenvalues[0]) + _recipe(m).ridge
+        largest = float(select_target(m).eigenvalues[0]) + _recipe(m).ridge
         return 2 / largest if largest else np.inf
     m = _seen_by_lms(m)
     if not (largest := float(m.eigenvalues[0])):
@@ -182,23 +182,23 @@ def learning_curve(
     array([16.,  4.,  1.])
     """
     mu = _stable(m, mu, method)
-    if not single_target(m).has_sigma2:
+    if not select_target(m).has_sigma2:
         raise ValueError("a learning curve is J, which needs σ²; give the moments their sigma2")
     if method == "descent":
         return steepest_descent(m, mu, steps, start).cost
-    best = solved(_seen_by_lms(m))
+    best = solve_quietly(_seen_by_lms(m))
     m, floor = best.moments, best.mse
     gain = mu * m.eigenvalues
     # Each eigen-direction's excess λ E|v|² decays by (1 − μλ)². The gradient's noise feeds it.
     miss = _start(start, len(gain)) - best.theta
-    excess = m.eigenvalues * squared(adjoint(m.eigenvectors) @ miss)
+    excess = m.eigenvalues * abs_square(adjoint(m.eigenvectors) @ miss)
     feed = gain**2
     decay = (1 - gain) ** 2 + (_kappa(m) - 1) * feed
-    curve = np.empty(whole(steps, "steps", 0) + 1)
+    curve = np.empty(check_integer(steps, "steps", 0) + 1)
     for step in range(len(curve)):
         curve[step] = floor + excess.sum()
         excess = decay * excess + feed * curve[step]
-    return frozen(curve)
+    return freeze(curve)
 
 
 def _recipe(source: Source) -> Recipe:
@@ -208,7 +208,7 @@ def _recipe(source: Source) -> Recipe:
 
 def _projection(source: Source) -> Callable[[Array], Array]:
     """The map from any θ to the nearest one that the source's solution was allowed."""
-    m, recipe = single_target(source), _recipe(source)
+    m, recipe = select_target(source), _recipe(source)
     if recipe.components is not None:
         kept = m.eigenvectors[:, : recipe.components]
         return lambda theta: kept @ (adjoint(kept) @ theta)
@@ -236,7 +236,7 @@ def _seen_by_lms(source: Source) -> Moments:
         raise ValueError(
             "LMS keeps no constraints or bounds; for its theory, pass the solution's .moments"
         )
-    return single_target(source).raw()
+    return select_target(source).raw()
 
 
 def _kappa(m: Moments) -> int:
@@ -250,7 +250,7 @@ def _feedback(m: Moments, mu: float) -> float:
 
 
 def _stable(m: Source, mu: float, method: Method) -> float:
-    if positive(mu, "mu") >= (bound := step_bound(m, method)):
+    if check_positive(mu, "mu") >= (bound := step_bound(m, method)):
         hint = ", or pass strict=False to steepest_descent to see it" if method == "descent" else ""
         raise DivergenceError(
             f"mu is {mu:g}, at which {method} diverges on these moments; "
@@ -260,7 +260,7 @@ def _stable(m: Source, mu: float, method: Method) -> float:
 
 
 def _start(start: ArrayLike | None, size: int) -> Array:
-    theta = np.zeros(size) if start is None else np.atleast_1d(finite(start, "start"))
+    theta = np.zeros(size) if start is None else np.atleast_1d(check_finite(start, "start"))
     if theta.shape != (size,):
         raise ValueError(
             f"start has shape {theta.shape}; give one weight for each of {size} features"

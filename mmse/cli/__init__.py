@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from .._support.text import printable
+from .._support.text import escape_controls
 from ._parser import parser
 
 # The library's messages write an argument as name=True, name="value" or name=...
@@ -68,7 +68,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _tell(kind: str, message: object) -> None:
-    print(f"mmse: {kind}: {printable(_ARGUMENT.sub(_flag, str(message)))}", file=sys.stderr)
+    print(f"mmse: {kind}: {escape_controls(_ARGUMENT.sub(_flag, str(message)))}", file=sys.stderr)
 
 
 def _flag(argument: re.Match[str]) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from .._model.many.solutions import Solutions
 from .._model.solution import Solution
 from .._moments.moments import Moments
-from .._support.text import printable
+from .._support.text import escape_controls
 from ._parser import OF_COST, OF_ROWS
 from ._paths import check_outputs, reading, written
 
@@ -59,7 +59,7 @@ def plot(args: Namespace) -> None:
         figures.save(rows_figure(args, source, args.data, reading(args)), args.output)
     else:
         figures.save(getattr(figures, args.kind)(source, target=0, **options), args.output)
-    print(f"Wrote {printable(args.output)}")
+    print(f"Wrote {escape_controls(args.output)}")
 
 
 def _drawable(path: str) -> Any:
@@ -114,6 +114,6 @@ def explore(args: Namespace) -> None:
     explorer = Explorer(source, args.pair, target=0)
     if args.output:
         explorer.save(args.output)
-        print(f"Wrote {printable(args.output)}")
+        print(f"Wrote {escape_controls(args.output)}")
     else:
         explorer.show()

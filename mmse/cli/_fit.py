@@ -7,12 +7,12 @@ from argparse import Namespace
 from typing import Any
 
 from .. import selection, tables
-from .._data.checks import whole
+from .._data.checks import check_integer
 from .._model.inference.diagnostics import FTest
 from .._model.solution import Solution
 from .._model.solver import solve
 from .._moments.moments import Moments
-from .._support.text import number
+from .._support.text import format_number
 from ..tables import _passes
 from ..tables._files import Files
 from . import _relations, _report
@@ -92,14 +92,14 @@ def _solved(args: Namespace, folds: list[Moments]) -> tuple[Solution, list[str],
         return solve(folds[0], args.ridge, **_held(args, folds[0])), [], []
     total, sections, unselected = sum(folds[1:], folds[0]), [], []
     if args.forward is not None:
-        whole(args.forward, "--forward", 0, len(total.names))
+        check_integer(args.forward, "--forward", 0, len(total.names))
         forward = selection.forward_from_folds(folds, args.forward or None)
         unselected = [name for name in total.names if name not in forward.selected]
         folds = [m.recoded(total.schema.x).select(forward.selected) for m in folds]
         sections.append(str(forward))
     if args.ridge == "cv":
         solution = selection.ridge_cv_from_folds(folds).solution
-        chosen = number(solution.ridge)
+        chosen = format_number(solution.ridge)
         sections.append(f"{len(folds)}-fold cross-validation chose a ridge of {chosen}.")
     else:
         solution = solve(forward.solution.moments, args.ridge) if args.ridge else forward.solution

@@ -8,7 +8,7 @@ import re
 from typing import Any, NoReturn
 
 from .. import __version__
-from .._support.text import printable
+from .._support.text import escape_controls
 
 _NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}
 
@@ -22,7 +22,7 @@ _COV_TYPES = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC", "cluster")
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"mmse: error: {printable(message)}\nSee `{self.prog} --help`.\n")
+        self.exit(2, f"mmse: error: {escape_controls(message)}\nSee `{self.prog} --help`.\n")
 
 
 def parser() -> argparse.ArgumentParser:

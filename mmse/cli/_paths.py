@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from .._support.files import check_writable, replacing
+from .._support.files import check_writable, write_atomically
 
 
 def reading(args: Namespace) -> dict[str, Any]:
@@ -37,7 +37,7 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -
 def written(path: str | None) -> Iterator[IO[str]]:
     """A stream of UTF-8 for a file or for standard output, which get all of it or nothing."""
     if path:
-        with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as out:
+        with write_atomically(path) as scratch, scratch.open("w", encoding="utf-8") as out:
             yield out
         return
     with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._data.checks import listing
+from .._data.checks import format_names
 from .._moments.moments import Moments
 from .._numerics.arrays import Array
 
@@ -70,6 +70,6 @@ def _equation(text: str, m: Moments) -> Array:
     if position < len(text) or side > 0 or not row[:-1].any():
         raise ValueError(
             f'{text!r} is no linear equation, such as "a + 2 b = 1", in '
-            f"{listing([*m.names, 'intercept'] if m.is_centered else m.names)}"
+            f"{format_names([*m.names, 'intercept'] if m.is_centered else m.names)}"
         )
     return row

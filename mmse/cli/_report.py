@@ -13,8 +13,8 @@ import numpy as np
 from .._model.inference.diagnostics import FTest
 from .._model.many.solutions import Solutions
 from .._model.solution import Solution
-from .._support.text import aligned, number, printable
-from .._support.warnings import held_warnings
+from .._support.text import align_columns, escape_controls, format_number
+from .._support.warnings import hold_warnings
 
 _MAX_LISTED = 12  # columns left out; the JSON has them all
 _FIGURES = (
@@ -43,7 +43,7 @@ def sections(solution: Solution, extras: dict[str, Any]) -> Iterator[str]:
     for note in notes(extras["left_out"], extras["skipped"]):
         yield textwrap.fill(note, 88, break_on_hyphens=False)
     for hypothesis, test in extras.get("hypotheses", {}).items():
-        yield f"Test of {printable(hypothesis)}: {test}"
+        yield f"Test of {escape_controls(hypothesis)}: {test}"
     if "influence" in extras:
         yield _influence(extras["influence"], len(solution.moments.targets) > 1)
     if scores := extras.get("test"):
@@ -59,21 +59,23 @@ def _counts(counts: dict[str, int]) -> str:
 def _influence(rows: list[dict[str, Any]], names_targets: bool) -> str:
     table = [["Most influential rows", "residual", "leverage", "studentized", "Cook's distance"]]
     for row in rows:
-        place = f"{row['place']}, {printable(row['target'])}" if names_targets else row["place"]
+        place = (
+            f"{row['place']}, {escape_controls(row['target'])}" if names_targets else row["place"]
+        )
         figures = (row[name] for name in ("residual", "leverage", "studentized", "cooks_distance"))
-        table.append([place, *(number(figure, 4) for figure in figures)])
-    return aligned(table)
+        table.append([place, *(format_number(figure, 4) for figure in figures)])
+    return align_columns(table)
 
 
 def _held_out(scores: dict[str, Any], solution: Solution) -> str:
     labels = {"mse": "MSE", "mae": "MAE", "rmse": "RMSE", "mape": "MAPE (%)", "r2": "R²"}
-    rows = [[label, *map(number, np.ravel(scores[name]))] for name, label in labels.items()]
+    rows = [[label, *map(format_number, np.ravel(scores[name]))] for name, label in labels.items()]
     dropped = f", {scores['dropped']:,} dropped" if scores["dropped"] else ""
-    return aligned(
+    return align_columns(
         [
             [
                 f"Held out: {scores['count']:,} rows{dropped}",
-                *map(printable, solution.moments.targets),
+                *map(escape_controls, solution.moments.targets),
             ],
             *rows,
         ]
@@ -84,7 +86,7 @@ def as_json(fit: Solution | Solutions, extras: dict[str, Any]) -> str:
     """One object. For groups, each figure is a list with an entry for each."""
     m = fit.moments
     names = _FIGURES if m.groups is None else f"groups {_OF_GROUPS}"
-    with held_warnings():  # those become null
+    with hold_warnings():  # those become null
         summary = {name: getattr(fit, name) for name in names.split()}
     summary |= {"targets": m.targets, "count": m.count}
     return json.dumps(_plain(summary | extras), allow_nan=False)

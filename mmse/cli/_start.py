@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from .._data.checks import nonnegative, whole
+from .._data.checks import check_integer, check_nonnegative
 from ..tables._files import Files
 from ._parser import OF_ROWS
 from ._paths import check_outputs, reading
@@ -66,11 +66,11 @@ def _check_options(args: Namespace) -> None:
     if args.cov_type == "cluster" and not args.cluster:
         raise ValueError("--cov-type cluster needs the clusters' column as --cluster NAME")
     if args.ridge != "cv":
-        nonnegative(args.ridge, "--ridge")
+        check_nonnegative(args.ridge, "--ridge")
     if args.folds is not None:
-        whole(args.folds, "--folds", 2, 100)
+        check_integer(args.folds, "--folds", 2, 100)
     if args.influence is not None:
-        whole(args.influence, "--influence")
+        check_integer(args.influence, "--influence")
     if args.kind and not args.plot:
         raise ValueError("--kind chooses the figure for --plot FILE; give that too")
     check_outputs([args.plot, args.save], [*args.files, *(args.test or ())])

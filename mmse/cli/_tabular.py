@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import IO, Any
 
-from .._support.text import number, printable
+from .._support.text import escape_controls, format_number
 from ..tables._apply import inert
 
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {"[": "{[}", "]": "{]}", "*": "{*}"}
@@ -24,7 +24,7 @@ def write_table(out: IO[str], style: str, columns: Sequence[tuple[str, list[Any]
             return text(value)
         if value != value:
             return ""
-        return value if style == "csv" or isinstance(value, int) else number(value)
+        return value if style == "csv" or isinstance(value, int) else format_number(value)
 
     header, *rows = zip(
         *([text(name), *map(cell, values)] for name, values in columns), strict=True
@@ -43,8 +43,8 @@ def write_table(out: IO[str], style: str, columns: Sequence[tuple[str, list[Any]
 
 
 def _markdown(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", printable(text))
+    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", escape_controls(text))
 
 
 def _latex(text: str) -> str:
-    return "".join(_LATEX.get(c, c) for c in printable(text))
+    return "".join(_LATEX.get(c, c) for c in escape_controls(text))

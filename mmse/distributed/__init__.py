@@ -11,7 +11,7 @@ import dask
 
 from .._data.frames import Data
 from .._data.members import are_names
-from .._data.samples import NoRows, WeightType, clustered_samples, no_rows
+from .._data.samples import NoRows, WeightType, clustered_samples, make_no_rows_error
 from .._data.schema import Missing
 from .._data.terms.formula import chunk_inputs
 from .._model.inference import robust
@@ -115,7 +115,7 @@ class Chunks:
             self._pairing.count_rows()
             total = _reduced(self._pairing.mapped(leaf))
         if total.value is None:
-            raise no_rows(total.dropped)
+            raise make_no_rows_error(total.dropped)
         return total
 
 

@@ -12,7 +12,7 @@ import dask
 import numpy as np
 
 from .._data.frames import is_dask, is_instance
-from .._data.pairing import row_labels
+from .._data.pairing import get_row_labels
 
 # The steps after which the order of a partition's rows may change from one run to the next.
 _SHUFFLE = re.compile(r"(disk|p2p|task|simple)shuffle|hashjoinp2p|broadcastjoin")
@@ -45,7 +45,7 @@ class Pairing:
         # Dask's optimiser may run a shuffle once for each argument, which would part their rows.
         self._blocks = _blocks(self._data, optimize=len(self._data) == 1 or not any(shuffles))
         # A series computed from a Dask frame repeats its partitions' row numbers, and so agrees.
-        indexes = (row_labels(data) for data in self._data.values())
+        indexes = (get_row_labels(data) for data in self._data.values())
         self._renumbers = all(index is None or index.is_unique for index in indexes)
         self._lengths: Any = None
         is_known = all(map(_known_lengths, self._data.values()))
@@ -99,7 +99,7 @@ def _called(function: Callable[..., Any], needs_unique: bool, place: str, chunk:
     data = {name: part for name, part in chunk.items() if hasattr(part, "shape")}
     if len(set(map(_length, data.values()))) > 1:
         raise Misaligned
-    if needs_unique and not all(row_labels(part).is_unique for part in data.values()):
+    if needs_unique and not all(get_row_labels(part).is_unique for part in data.values()):
         raise ValueError(_UNSTABLE.format(" and ".join(data)))
     try:
         return function(*chunk.values())
@@ -132,7 +132,7 @@ def _shuffles(data: Any) -> set[str]:
 
 
 def _has_sorted_index(data: Any) -> bool:
-    return data.known_divisions if hasattr(data, "divisions") else row_labels(data) is not None
+    return data.known_divisions if hasattr(data, "divisions") else get_row_labels(data) is not None
 
 
 def _blocks(given: dict[str, Any], optimize: bool) -> dict[str, list[Any]]:

@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.animation import FuncAnimation, PillowWriter
 from numpy.typing import ArrayLike
 
-from .._model.source import Source
-from .._support.files import PathLike, replacing
+from .._model.target import Source
+from .._support.files import PathLike, write_atomically
 from ..adaptive import Descent, Run
 from ._bowl import contours
 from ._scene import scene
@@ -60,7 +60,7 @@ def animate(
             line.set_data(*points[:end].T)
             counter.set_text(f"step {end - 1}")
 
-        with replacing(file) as scratch:
+        with write_atomically(file) as scratch:
             FuncAnimation(ax.figure, frame, ends).save(scratch, PillowWriter(fps=4), dpi=90)
     finally:
         pyplot.close(ax.figure)

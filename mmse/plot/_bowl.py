@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from mpl_toolkits.mplot3d import Axes3D
 from numpy.typing import ArrayLike
 
-from .._model.source import Source
+from .._model.target import Source
 from ..geometry import Column, Pair
 from ._contours import draw_contours, draw_parabola
 from ._marks import Paths

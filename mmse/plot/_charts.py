@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from .. import geometry, selection
-from .._model.solver import solved
-from .._model.source import Source, single_target
+from .._model.solver import solve_quietly
+from .._model.target import Source, select_target
 from ..geometry import Column
 from ._style import (
     BLUE,
@@ -45,7 +45,7 @@ def spectrum(source: Source, *, target: Column | None = None, ax: Axes | None = 
     >>> len(spectrum(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)).patches)
     2
     """
-    best = solved(single_target(source, target))
+    best = solve_quietly(select_target(source, target))
     ax = axes(ax)
     values = best.moments.eigenvalues[: best.rank]
     index = np.arange(len(best.names))
@@ -104,7 +104,7 @@ def gain(
     >>> gain(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42), given=[0]).patches[0].get_width().round(9)
     np.float64(13.5)
     """
-    m = single_target(source, target)
+    m = select_target(source, target)
     table = selection.gain(m, given)
     order = np.argsort(-table.gain, kind="stable")[:_MOST_BARS]
     names = [table.names[i] for i in order]

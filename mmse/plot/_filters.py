@@ -12,11 +12,11 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import ArrayLike
 
 from .. import adaptive
-from .._data.checks import finite
-from .._model.solver import solved
-from .._model.source import Source, single_target
+from .._data.checks import check_finite
+from .._model.solver import solve_quietly
+from .._model.target import Source, select_target
 from .._moments.moments import Moments
-from .._numerics.arrays import Array, squared
+from .._numerics.arrays import Array, abs_square
 from ..signal import Equalizer, Filter
 from ._style import (
     AMBER,
@@ -80,7 +80,7 @@ def learning_curve(
     groups = _grouped(runs)
     descents = [group[0] for group in groups.values() if isinstance(group[0], adaptive.Descent)]
     has_runs = len(descents) < len(groups)
-    m = None if source is None else single_target(source)
+    m = None if source is None else select_target(source)
     if mu is not None and (source is None or not has_runs):
         raise ValueError("mu draws the theory of LMS; give it with adaptive runs and their source")
     if any(np.isnan(each.cost[0]) for each in descents) or (m is not None and not m.has_sigma2):
@@ -124,7 +124,7 @@ def _grouped(runs: Any) -> dict[str, list[Any]]:
 
 def _mean_power(group: list[adaptive.Run]) -> tuple[Array, Array, str]:
     """Steps, the mean |e|² about each, and how that mean was taken."""
-    power = np.mean([squared(run.error) for run in group], axis=0)
+    power = np.mean([abs_square(run.error) for run in group], axis=0)
     is_lone = len(group) == 1
     window = len(power) // (_LONE_POINTS if is_lone else _MOST_POINTS) + 1
     count = len(power) // window
@@ -136,7 +136,7 @@ def _mean_power(group: list[adaptive.Run]) -> tuple[Array, Array, str]:
 
 def _draw_floor(ax: Axes, m: Moments, has_runs: bool) -> None:
     """The least J that the curves can reach. An adaptive filter has no intercept to help it."""
-    floor = solved(m.raw() if has_runs else m).mse
+    floor = solve_quietly(m.raw() if has_runs else m).mse
     remark = ", with no intercept" if has_runs and m.is_centered else ""
     text = f"J* = {figure_of(floor)}{remark}"
     ax.axhline(floor, color=ink(), linestyle=":", linewidth=1.5, label=text)
@@ -223,7 +223,7 @@ def _channels(design: Any) -> dict[str, Array]:
             for key, parts in found.items()
             for part, values in parts.items()
         }
-    values = finite(getattr(design, "taps", design), "taps")
+    values = check_finite(getattr(design, "taps", design), "taps")
     if values.ndim == 1:
         return {"taps": values}
     if values.ndim == 3:  # a predictor of several channels

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.checks import finite
+from .._data.checks import check_finite
 from .._model.solution import Solution
-from .._model.solver import solved
+from .._model.solver import solve_quietly
 from .._moments.moments import Moments
 from .._numerics.arrays import Array
 from ..adaptive import Descent, Run
@@ -149,13 +149,13 @@ def _fit_of(source: Any, m: Moments) -> tuple[Solution, int]:
     """The source's own fit, and the place among its targets of the one that ``m`` describes."""
     fit = getattr(source, "solution", source)
     if not isinstance(fit, Solution):
-        return solved(m), 0
+        return solve_quietly(m), 0
     return fit, fit.moments.targets.index(m.targets[0])
 
 
 def _track(plane: Section, m: Moments, thetas: Any, label: str, **style: Any) -> Track:
     points = plane.project(thetas).reshape(-1, len(plane.center))
-    thetas = finite(thetas, "a path").reshape(len(points), -1)
+    thetas = check_finite(thetas, "a path").reshape(len(points), -1)
     # J − J* = (θ − θ*)ᴴ∇J / 2, which needs no σ²
     excess = np.vecdot(thetas - plane.theta(plane.center), m.gradient(thetas)).real / 2
     return Track(points, plane.minimum + excess.clip(0), label, style)

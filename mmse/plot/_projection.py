@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from .._model.solver import solved
-from .._model.source import Source, single_target
+from .._model.solver import solve_quietly
+from .._model.target import Source, select_target
 from .._numerics.arrays import Array
 from ..geometry import Column, vectors
 from ._marks import restraint
@@ -54,7 +54,7 @@ def projection(source: Source, *, target: Column | None = None, ax: Axes | None 
     >>> projection(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)).get_title()
     'The error is orthogonal to every feature'
     """
-    best = solved(single_target(source, target))
+    best = solve_quietly(select_target(source, target))
     y, features = vectors(best)
     power = y**2
     y = y / (np.linalg.norm(y) or 1)

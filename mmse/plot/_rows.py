@@ -8,12 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 
-from .._data.checks import positions, whole
+from .._data.checks import check_integer, find_columns
 from .._data.frames import Data
 from .._model.inference.diagnostics import is_weighted
 from .._model.solution import Solution
 from .._numerics.arrays import Array
-from .._support.warnings import held_warnings
+from .._support.warnings import hold_warnings
 from ..geometry import Column
 from ._style import BLUE, GREY, RED, axes, font, ink, label, legend_below, name, paper
 
@@ -135,7 +135,7 @@ def residuals(
 
     badness = _badness(fit, X, y, which, error)
     rows = np.flatnonzero(badness > 0)
-    rows = rows[np.argsort(-badness[rows])[: whole(worst, "worst", 0)]]
+    rows = rows[np.argsort(-badness[rows])[: check_integer(worst, "worst", 0)]]
     index = _index(X, y, len(error))
     _point_out(ax, np.column_stack([across[rows], up[rows]]), [str(index[row]) for row in rows])
     ax.margins(y=0.08)
@@ -169,7 +169,7 @@ def _which(fit: Solution, target: Column | None) -> int:
         raise TypeError(f"fit must be a Solution, as from mmse.fit, not {type(fit).__name__}")
     if target is None and len(fit.moments.targets) > 1:
         raise ValueError("the fit has several targets; choose one with target=")
-    return positions(target or 0, fit.moments.targets, "y")[0]
+    return find_columns(target or 0, fit.moments.targets, "y")[0]
 
 
 def _pairs(fit: Solution, X: Data, y: Data | None, which: int) -> tuple[Array, Array, Array]:
@@ -221,7 +221,7 @@ def _curve(fit: Solution, x: Array, level: float, which: int) -> tuple[Array, ..
         line = fit.predict(rows).reshape(len(grid), -1)[:, which]
     except ValueError:  # the numbers are a category's levels, with nothing between them
         return None
-    with held_warnings():
+    with hold_warnings():
         bands = [fit.predict_interval(rows, level, mean=mean) for mean in (True, False)]
     return grid, line, *(band.reshape(len(grid), -1, 2)[:, which] for band in bands)
 
@@ -231,6 +231,6 @@ def _badness(fit: Solution, X: Any, y: Any, which: int, error: Array) -> Array:
     m = fit.moments
     if is_weighted(m) or m.count != np.count_nonzero(~np.isnan(error)):
         return np.abs(error)  # these are not the fit's own rows, or it weighed them
-    with held_warnings():
+    with hold_warnings():
         studentized = np.reshape(fit.influence(X, y).studentized, (len(error), -1))[:, which]
     return np.abs(error if np.isnan(studentized).all() else studentized)

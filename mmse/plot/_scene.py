@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.checks import choice, sequence
-from .._model.source import single_target
+from .._data.checks import check_choice, check_sequence
+from .._model.target import select_target
 from .._moments.moments import Moments
 from .._numerics.arrays import Array
 from ..geometry import Pair, Section, section
@@ -93,8 +93,8 @@ def scene(
     **which: Any,
 ) -> Scene:
     """Choose the section, its levels and the window. ``in_space`` lifts the rim over the paths."""
-    choice(aspect, "aspect", ("auto", "equal"))
-    m = single_target(source, which.pop("target", None))
+    check_choice(aspect, "aspect", ("auto", "equal"))
+    m = select_target(source, which.pop("target", None))
     plane = plane_of(m, **which)
     equal = aspect == "equal"
     in_space = in_space or len(plane.center) == 1  # a parabola shows heights too
@@ -116,7 +116,7 @@ def scene(
         heights = [track.cost.max() for track in tracks] if in_space else []
         has_extent = region is not None and np.ptp(region.points, axis=0).any()
         levels = _default_levels(plane, held, heights, equal, zoomed=bool(has_extent))
-    levels = np.unique(sequence(levels, "levels"))
+    levels = np.unique(check_sequence(levels, "levels"))
     if not (levels := levels[levels > plane.minimum]).size:
         raise ValueError(f"levels must include one above J* = {plane.minimum:g}")
 

@@ -18,8 +18,8 @@ from matplotlib.patheffects import withStroke
 from matplotlib.transforms import offset_copy
 
 from .._numerics.arrays import Array
-from .._support.files import PathLike, replacing
-from .._support.text import number, printable
+from .._support.files import PathLike, write_atomically
+from .._support.text import escape_controls, format_number
 
 # After Okabe and Ito's colour-blind-safe set, at a lightness that shows on white and on black.
 RED, BLUE, GREEN = "#D55E00", "#1F86C8", "#009E73"
@@ -57,13 +57,13 @@ def font(scale: float = 1.3) -> dict[str, Any]:
 
 def name(text: str, most: int = 44) -> str:
     """A user's text, short enough for a label."""
-    text = printable(text)
+    text = escape_controls(text)
     return text if len(text) <= most else f"{text[: most - 2]}…{text[-1]}"
 
 
 def figure_of(value: Any, digits: int = 3) -> str:
     """A number with a true minus sign."""
-    return number(float(f"{value:.{digits}g}"), max(digits, 6)).replace("-", "−")
+    return format_number(float(f"{value:.{digits}g}"), max(digits, 6)).replace("-", "−")
 
 
 def ink() -> Any:
@@ -225,5 +225,5 @@ def save(drawn: Figure | Axes, path: PathLike, dpi: float = 130) -> None:
     >>> save(mmse.plot.contours(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)), "bowl.pdf")
     """
     check_format(path)
-    with replacing(path) as scratch:
+    with write_atomically(path) as scratch:
         drawn.figure.canvas.figure.savefig(scratch, dpi=dpi)  # the whole of a subfigure's figure

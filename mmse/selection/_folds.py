@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.checks import whole
-from .._data.folds import consecutive_folds, shuffled_folds
-from .._data.groups import MISSING, coded, grouped
-from .._data.pairing import common_labels, row_labels
+from .._data.checks import check_integer
+from .._data.folds import deal_consecutive_folds, deal_shuffled_folds
+from .._data.groups import MISSING, encode_labels, group_rows
+from .._data.pairing import check_same_labels, get_row_labels
 from .._data.samples import Samples
 from .._moments.moments import Moments
 from .._moments.sampled.accumulate import accumulate, is_sum_enough
-from .._numerics.arrays import Array, compact
+from .._numerics.arrays import Array, as_slice_if_consecutive
 
 # A fold with fewer rows than this for each feature is nearly singular, and so would get the precise
 # pass. With many features that is slow, and needless where the training sets are well determined.
@@ -40,7 +40,7 @@ def splits_of_rows(
     is_thin = min(sizes) < _THIN * features <= sum(sizes) - max(sizes)
     if is_thin and features >= _MANY_FEATURES:
         total, cases = splits(_fold_moments(data, groups, intercept, is_rough=True))
-        if all(is_sum_enough(m.scatter) for m in (total, *(case.train for case in cases))):
+        if all(is_sum_enough(m.summary) for m in (total, *(case.train for case in cases))):
             return total, cases
     return splits(_fold_moments(data, groups, intercept))
 
@@ -55,28 +55,34 @@ def _fold_rows(data: Samples, folds: Any, shuffle: bool) -> list[Array]:
     if np.ndim(folds) == 0:
         labels = _dealt(len(present), folds, shuffle)
     elif np.shape(folds) == (data.x.rows,):
-        common_labels([("X", data.x.index), ("y", data.y.index), ("folds", row_labels(folds))])
-        labels = coded(folds, "folds")[0][present]
+        check_same_labels(
+            [("X", data.x.index), ("y", data.y.index), ("folds", get_row_labels(folds))]
+        )
+        labels = encode_labels(folds, "folds")[0][present]
         if (labels == MISSING).any():
             row = present[labels.argmin()]
             raise ValueError(f"folds has a missing value at row {row}; fill it")
     else:
         shape = np.shape(folds)
         raise ValueError(f"folds has shape {shape}; give a number, or a label for each row")
-    runs = grouped(labels, "folds")
+    runs = group_rows(labels, "folds")
     return [present[runs.rows(k)] for k in range(len(runs.labels))]
 
 
 def _dealt(rows: int, folds: Any, shuffle: bool) -> Array:
-    count = whole(folds, "folds", 2, max(rows, 2))
-    return shuffled_folds(0, rows, count) if shuffle else consecutive_folds(0, rows, count, rows)
+    count = check_integer(folds, "folds", 2, max(rows, 2))
+    return (
+        deal_shuffled_folds(0, rows, count)
+        if shuffle
+        else deal_consecutive_folds(0, rows, count, rows)
+    )
 
 
 def _fold_moments(
     data: Samples, groups: list[Array], intercept: bool, is_rough: bool = False
 ) -> list[Moments]:
     try:
-        parts = (data.take(compact(rows)) for rows in groups)
+        parts = (data.take(as_slice_if_consecutive(rows)) for rows in groups)
         found = [Moments.of(accumulate(part, is_rough), data.schema) for part in parts]
     except ValueError:
         data.magnitudes()  # names the row within the whole, not within its fold

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._data.checks import whole
+from .._data.checks import check_integer
 from .._data.frames import Data
-from .._data.samples import WeightType, samples
+from .._data.samples import WeightType, read_samples
 from .._data.schema import Missing
 from .._model.solution import Solution
 from .._model.solver import solve
 from .._moments.moments import Moments
-from .._numerics.arrays import Array, frozen
-from .._numerics.threads import factoring
-from .._support.text import aligned, number, printable
+from .._numerics.arrays import Array, freeze
+from .._numerics.threads import limit_threads_for_factoring
+from .._support.text import align_columns, escape_controls, format_number
 from ._folds import Split, splits, splits_of_rows
 
 # The search ends after this many additions that bring no new low.
@@ -63,10 +63,14 @@ class Forward:
     def __str__(self) -> str:
         steps = zip(["(none)", *self.order], [self.baseline, *self.cv_mse], strict=True)
         rows = [
-            [printable(name), number(error), "kept" if 0 < i <= len(self.selected) else ""]
+            [
+                escape_controls(name),
+                format_number(error),
+                "kept" if 0 < i <= len(self.selected) else "",
+            ]
             for i, (name, error) in enumerate(steps)
         ]
-        return aligned([["feature added", "cross-validated MSE", ""], *rows])
+        return align_columns([["feature added", "cross-validated MSE", ""], *rows])
 
 
 def forward(
@@ -103,7 +107,7 @@ def forward(
     >>> forward(X, 2 * X[:, 3] + X[:, 1], n_features=1).selected
     ('x3',)
     """
-    data = samples(X, y, weights, missing=missing, weight_type=weight_type)
+    data = read_samples(X, y, weights, missing=missing, weight_type=weight_type)
     return _forward(*splits_of_rows(data, intercept, folds, shuffle), n_features, max_features)
 
 
@@ -126,15 +130,15 @@ def _forward(
 ) -> Forward:
     features = steps = len(total.names)
     if max_features is not None:
-        steps = min(whole(max_features, "max_features"), features)
+        steps = min(check_integer(max_features, "max_features"), features)
     if n_features is not None:
-        steps = whole(n_features, "n_features", 1, steps)
+        steps = check_integer(n_features, "n_features", 1, steps)
     baseline = sum(case.share * np.mean(case.held_out.sigma2) for case in cases)
     if not np.isfinite(baseline):
         raise ValueError(
             "y is too large for its squares to be compared; rescale it to within 1e±150"
         )
-    with factoring(features):
+    with limit_threads_for_factoring(features):
         curve = _curve(cases, steps, baseline, is_patient=bool(n_features or max_features))
         search = total.stepwise()
         search.extend(len(curve))
@@ -142,7 +146,7 @@ def _forward(
     kept = search.order[: n_features or best]
     names = tuple(total.names[i] for i in search.order)
     solution = solve(total.select(kept)).after_selection()
-    return Forward(names, frozen(curve), float(baseline), names[: len(kept)], tuple(kept), solution)
+    return Forward(names, freeze(curve), float(baseline), names[: len(kept)], tuple(kept), solution)
 
 
 def _curve(cases: list[Split], steps: int, baseline: float, is_patient: bool) -> Array:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .._data.checks import positions
+from .._data.checks import find_columns
 from .._model.solution import Solution
 from .._moments.moments import Moments
-from .._numerics.arrays import Array, Figure, frozen
-from .._support.text import aligned, encodable, number, printable
+from .._numerics.arrays import Array, Statistic, freeze
+from .._support.text import align_columns, escape_controls, format_number, make_encodable
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,19 +46,22 @@ class Gain:
     correlation: Array
     redundancy: Array
     given: tuple[str, ...]
-    mse: Figure
+    mse: Statistic
 
-    def __getitem__(self, name: str) -> Figure:
-        return frozen(self.gain[positions(name, self.names, "the table of gains")[0], ...])
+    def __getitem__(self, name: str) -> Statistic:
+        return freeze(self.gain[find_columns(name, self.names, "the table of gains")[0], ...])
 
     def __str__(self) -> str:
         columns = zip(self.names, self.gain, self.correlation, self.redundancy, strict=True)
         rows = [
-            [printable(name), *(_joined(value) for value in values)] for name, *values in columns
+            [escape_controls(name), *(_joined(value) for value in values)]
+            for name, *values in columns
         ]
-        table = aligned([["candidate", "fall in J*", "correlation with y", "redundancy"], *rows])
-        given = printable(", ".join(self.given)) or "nothing"
-        return encodable(f"J* = {_joined(self.mse)} given {given}\n\n{table}")
+        table = align_columns(
+            [["candidate", "fall in J*", "correlation with y", "redundancy"], *rows]
+        )
+        given = escape_controls(", ".join(self.given)) or "nothing"
+        return make_encodable(f"J* = {_joined(self.mse)} given {given}\n\n{table}")
 
 
 def gain(m: Moments | Solution, given: Sequence[str | int] = ()) -> Gain:
@@ -90,11 +93,11 @@ def gain(m: Moments | Solution, given: Sequence[str | int] = ()) -> Gain:
         names=tuple(m.names[i] for i in others),
         gain=m.per_target(found.fall[others]),
         correlation=m.per_target(found.correlation[others]),
-        redundancy=frozen(found.redundancy[others]),
+        redundancy=freeze(found.redundancy[others]),
         given=tuple(m.names[i] for i in used),
         mse=m.per_target(found.cost),
     )
 
 
 def _joined(values: Any) -> str:
-    return ", ".join(number(value, 4) for value in np.ravel(values))
+    return ", ".join(format_number(value, 4) for value in np.ravel(values))

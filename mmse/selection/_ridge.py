@@ -9,16 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.checks import finite
+from .._data.checks import check_finite
 from .._data.frames import Data
-from .._data.samples import WeightType, samples
+from .._data.samples import WeightType, read_samples
 from .._data.schema import Missing
 from .._model.solution import Solution
-from .._model.solver import solve, thetas_by_ridge
+from .._model.solver import solve, solve_for_ridges
 from .._moments.moments import Moments
-from .._numerics.arrays import Array, frozen
-from .._numerics.threads import factoring
-from .._support.text import aligned, number
+from .._numerics.arrays import Array, freeze
+from .._numerics.threads import limit_threads_for_factoring
+from .._support.text import align_columns, format_number
 from ._folds import Split, splits, splits_of_rows
 
 
@@ -49,10 +49,10 @@ class RidgeCV:
     def __str__(self) -> str:
         pairs = zip(self.ridges, self.cv_mse, strict=True)
         rows = [
-            [number(ridge), number(error), "best" if ridge == self.ridge else ""]
+            [format_number(ridge), format_number(error), "best" if ridge == self.ridge else ""]
             for ridge, error in pairs
         ]
-        return aligned([["ridge", "cross-validated MSE", ""], *rows], left=0)
+        return align_columns([["ridge", "cross-validated MSE", ""], *rows], left=0)
 
 
 def ridge_cv(
@@ -83,7 +83,7 @@ def ridge_cv(
     >>> ridge_cv(range(10), [1, -1] * 5, [0, 1, 1000]).ridge
     1000.0
     """
-    data = samples(X, y, weights, missing=missing, weight_type=weight_type)
+    data = read_samples(X, y, weights, missing=missing, weight_type=weight_type)
     return _ridge_cv(*splits_of_rows(data, intercept, folds, shuffle), ridges)
 
 
@@ -105,12 +105,12 @@ def _ridge_cv(total: Moments, cases: list[Split], ridges: ArrayLike | None) -> R
         ridges = np.r_[0, 10 ** np.arange(math.floor(decades[-1]) - 4, decades[0] + 2, 0.25)]
     ridges = _checked_ridges(ridges)
     curve = np.zeros(len(ridges))
-    with factoring(len(total.names)):
+    with limit_threads_for_factoring(len(total.names)):
         for train, held_out, share in cases:
             costs = held_out.cost(ridge_path(train, ridges))
             curve += share * np.reshape(costs, (len(ridges), -1)).mean(axis=1)
     best = float(ridges[curve.argmin()])
-    return RidgeCV(frozen(ridges), frozen(curve), best, solve(total, best))
+    return RidgeCV(freeze(ridges), freeze(curve), best, solve(total, best))
 
 
 def ridge_path(m: Moments | Solution, ridges: ArrayLike) -> Array:
@@ -123,11 +123,11 @@ def ridge_path(m: Moments | Solution, ridges: ArrayLike) -> Array:
            [0.5, 0.5]])
     """
     m = m.moments if isinstance(m, Solution) else m
-    return m.per_target(thetas_by_ridge(m, _checked_ridges(ridges)))
+    return m.per_target(solve_for_ridges(m, _checked_ridges(ridges)))
 
 
 def _checked_ridges(ridges: ArrayLike) -> Array:
-    ridges = np.array(finite(ridges, "ridges"), ndmin=1)
+    ridges = np.array(check_finite(ridges, "ridges"), ndmin=1)
     if ridges.ndim > 1 or not ridges.size or ridges.dtype != float or ridges.min() < 0:
         raise ValueError("ridges must be a list of one or more real numbers, each at least 0")
     return ridges

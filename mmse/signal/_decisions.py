@@ -8,7 +8,7 @@ from operator import mul
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .._numerics.arrays import Array, squared
+from .._numerics.arrays import Array, abs_square
 
 # Fewer symbols than this are decided sooner by a plain loop than by NumPy's calls.
 _FEW = 500
@@ -50,7 +50,7 @@ def _side_by_side(forward: Array, weights: Array, d: Array, points: Array) -> in
     windows, made = sliding_window_view(d, memory), d[memory:]
     # The nearest point c has the largest Re z c* − |c|²/2.
     axes = np.array([points.real, points.imag])
-    handicap = squared(points) / 2
+    handicap = abs_square(points) / 2
     at = np.arange(0, count, stretch)
     until = at + stretch
     for _ in range(_MOST_STRETCHES * stretch):

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import convolution_matrix
 
-from .._data.checks import nonnegative, positive, sequence, whole
+from .._data.checks import check_integer, check_nonnegative, check_positive, check_sequence
 from .._model import storage
-from .._model.solver import solve, solved
+from .._model.solver import solve, solve_quietly
 from .._moments.moments import Moments
-from .._numerics.arrays import Array, frozen
+from .._numerics.arrays import Array, freeze
 from .._numerics.limits import check_size
 from .._numerics.threads import cached_property
 from ._filter import Filter
@@ -68,20 +68,23 @@ def equalizer(
     >>> f.taps, f.feedback_taps, round(f.mse, 9)
     (array([0.8]), array([0.4]), 0.2)
     """
-    channel, taps = sequence(channel, "channel"), whole(taps, "taps")
-    signal_var, noise_var = positive(signal_var, "signal_var"), nonnegative(noise_var, "noise_var")
-    oversampling = whole(oversampling, "oversampling")
-    feedback = whole(feedback, "feedback", 0)
+    channel, taps = check_sequence(channel, "channel"), check_integer(taps, "taps")
+    signal_var, noise_var = (
+        check_positive(signal_var, "signal_var"),
+        check_nonnegative(noise_var, "noise_var"),
+    )
+    oversampling = check_integer(oversampling, "oversampling")
+    feedback = check_integer(feedback, "feedback", 0)
     width = 2 * (taps + feedback) + len(channel)
     check_size(width, "the equaliser and its channel have", "Use fewer taps.")
     # [x[m], x[m−1], …] = H [s[n], s[n−1], …] + noise, and each s[n − delay] is a target.
     mixing = convolution_matrix(channel, taps).T[:, ::oversampling]
     model = Moments.from_linear_model(mixing, signal_var, noise_var)
-    linear = solved(model)
+    linear = solve_quietly(model)
     costs = _fed_back(linear.error_covariance, feedback) if feedback else np.ravel(linear.mse)
     if isinstance(delay, str) and delay == "best":
         delay = int(np.argmax(costs <= costs.min() * (1 + _TIE)))
-    delay = whole(delay, 'delay, unless it is "best",', 0, len(costs) - 1)
+    delay = check_integer(delay, 'delay, unless it is "best",', 0, len(costs) - 1)
 
     earlier = range(delay + 1, delay + 1 + feedback)
     if feedback:  # the earlier symbols are further observations, without noise
@@ -142,7 +145,7 @@ class Equalizer(Filter):
     @property
     def feedback_taps(self) -> Array:
         """The echo of each earlier symbol, the latest first, shape (feedback,)."""
-        return frozen(-self.solution.coef[len(self.taps) :])
+        return freeze(-self.solution.coef[len(self.taps) :])
 
     def apply(
         self,

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from .._model import records, storage
 from .._model.solution import Solution
-from .._numerics.arrays import Array, Figure
+from .._numerics.arrays import Array, Statistic
 from .._numerics.threads import cached_property
 from .._support.files import PathLike
-from .._support.text import number
+from .._support.text import format_number
 from ._names import lag_names, tap_schema
 from ._stream import Stream
 
@@ -50,12 +50,12 @@ class Filter:
         return coef.reshape(*self._channels, -1, *coef.shape[1:]).swapaxes(0, len(self._channels))
 
     @property
-    def mse(self) -> Figure:
+    def mse(self) -> Statistic:
         """J at these taps."""
         return self.solution.mse
 
     @property
-    def intercept(self) -> Figure:
+    def intercept(self) -> Statistic:
         """The constant that is added."""
         return self.solution.intercept
 
@@ -94,7 +94,9 @@ class Filter:
             "solution": records.of_solution(self.solution),
             "delay": self.delay,
             "channels": self._channels,
-            "searched": [[delay, storage.encoded(cost)] for delay, cost in self._searched.items()],
+            "searched": [
+                [delay, storage.encode_array(cost)] for delay, cost in self._searched.items()
+            ],
             "columns": self._columns,
         }
 
@@ -106,7 +108,7 @@ class Filter:
         """
         delay = record["delay"]
         searched = {k: float(cost) for k, cost in record["searched"]}
-        shape = np.shape(storage.decoded(record.get("taps")))  # version 1 has them in full
+        shape = np.shape(storage.decode_array(record.get("taps")))  # version 1 has them in full
         if "toeplitz" in record:
             schema = tap_schema(shape[0], 1, lag_names("d", (delay,)))
             parts = records.version_1_toeplitz(record, schema)
@@ -119,7 +121,7 @@ class Filter:
     def __repr__(self) -> str:
         text = f"{type(self).__name__}: {self._shape()}, delay {self.delay}"
         if self.solution.moments.has_sigma2:
-            text += ", J = " + ", ".join(map(number, np.ravel(self.mse)))
+            text += ", J = " + ", ".join(map(format_number, np.ravel(self.mse)))
         return f"<{text}>"
 
     def _shape(self) -> str:

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import toeplitz
 
-from .._data.checks import nonnegative, numeric, sequence, whole
+from .._data.checks import as_numeric, check_integer, check_nonnegative, check_sequence
 from .._model.solver import solve
-from .._moments.known.statistics import check_moments, given_resolution
+from .._moments.known.statistics import check_moments, get_given_resolution
 from .._moments.moments import Moments
 from .._numerics.arrays import Array
 from .._numerics.limits import check_size
@@ -64,13 +64,13 @@ def from_correlation(
     >>> round(from_correlation(lambda k: r(k) + (k == 0), r, 1, delay=24, taps=49).mse, 9)
     0.3
     """
-    power = None if power is None else nonnegative(power, "power")
-    delay = whole(delay, "delay", -math.inf)
+    power = None if power is None else check_nonnegative(power, "power")
+    delay = check_integer(delay, "delay", -math.inf)
     if taps is None:
         if callable(rdx):
             raise ValueError("rdx is a function, which has no length; give taps=")
-        taps = len(sequence(rdx, "rdx"))
-    taps = whole(taps, "taps")
+        taps = len(check_sequence(rdx, "rdx"))
+    taps = check_integer(taps, "taps")
     check_size(taps, "the filter has", "Use fewer taps.")
     row = _tabulated(rxx, "rxx", taps, 0)
     cross = _tabulated(rdx, "rdx", taps, delay)
@@ -88,18 +88,18 @@ def from_correlation(
 def _tabulated(correlation: Correlation, label: str, taps: int, delay: int) -> Array:
     """At least a value for each tap. They keep their dtype, which tells how they were rounded."""
     values = [correlation(k - delay) for k in range(taps)] if callable(correlation) else correlation
-    if (count := len(sequence(values, label))) < taps:
+    if (count := len(check_sequence(values, label))) < taps:
         raise ValueError(f"{label} has {count} lags; give at least as many as the {taps} taps")
-    return numeric(values, label).ravel()
+    return as_numeric(values, label).ravel()
 
 
 def autocorrelation(
     values: ArrayLike, label: str, size: int | None = None, slack: float = 0
 ) -> Array:
     """Check a sequence, padded with zeros to ``size``, with ``slack`` added to its power."""
-    r = sequence(values, label)[:size]
+    r = check_sequence(values, label)[:size]
     row = np.pad(r, (0, max((size or 0) - len(r), 0)))[:_CHECKED_LAGS]
-    power, eps = r[0].real, given_resolution(values, label)
+    power, eps = r[0].real, get_given_resolution(values, label)
     row[0] = power + slack
     try:
         if abs(r[0].imag) > _IMAGINARY_ULPS * eps * power or np.abs(r).max() > _ABOVE_POWER * power:

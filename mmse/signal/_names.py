@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache
 
-from .._data.checks import listing
+from .._data.checks import format_names
 from .._data.frames import as_table
-from .._data.schema import Schema, Side
+from .._data.schema import ColumnSchema, Schema
 
 
 def column_names(x: object) -> tuple[str, ...]:
@@ -21,13 +21,13 @@ def check_columns(x: object, fitted: tuple[str, ...]) -> None:
     names = column_names(x)
     if names and len(fitted) > 1 and names != fitted:
         fault = "its columns in another order" if set(names) == set(fitted) else "other columns"
-        raise ValueError(f"x has {fault}; give {listing(fitted)}, or an array")
+        raise ValueError(f"x has {fault}; give {format_names(fitted)}, or an array")
 
 
 def tap_schema(taps: int, channels: int, targets: Sequence[str]) -> Schema:
     """What the columns of a filter's moments stand for."""
-    x = Side(taps * channels, lag_names("x", range(taps), channels))
-    return Schema(x, Side(len(targets), tuple(targets)), flat=len(targets) == 1)
+    x = ColumnSchema(taps * channels, lag_names("x", range(taps), channels))
+    return Schema(x, ColumnSchema(len(targets), tuple(targets)), flat=len(targets) == 1)
 
 
 @lru_cache(maxsize=8)  # a long filter's names take a tenth of its design

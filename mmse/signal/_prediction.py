@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.checks import nonnegative, numeric, whole
-from .._model.solver import solved
+from .._data.checks import as_numeric, check_integer, check_nonnegative
+from .._model.solver import solve_quietly
 from .._moments.nested import nested_errors
 from .._numerics.arrays import Array
 from ._autoregression import Autoregression
@@ -65,18 +65,18 @@ def predictor(
     2
     """
     columns = column_names(x)
-    x = numeric(x, "x")
+    x = as_numeric(x, "x")
     if not x.size:
         raise ValueError("x has no samples; give a series longer than the order")
     if x.ndim not in (1, 2):
         raise ValueError(f"x has shape {x.shape}; give (samples,) or (samples, channels)")
-    horizon, ridge = whole(horizon, "horizon"), nonnegative(ridge, "ridge")
+    horizon, ridge = check_integer(horizon, "horizon"), check_nonnegative(ridge, "ridge")
     # The nearer steps are designed later, when the caller may have changed its array.
     series = x if horizon == 1 else x.copy()
-    record = Record.of(series, None, whole(max_order, "max_order"), method, intercept)
+    record = Record.of(series, None, check_integer(max_order, "max_order"), method, intercept)
     if isinstance(order, str):
         order = _best_order(record, horizon, order)
-    record = record._replace(taps=whole(order, "order"))
+    record = record._replace(taps=check_integer(order, "order"))
     channels = x.shape[1:] if len(record.inputs) > 1 else ()
     nearer = partial(_nearer, record, horizon, ridge) if horizon > 1 else None
     return Predictor(record.solution(-horizon, ridge), -horizon, channels, {}, columns, nearer)
@@ -105,7 +105,9 @@ def _precise_errors(record: Record, most: int, horizon: int) -> Array:
     errors, rank = [], -1
     for order in range(1, most + 1):
         later = [signal._replace(values=signal.values[most - order :]) for signal in record.inputs]
-        fit = record._replace(inputs=later, targets=later, taps=order).solution(-horizon, 0, solved)
+        fit = record._replace(inputs=later, targets=later, taps=order).solution(
+            -horizon, 0, solve_quietly
+        )
         if fit.rank > rank:  # a lag that depends on the others only averages their rounding
             size = np.sqrt(np.where(fit.moments.sigma2, fit.moments.sigma2, 1))
             rank, latest = fit.rank, fit.error_covariance / np.outer(size, size)
@@ -115,4 +117,6 @@ def _precise_errors(record: Record, most: int, horizon: int) -> Array:
 
 def _nearer(record: Record, horizon: int, ridge: float) -> list[Autoregression]:
     """The model for each shorter horizon. Any warning of rank was given already."""
-    return [autoregression(record.solution(-step, ridge, solved)) for step in range(1, horizon)]
+    return [
+        autoregression(record.solution(-step, ridge, solve_quietly)) for step in range(1, horizon)
+    ]

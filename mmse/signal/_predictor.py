@@ -9,13 +9,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.checks import finite, positive, whole
+from .._data.checks import check_finite, check_integer, check_positive
 from .._model import storage
 from .._model.inference.covariance import two_sided
 from .._model.solution import Solution
-from .._model.solver import solved
+from .._model.solver import solve_quietly
 from .._moments.moments import Moments
-from .._numerics.arrays import Array, frozen
+from .._numerics.arrays import Array, freeze
 from .._numerics.threads import cached_property
 from ._autoregression import Autoregression
 from ._filter import Filter
@@ -57,7 +57,7 @@ class Predictor(Filter):
 
         For several channels each a[k] is a matrix, as each of the taps is.
         """
-        return frozen(self._farthest.error_filter(self.horizon).reshape(-1, *self.taps.shape[1:]))
+        return freeze(self._farthest.error_filter(self.horizon).reshape(-1, *self.taps.shape[1:]))
 
     def forecast(self, x: ArrayLike, steps: int | None = None) -> Array:
         """The ``steps`` samples after the end of ``x``, by default as many as the horizon.
@@ -74,9 +74,9 @@ class Predictor(Filter):
         -------
         ndarray, shape (steps,) or (steps, channels)
         """
-        steps = self.horizon if steps is None else whole(steps, "steps")
+        steps = self.horizon if steps is None else check_integer(steps, "steps")
         check_columns(x, self._columns)
-        past = finite(x, "x")
+        past = check_finite(x, "x")
         if not past.ndim or (past.shape[1:] or (1,)) != (self._channels or (1,)):
             shape = f"(samples, {self._channels[0]})" if self._channels else "(samples,)"
             raise ValueError(f"x has shape {past.shape}; give {shape}, as the predictor was given")
@@ -154,7 +154,7 @@ class Predictor(Filter):
                 "a reflection coefficient has size 1, as for pure tones, which leaves the lower "
                 'ones undefined; fit the predictor with method="correlation"'
             )
-        return frozen(found)
+        return freeze(found)
 
     def spectrum(self, frequencies: ArrayLike, rate: float = 1.0) -> Array:
         """The model's two-sided power spectral density, J / (rate |A(f)|²), without the mean.
@@ -178,7 +178,7 @@ class Predictor(Filter):
         >>> (3 * p.spectrum([0, 0.5])).round(9)
         array([9., 1.])
         """
-        cycles = finite(frequencies, "frequencies") / positive(rate, "rate")
+        cycles = check_finite(frequencies, "frequencies") / check_positive(rate, "rate")
         if cycles.dtype.kind == "c":
             raise ValueError("frequencies is complex; give real numbers")
         density = self.model("spectrum").spectrum(cycles)
@@ -223,7 +223,7 @@ class Predictor(Filter):
         if step < self.order:
             m = self.solution.moments
             within = Moments(m.phi[step:, step:], m.phi[step:, 0], m.phi[0, 0].real)
-            shorter = solved(within, self.solution.ridge)
+            shorter = solve_quietly(within, self.solution.ridge)
             if shorter.mse < self.mse:
                 mean = self.solution.estimate.center
                 intercept = mean[:1] - shorter.coef @ mean[step:]
@@ -232,7 +232,7 @@ class Predictor(Filter):
         return self._farthest._replace(taps=later)
 
     def _content(self) -> storage.Record:
-        nearer = [list(map(storage.encoded, model)) for model in self._by_step[:-1]]
+        nearer = [list(map(storage.encode_array, model)) for model in self._by_step[:-1]]
         return super()._content() | {"nearer": nearer}
 
     @classmethod
@@ -244,7 +244,7 @@ class Predictor(Filter):
         loaded = super().from_record(record)
         if "nearer" not in record:
             return loaded
-        nearer = [Autoregression(*map(storage.decoded, model)) for model in record["nearer"]]
+        nearer = [Autoregression(*map(storage.decode_array, model)) for model in record["nearer"]]
         return replace(loaded, _design_nearer=nearer.copy)
 
 

@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._data.checks import choice
+from .._data.checks import check_choice
 from .._model.solution import Solution
-from .._model.solver import solve, solved
-from .._moments.lagged import Lagged, lagged_scatter, toeplitz_scatter
+from .._model.solver import solve, solve_quietly
+from .._moments.lagged import Lagged, lagged_summary, toeplitz_summary
 from .._moments.moments import Moments
 from .._moments.polish import has_lost_digits, polished, stabilising_ridge
 from .._numerics.arrays import Array
@@ -35,7 +35,7 @@ class Record(NamedTuple):
     @classmethod
     def of(cls, x: Array, d: Array | None, taps: int, method: Method, intercept: bool) -> Record:
         """The record of x's channels and of d. Without d, the channels are the targets too."""
-        choice(method, "method", ("exact", "correlation"))
+        check_choice(method, "method", ("exact", "correlation"))
         padded = method == "correlation"
         inputs = [Lagged.of(each, "x", intercept, padded) for each in x.reshape(len(x), -1).T]
         targets = inputs if d is None else [Lagged.of(d.ravel(), "d", intercept, padded)]
@@ -79,14 +79,14 @@ class Record(NamedTuple):
         channels = len(self.inputs)
         length = self.length if self.is_padded else None
         if length and channels == len(delays) == 1 and self.taps > _LEVINSON:
-            scatter = toeplitz_scatter(inputs[0], targets[0], self.has_intercept, length)
+            summary = toeplitz_summary(inputs[0], targets[0], self.has_intercept, length)
         else:
             remedy = 'Use fewer taps, or method="correlation" on one channel.'
             check_size(self.taps * channels, "the filter has", remedy)
             check_size(len(delays), "the search for a delay has", "Give fewer delays.")
-            scatter = lagged_scatter(inputs, targets, self.has_intercept, length)
+            summary = lagged_summary(inputs, targets, self.has_intercept, length)
         names = lag_names("x" if self.is_prediction else "d", delays, len(targets))
-        return Moments.of(scatter, tap_schema(self.taps, channels, names), self.has_intercept)
+        return Moments.of(summary, tap_schema(self.taps, channels, names), self.has_intercept)
 
     def solution(
         self, delay: int, ridge: float, solver: Callable[[Moments, float], Solution] = solve
@@ -99,4 +99,4 @@ class Record(NamedTuple):
         solution = solver(moments, ridge)
         if ridge or self.is_padded or not has_lost_digits(moments):
             return solution
-        return solved(polished(moments, *self.windows(delays), solution.theta))
+        return solve_quietly(polished(moments, *self.windows(delays), solution.theta))

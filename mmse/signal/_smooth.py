@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from scipy import fft
 from scipy.linalg import cho_solve_banded, cholesky_banded, solve_toeplitz
 
-from .._data.checks import choice, nonnegative, numeric, sequence
-from .._moments.known.statistics import given_resolution
+from .._data.checks import as_numeric, check_choice, check_nonnegative, check_sequence
+from .._moments.known.statistics import get_given_resolution
 from .._numerics.arrays import Array
 from .._numerics.convolution import convolved
 from ._known import Correlation, autocorrelation
@@ -69,7 +69,7 @@ def smooth(
     array([5., 4., 5.])
     """
     x, seen = _observed(x, missing)
-    noise = nonnegative(noise_var, "noise_var")
+    noise = check_nonnegative(noise_var, "noise_var")
     if callable(signal_autocorr):
         signal_autocorr = [signal_autocorr(k) for k in range(len(x))]
     if isinstance(signal_autocorr, Predictor):
@@ -78,7 +78,7 @@ def smooth(
     else:
         mean = 0.0
         r = autocorrelation(signal_autocorr, _LABEL, len(x), _RIPPLE * noise)
-        resolution = given_resolution(signal_autocorr, _LABEL)
+        resolution = get_given_resolution(signal_autocorr, _LABEL)
     deviation = np.where(seen, x - mean, 0).astype(np.result_type(x, r))
     if not r.any() or not deviation.any():
         return np.full_like(deviation, mean)
@@ -93,10 +93,10 @@ def smooth(
 
 def _observed(x: ArrayLike, missing: str) -> tuple[Array, Array]:
     """The record with zeros in its gaps, and which samples were seen."""
-    choice(missing, "missing", ("raise", "fill"))
-    values = numeric(x, "x", allows_gaps=True)
+    check_choice(missing, "missing", ("raise", "fill"))
+    values = as_numeric(x, "x", allows_gaps=True)
     gaps = np.isnan(values)
-    values = sequence(np.where(gaps, 0, values), "x")
+    values = check_sequence(np.where(gaps, 0, values), "x")
     if missing == "raise" and gaps.any():
         raise ValueError(
             f'x has a missing value at row {gaps.argmax()}; pass missing="fill" to estimate it'

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.checks import finite
+from .._data.checks import check_finite
 from .._numerics.arrays import Array
 from .._numerics.convolution import filtered
 from ._names import check_columns
@@ -64,7 +64,7 @@ class Stream:
 
     def _checked(self, x: ArrayLike) -> Array:
         check_columns(x, self._columns)
-        block, channels = finite(x, "x"), self._taps.shape[1]
+        block, channels = check_finite(x, "x"), self._taps.shape[1]
         block = block[:, None] if block.ndim == 1 else block
         if block.shape[1:] != (channels,):
             raise ValueError(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.checks import sequence
+from .._data.checks import check_sequence
 from .._numerics.arrays import Array
 from .._numerics.convolution import convolved
 from ._decisions import decided
@@ -32,8 +32,10 @@ class Feedback(NamedTuple):
                 "this equaliser feeds symbols back; give constellation= to decide them, "
                 "or symbols= if they are known"
             )
-        points = None if constellation is None else sequence(constellation, "constellation").copy()
-        known = np.empty(0) if symbols is None else sequence(symbols, "symbols").copy()
+        points = (
+            None if constellation is None else check_sequence(constellation, "constellation").copy()
+        )
+        known = np.empty(0) if symbols is None else check_sequence(symbols, "symbols").copy()
         return cls(taps, gain, points, known)
 
     def extended(self, past: Array, forward: Array, start: int) -> Array:

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
-from .._data.checks import nonnegative, numeric, whole
+from .._data.checks import as_numeric, check_integer, check_nonnegative
 from .._data.pairing import check_paired
-from .._model.solver import solved
-from .._numerics.arrays import squared
+from .._model.solver import solve_quietly
+from .._numerics.arrays import abs_square
 from ._filter import Filter
 from ._names import column_names
 from ._record import Method, Record
@@ -66,10 +66,10 @@ def wiener(
     >>> wiener(x, np.convolve(x, [1, -0.5])[:100], taps=2).taps
     array([ 1. , -0.5])
     """
-    taps, ridge = whole(taps, "taps"), nonnegative(ridge, "ridge")
+    taps, ridge = check_integer(taps, "taps"), check_nonnegative(ridge, "ridge")
     check_paired(x=x, d=d)
     columns = column_names(x)
-    x, d = numeric(x, "x"), numeric(d, "d")
+    x, d = as_numeric(x, "x"), as_numeric(d, "d")
     if x.ndim not in (1, 2) or not x.size or d.shape not in ((len(x),), (len(x), 1)):
         raise ValueError(
             f"x has shape {x.shape} and d has {d.shape}; give (samples,) or (samples, channels), "
@@ -79,14 +79,14 @@ def wiener(
     searched: dict[int, float] = {}
     if not isinstance(delay, Integral):
         delay, searched = _search(record, _candidates(record, delay), ridge)
-    delay = whole(delay, "delay", -math.inf)
+    delay = check_integer(delay, "delay", -math.inf)
     return Filter(record.solution(delay, ridge), delay, x.shape[1:], searched, columns)
 
 
 def _search(record: Record, delays: range, ridge: float) -> tuple[int, dict[int, float]]:
     """The best delay and each one's J*, from one solve that has them all as its targets."""
     span = range(min(delays), max(delays) + 1)
-    trial = solved(record.moments(span), ridge)
+    trial = solve_quietly(record.moments(span), ridge)
     costs = np.ravel(trial.mse).tolist()
     searched = {k: costs[k - span[0]] for k in delays}
     tie = min(searched.values()) + _TIE * np.max(trial.moments.sigma2)
@@ -118,6 +118,6 @@ def _echo(record: Record, reach: int) -> int:
         cross = fft.fft(signal.values - signal.values.mean(), size) * spectrum
         magnitude = np.abs(cross)
         if peak := magnitude.max():
-            strength += squared(fft.ifft(cross / (magnitude + _FAINT * peak))[: reach + 1])
+            strength += abs_square(fft.ifft(cross / (magnitude + _FAINT * peak))[: reach + 1])
     is_echo = strength.max() > _BEYOND_CHANCE * np.log(reach + 2) * strength.mean()
     return int(strength.argmax()) if is_echo else 0

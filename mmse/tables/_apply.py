@@ -9,11 +9,11 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._data.checks import listing
+from .._data.checks import format_names
 from .._data.parts import Labels
 from .._numerics.arrays import Array
 from .._support.files import PathLike
-from .._support.text import printable
+from .._support.text import escape_controls
 from .._support.warnings import warn
 from ..metrics import report
 from ._choice import Names, Roles, as_names, kinds_of
@@ -89,7 +89,7 @@ def write_predictions(
     reader.exact = named
     words = ["predicted"] if interval is None else ["predicted", "lower", "upper"]
     # The word in front keeps a spreadsheet from reading a name as a formula.
-    headings = [f"{word} {printable(name)}" for name in m.targets for word in words]
+    headings = [f"{word} {escape_controls(name)}" for name in m.targets for word in words]
     writer = csv.writer(out, lineterminator="\n")
     gaps = blanks = comments = 0
     for number, batch in enumerate(reader.batches(path)):
@@ -114,7 +114,7 @@ def _own_groups(rows: Rows, groups: Groups, known: Array) -> Array:
     """Each row's label as the fit has it."""
     numbers = groups.of(rows, rows.labels)
     for row in np.flatnonzero(numbers >= len(known))[:1]:
-        label = listing([column.levels[column.codes[row]] for column in rows.labels.values()])
+        label = format_names([column.levels[column.codes[row]] for column in rows.labels.values()])
         raise ValueError(f"{rows.place(row)} has the group {label}, which the fit has not seen")
     return known[numbers]
 

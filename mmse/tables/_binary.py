@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
-from .._data.checks import listing
+from .._data.checks import format_names
 from .._support.files import PathLike
 from .._support.warnings import warn
 from . import _piece
@@ -60,7 +60,9 @@ def parquet_files(folder: Path) -> list[Path]:
     if len(others) == len(paths):
         raise ValueError("it is a folder without Parquet files; name the files to read")
     if others:
-        warn(f"only the Parquet files of {folder} are read, not {listing(others)}", UserWarning)
+        warn(
+            f"only the Parquet files of {folder} are read, not {format_names(others)}", UserWarning
+        )
     return [path for path in paths if path.suffix.lower() in PARQUET]
 
 
@@ -74,7 +76,7 @@ def parquet_table(paths: Sequence[Path], folder: Path) -> Table:
         with parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
             stored = file.schema_arrow.names
             if absent := set(names or ()) - {*stored, *keys}:
-                raise ValueError(f"{path.name} has no column {listing(sorted(absent))}")
+                raise ValueError(f"{path.name} has no column {format_names(sorted(absent))}")
             if len(set(stored)) < len(stored):
                 raise ValueError(f"{path.name} has two columns of one name; rename one")
             periods = _periods(file.schema_arrow)

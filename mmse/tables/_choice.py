@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
-from .._data.checks import suggestion
+from .._data.checks import suggest_name
 from .._data.terms.expressions import Expression
 from .._data.terms.formula import mentioned, parsed
 from .._data.terms.variables import Variable, not_in_chunks
@@ -103,7 +103,7 @@ class Header:
             raise ValueError(f"columns {first} and {second} are both named {name!r}; rename one")
         if not found:
             numbered = f"it has no header, so its columns are 1 to {len(self.names)}"
-            hint = suggestion(name, self.names) if self.given else numbered
+            hint = suggest_name(name, self.names) if self.given else numbered
             raise ValueError(f"there is no column {name!r}; {hint}")
         return found[0]
 
@@ -137,7 +137,7 @@ class Header:
         right, left = parsed(formula, available)
         for name in mentioned(formula):
             if name not in right.inputs and name not in self.exact:
-                raise ValueError(f"there is no column {name!r}; {suggestion(name, self.names)}")
+                raise ValueError(f"there is no column {name!r}; {suggest_name(name, self.names)}")
         categories = []
         for variable in (*right.variables, *left.variables):
             expression = Expression(variable.name) if variable.is_expression else None

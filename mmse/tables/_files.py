@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from .._data.checks import choice
+from .._data.checks import check_choice
 from .._data.samples import WeightType
 from .._numerics.arrays import Array
 from .._numerics.limits import MAX_COLUMNS, check_size, check_width
@@ -47,7 +47,7 @@ class Files:
             raise ValueError("give either target=..., with any features=..., or formula=...")
         if by is not None and not as_names(by):
             raise ValueError("by=... names no column; give one, or leave it out")
-        choice(weight_type, "weight_type", ("precision", "frequency", "absolute"))
+        check_choice(weight_type, "weight_type", ("precision", "frequency", "absolute"))
         if weights is None and weight_type != "precision":
             raise ValueError(f'weight_type="{weight_type}" needs a column of weights=...')
         roles = Roles(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.groups import coded, shown
+from .._data.groups import as_python_labels, encode_labels
 from .._numerics.arrays import Array
 from ._rows import Rows
 
@@ -20,7 +20,7 @@ class Groups:
     """
 
     def __init__(self, known: Array | None = None) -> None:
-        labels = [] if known is None else shown(known)
+        labels = [] if known is None else as_python_labels(known)
         tuples = (label if isinstance(label, tuple) else (label,) for label in labels)
         self.numbers = {tuple(_value(_text(v)) for v in key): i for i, key in enumerate(tuples)}
 
@@ -44,7 +44,7 @@ class Groups:
             list(map(str, values)) if str in map(type, values) else list(values)
             for values in zip(*self.numbers, strict=True)
         ]
-        places, labels = coded(dict(enumerate(columns)), "by")
+        places, labels = encode_labels(dict(enumerate(columns)), "by")
         return labels, np.argsort(places)
 
 

@@ -11,12 +11,12 @@ from unicodedata import normalize
 
 import numpy as np
 
-from .._data.checks import whole
-from .._data.folds import consecutive_folds, shuffled_folds
-from .._data.groups import grouped as runs_of
+from .._data.checks import check_integer
+from .._data.folds import deal_consecutive_folds, deal_shuffled_folds
+from .._data.groups import group_rows as runs_of
+from .._data.layout import StackLayout
 from .._data.members import Runs
-from .._data.roster import Roster
-from .._data.samples import Samples, samples
+from .._data.samples import Samples, read_samples
 from .._data.schema import Schema
 from .._data.terms.formula import mentioned
 from .._model.inference import robust
@@ -25,8 +25,8 @@ from .._model.many.solutions import Solutions
 from .._model.solution import Solution
 from .._moments.many.sources import accumulate_many
 from .._moments.moments import Moments
-from .._moments.scatter import Scatter
-from .._moments.stacks import assembled, picked, standing
+from .._moments.stacks import assemble_stack, attach_layout, take_members
+from .._moments.summary import MeanAndCovariance
 from .._numerics.arrays import Array
 from .._support.warnings import warn
 from ..selection._folds import fold_moments
@@ -41,7 +41,7 @@ ROWS_FOR_GROUPS, ROWS_PER_GROUP = 100_000, 30
 
 def folds(files: Files, count: int = 1, shuffle: bool = True) -> list[Moments]:
     """The raw moments of each fold. The first counts the rows that were dropped."""
-    count = whole(count, "folds")
+    count = check_integer(count, "folds")
     totals = dict[int, Any]()
     seen = 0
     pieces = files.first()
@@ -56,7 +56,9 @@ def folds(files: Files, count: int = 1, shuffle: bool = True) -> list[Moments]:
                 parts = {0: Moments.of_samples(data)}
             else:
                 span = seen, data.x.rows, count
-                labels = shuffled_folds(*span) if shuffle else consecutive_folds(*span, length)
+                labels = (
+                    deal_shuffled_folds(*span) if shuffle else deal_consecutive_folds(*span, length)
+                )
                 found = fold_moments(data, True, labels, shuffle)
                 parts = dict(zip(np.unique(labels).tolist(), found, strict=True))
         totals |= {fold: totals.get(fold, 0) + m.raw() for fold, m in parts.items()}
@@ -81,12 +83,12 @@ def grouped(files: Files) -> Moments:
         total = part if total is None else total + part
     assert total is not None  # a reading without rows is refused
     _check_levels(files, [total])
-    scatter = _with_unused(total.scatter, groups, files.reader.unused)
+    summary = _with_unused(total.summary, groups, files.reader.unused)
     for place, name in enumerate(files.reader.roles.by):
         _tell_twins(name, (label[place] for label in groups.numbers))
     labels, order = groups.labels()
-    roster = Roster(labels.shape, labels, files.reader.dropped)
-    return _finished(Moments.of(standing(picked(scatter, order), roster), total.schema))
+    layout = StackLayout(labels.shape, labels, files.reader.dropped)
+    return _finished(Moments.of(attach_layout(take_members(summary, order), layout), total.schema))
 
 
 def _members(data: Samples, groups: Array) -> Runs:
@@ -94,13 +96,15 @@ def _members(data: Samples, groups: Array) -> Runs:
     return Runs(data, edges[:-1], np.diff(edges), order, numbers)
 
 
-def _with_unused(scatter: Scatter, groups: Groups, unused: Counter[tuple[str, ...]]) -> Scatter:
+def _with_unused(
+    summary: MeanAndCovariance, groups: Groups, unused: Counter[tuple[str, ...]]
+) -> MeanAndCovariance:
     """The stack with each group's count of dropped rows, and the groups that have no others."""
     used = slice(len(groups.numbers))
     numbers = np.array(list(map(groups.number, unused)), int)
-    scatter = assembled(len(groups.numbers), [(used, scatter)])
-    np.add.at(scatter.tally.dropped, numbers, np.array(list(unused.values()), int))
-    return scatter
+    summary = assemble_stack(len(groups.numbers), [(used, summary)])
+    np.add.at(summary.tally.dropped, numbers, np.array(list(unused.values()), int))
+    return summary
 
 
 def request(
@@ -134,22 +138,22 @@ def each_with_errors(files: Files, fits: Solutions, wanted: robust.Request | Non
     groups = Groups(fits.groups)
     solutions = list(fits)
     totals = dict[int, Any]()
-    roster = fits.moments.scatter.roster
-    assert roster is not None
+    layout = fits.moments.summary.layout
+    assert layout is not None
     for rows, data, clusters in _second_pass(files, fits.moments.schema):
         numbers = groups.of(rows, files.reader.roles.by)
         members = _members(data, numbers)
         for k, i in enumerate(np.unique(numbers).tolist()):
             if solutions[i].inference.dof:
                 own = None if clusters is None else members.own(clusters, k)
-                with roster.naming(i):
+                with layout.naming(i):
                     part = _scores(solutions[i], wanted, members.member(k), own)
                 totals[i] = totals[i] + part if i in totals else part
 
     def member(i: int) -> Solution:
         return _robust(solutions[i], wanted, totals[i]) if i in totals else solutions[i]
 
-    return Solutions(one_by_one(roster, fits.moments.count > 0, member))
+    return Solutions(one_by_one(layout, fits.moments.count > 0, member))
 
 
 def _second_pass(files: Files, schema: Schema) -> Iterator[tuple[Rows, Samples, Array | None]]:
@@ -203,15 +207,15 @@ def _samples(files: Files, rows: Rows, schema: Schema | None = None) -> Samples:
     if roles.formula:
         unread = [name for name in mentioned(roles.formula) if name not in roles.fitted]
         frame, reserved = rows.frame(roles.fitted), (*roles.labels, *unread)
-        return samples(roles.formula, frame, roles.weights, reserved=reserved, **how)
+        return read_samples(roles.formula, frame, roles.weights, reserved=reserved, **how)
     x = rows.frame(schema.x.inputs("x") if schema else roles.features or ())
-    return samples(x, rows.frame(roles.targets), files.weights(rows), **how)
+    return read_samples(x, rows.frame(roles.targets), files.weights(rows), **how)
 
 
 def _finished(m: Moments) -> Moments:
     """The moments with no axis for a lone target."""
     x, y, _ = m.schema
-    return Moments.of(m.scatter, Schema(x, y, y.width == 1))
+    return Moments.of(m.summary, Schema(x, y, y.width == 1))
 
 
 def _check_levels(files: Files, parts: Iterable[Moments]) -> None:

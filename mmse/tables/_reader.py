@@ -13,7 +13,7 @@ import numpy as np
 from .._data.parts import Labels
 from .._numerics.arrays import Array
 from .._support.files import PathLike
-from .._support.text import printable
+from .._support.text import escape_controls
 from ._cells import MISSING_TEXT, decimal_marks, filled, is_number, key, kind, mark_shown
 from ._choice import Header, Roles, as_names
 from ._columns import labels, numbers, texts, times
@@ -95,7 +95,7 @@ class Reader:
     def batches(self, path: PathLike) -> Iterator[Batch]:
         """The lines below a file's header, a piece at a time. Errors name the file."""
         encoding, decimal, sheet = self.options.encoding, self.options.decimal, self.options.sheet
-        source = "standard input" if path == "-" else printable(str(path))
+        source = "standard input" if path == "-" else escape_controls(str(path))
         try:
             with opened(path, self.roles.named, encoding, decimal, sheet) as table:
                 yield from _with_progress(self._batches(table, source))

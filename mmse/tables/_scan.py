@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from .._data.checks import listing, nonnegative
+from .._data.checks import check_nonnegative, format_names
 from .._support.files import PathLike
 from .._support.warnings import warn
 from ._choice import Names
@@ -93,7 +93,7 @@ def fit(
     from . import _passes
 
     source = Files(files, target, features, by, cluster, **options)
-    wanted = _passes.request(source, cov_type, lags, nonnegative(ridge, "ridge") > 0)
+    wanted = _passes.request(source, cov_type, lags, check_nonnegative(ridge, "ridge") > 0)
     raw = _passes.folds(source)[0] if by is None else _passes.grouped(source)
     _tell_left_out(source.reader.left_out, features, options)
     found: Any = solve(raw.with_intercept(intercept), ridge, constraints=constraints, bounds=bounds)
@@ -139,7 +139,8 @@ def _tell_left_out(left_out: dict[str, str], features: object, options: dict[str
     unasked = [name for name, reason in left_out.items() if reason != "excluded"]
     if unasked and features is None and options.get("formula") is None:
         warn(
-            f"columns left out: {listing(unasked)}; name the features to silence this", UserWarning
+            f"columns left out: {format_names(unasked)}; name the features to silence this",
+            UserWarning,
         )
 
 

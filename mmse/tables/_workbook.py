@@ -13,7 +13,7 @@ from contextlib import closing, contextmanager
 from itertools import islice
 from typing import IO, Any
 
-from .._data.checks import listing
+from .._data.checks import format_names
 from .._support.warnings import warn
 from ._cells import key
 from ._dialect import MAX_TITLE
@@ -60,7 +60,7 @@ def _likeliest(sheets: Sequence[Any], wanted: Sequence[str]) -> Any:
     merits = list(map(merit, sheets))
     best = [sheet for sheet, its in zip(sheets, merits, strict=True) if its == max(merits)]
     if len(best) > 1:
-        titles = listing([sheet.title for sheet in best])
+        titles = format_names([sheet.title for sheet in best])
         warn(f"only the first of the sheets {titles} is read; choose with sheet=...", UserWarning)
     return best[0]
 
@@ -71,7 +71,7 @@ def _named(sheets: Sequence[Any], wanted: str) -> Any:
             return sheet
     if wanted.isdecimal() and 1 <= int(wanted) <= len(sheets):
         return sheets[int(wanted) - 1]
-    titles = listing([sheet.title for sheet in sheets])
+    titles = format_names([sheet.title for sheet in sheets])
     raise ValueError(f"there is no sheet {wanted!r}; the sheets are {titles}")
 
 

@@ -9,7 +9,7 @@ from itertools import takewhile
 from keyword import iskeyword
 from typing import Any
 
-from ..checks import positions
+from ..checks import find_columns
 from .encoding import Encoding
 from .expressions import Expression
 from .variables import Variable, not_in_chunks
@@ -77,7 +77,7 @@ def chunk_inputs(formula: str, available: Sequence[str], reserved: Sequence[obje
             if variable.expression and variable.expression.learns:
                 raise not_in_chunks(variable.name)
         needed += encoding.inputs
-    index = positions(
+    index = find_columns(
         [*needed, *mentioned(formula), *_names_among(reserved)], available, "the frame"
     )
     return [available[i] for i in sorted(set(index))]

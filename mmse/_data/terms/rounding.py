@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from ..._numerics.arrays import Array
-from ..checks import are_whole, resolution
-from ..parts import some_rows
+from ..checks import are_whole, get_resolution
+from ..parts import take_rows
 from .encoding import Encoding
 from .transforms import Memory
 from .variables import Variable
@@ -38,7 +38,7 @@ def inherited(encoding: Encoding, parts: Mapping[str, Any], present: Array | Non
         np.arange(next(iter(parts.values())).shape[0]) if present is None else present.nonzero()[0]
     )
     rows = rows[:: len(rows) // _SAMPLE + 1]
-    sample = {name: some_rows(parts[name], rows) for name in uses}
+    sample = {name: take_rows(parts[name], rows) for name in uses}
     lone = {name for name, count in uses.items() if count == 1}
     own = {name: _of_variable(variable, sample, lone) for name, variable in variables.items()}
     return np.array(
@@ -58,7 +58,7 @@ def _of_variable(variable: Variable, sample: Mapping[str, Any], lone: set[str]) 
 
     found, plain = 0.0, values(inputs)
     for name in lone.intersection(inputs):
-        spacing = resolution(sample[name].dtype)
+        spacing = get_resolution(sample[name].dtype)
         if not are_whole(inputs[name].real, np.asarray(spacing)).all():
             moved = values(inputs | {name: inputs[name] * (1 + _NUDGE)})
             with np.errstate(all="ignore"):

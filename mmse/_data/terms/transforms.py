@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._numerics.arrays import Array
-from ..checks import LAST_BITS, whole
+from ..checks import LAST_BITS, check_integer
 
 # More columns than a curve in one variable has use for.
 _MAX_DEGREE = 100
@@ -78,7 +78,7 @@ def bs(x: Array, memory: Memory, df: float = 3, *, degree: float = 3) -> Array:
 
 
 def _count(value: float, label: str, least: int = 1) -> int:
-    return whole(int(value) if value == value // 1 else value, label, least, _MAX_DEGREE)
+    return check_integer(int(value) if value == value // 1 else value, label, least, _MAX_DEGREE)
 
 
 LEARNING: dict[str, Callable[..., Array]] = {

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._numerics.arrays import Array
-from ..checks import LONG, listing, not_finite
+from ..checks import LONG, format_names, make_nonfinite_error
 from ..groups import MISSING
 from ..parts import Days, Labels
 from ..series import as_days, as_labels
@@ -96,7 +96,7 @@ class Variable(NamedTuple):
         """Name a gap in an input, or else a row that has no value, as for the log of 0."""
         for name, x in inputs.items():
             if (row := _first_not_finite(x, present)) is not None:
-                raise not_finite(label, x[row, 0], f" at row {row}, column {name!r}")
+                raise make_nonfinite_error(label, x[row, 0], f" at row {row}, column {name!r}")
         if (row := _first_not_finite(values, present)) is not None:
             given = " and ".join(f"{name!r} is {x[row, 0]:g}" for name, x in inputs.items())
             raise ValueError(
@@ -109,7 +109,7 @@ class Variable(NamedTuple):
         reference = self.expression and self.expression.reference
         if reference is not None and _text(reference) != self.levels[0]:
             raise ValueError(
-                f"{self.name} has no level {reference!r}; its levels are {listing(self.levels)}"
+                f"{self.name} has no level {reference!r}; its levels are {format_names(self.levels)}"
             )
 
     def numbers(self, parts: Mapping[str, Any], name: str, label: str) -> Any:
@@ -118,7 +118,7 @@ class Variable(NamedTuple):
         if name in self.dates and isinstance(part, Labels):
             return as_days(part, label)
         if isinstance(part, Labels):
-            raise TypeError(f"{label} has {listing(part.levels[:1])}, which is not a number")
+            raise TypeError(f"{label} has {format_names(part.levels[:1])}, which is not a number")
         if isinstance(part, Days) != (name in self.dates) and not np.isnan(part[:]).all():
             wanted = "dates" if name in self.dates else "numbers"
             raise TypeError(f"{label} must hold {wanted}, as it did in the fit")
@@ -163,7 +163,7 @@ class Variable(NamedTuple):
                 )
             raise ValueError(
                 f"{label} has the level {texts[labels.codes[row]]!r:.60} at row {row}, column "
-                f"{self.name!r}, which the fit has not seen; its levels are {listing(self.levels)}"
+                f"{self.name!r}, which the fit has not seen; its levels are {format_names(self.levels)}"
             )
         return codes if isinstance(present, slice) else codes.clip(0)
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._numerics.arrays import Array, adjoint, squared
+from ..._numerics.arrays import Array, abs_square, adjoint
 from ..._numerics.factorization import Factorization
 from ..._numerics.routes.constrained import FIXED
 from ..._numerics.twofold import ldexp
@@ -32,29 +32,29 @@ class Covariance:
     """For target t it is deviation[t]² R Rᴴ, with R = root[t], or root[0] if they share one.
 
     A root keeps the digits that the matrix itself would lose. Its rows have the balanced units of
-    ``phi``, which also tells the combinations that the data leave undetermined.
+    ``factorization``, which also tells the combinations that the data leave undetermined.
     """
 
     root: Array  # (..., 1 or targets, parameters, rank)
     deviation: Array  # (..., targets)
     dof: Array  # of Student's t, (..., 1)
-    phi: Factorization
+    factorization: Factorization
     features: int
     center: Array | None  # E[x], if there is an intercept
     is_complex: bool
 
     @property
     def _exponent(self) -> Array:
-        return self.phi.gram.scale.exponent[..., : self.features, None]
+        return self.factorization.gram.scale.exponent[..., : self.features, None]
 
     @property
     def undetermined(self) -> Array:
         """Which coefficients the data leave open, (..., features)."""
-        return self.phi.undetermined[..., : self.features]
+        return self.factorization.undetermined[..., : self.features]
 
     def stderr(self) -> Array:
         """Of θ, (..., features, targets), with NaN where it is undetermined."""
-        spread = np.sqrt(squared(self.root[..., : self.features, :]).sum(axis=-1)).mT
+        spread = np.sqrt(abs_square(self.root[..., : self.features, :]).sum(axis=-1)).mT
         stderr = np.ldexp(spread, -self._exponent) * self.deviation[..., None, :]
         return np.where(self.undetermined[..., None], np.nan, stderr) if self.root.size else stderr
 
@@ -79,14 +79,16 @@ class Covariance:
     def is_undetermined(self, z: Array) -> Array:
         """Which of the combinations zᴴθ, (..., features, cases), the data leave open."""
         z = ldexp(z, -self._exponent)
-        if self.phi.gram.size > self.features:  # a constraint has made the intercept one of its own
+        if (
+            self.factorization.gram.size > self.features
+        ):  # a constraint has made the intercept one of its own
             z = np.concatenate([z, 0 * z[..., :1, :]], axis=-2)
-        return self.phi.is_outside(z)
+        return self.factorization.is_outside(z)
 
     def leverage(self, z: Array) -> Array:
         """The estimate's variance at each column z = x − E[x], over deviation². It may be NaN."""
-        leverage = squared(self.whitened(z)).sum(axis=-2).mT
-        if self.root.size and self.phi.rank < self.phi.gram.size:
+        leverage = abs_square(self.whitened(z)).sum(axis=-2).mT
+        if self.root.size and self.factorization.rank < self.factorization.gram.size:
             leverage[self.is_undetermined(z)] = np.nan
         return leverage
 
@@ -96,23 +98,25 @@ class Covariance:
         That is x = 0, but for a constant column, whose part the intercept takes.
         """
         assert self.center is not None
-        is_varying = (self.phi.gram.power() > self.phi.gram.scale.blur)[..., : self.features]
+        is_varying = (
+            self.factorization.gram.power() > self.factorization.gram.scale.zero_threshold
+        )[..., : self.features]
         return np.where(is_varying, -self.center, 0)[..., None]
 
     def intercept_stderr(self) -> Array:
         """Of the intercept, (..., targets)."""
-        spread = np.sqrt(squared(self._intercept_root()).sum(axis=(-2, -1)))
-        if self.root.size and self.phi.rank < self.phi.gram.size:
+        spread = np.sqrt(abs_square(self._intercept_root()).sum(axis=(-2, -1)))
+        if self.root.size and self.factorization.rank < self.factorization.gram.size:
             spread = np.where(self.is_undetermined(self.origin()), np.nan, spread)
         return spread * self.deviation
 
     def _intercept_root(self) -> Array:
         """`whitened` at the origin. Where constraints fix the intercept, its terms cancel."""
         whitened = self.whitened(self.origin())
-        if self.phi.gram.size == self.features:
+        if self.factorization.gram.size == self.features:
             return whitened
         terms = replace(self, root=np.abs(self.root)).whitened(np.abs(self.origin()))
-        left, size = (squared(each).sum(axis=-2, keepdims=True) for each in (whitened, terms))
+        left, size = (abs_square(each).sum(axis=-2, keepdims=True) for each in (whitened, terms))
         return np.where(left > FIXED * size, whitened, 0)
 
     def t(self, estimate: Array, stderr: Array) -> Array:

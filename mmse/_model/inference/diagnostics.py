@@ -12,10 +12,10 @@ import numpy as np
 from ..._data.columns import Columns
 from ..._data.frames import as_table
 from ..._moments.moments import Moments
-from ..._numerics.arrays import Array, Figure, adjoint, frozen, squared
-from ..._support.text import number
+from ..._numerics.arrays import Array, Statistic, abs_square, adjoint, freeze
+from ..._support.text import format_number
 from ..._support.warnings import UndefinedWarning, warn
-from ..constraints import Constraints, independent, linear_system, row_names
+from ..constraints import Constraints, independent, read_linear_system, row_names
 from .covariance import Covariance, ratio
 from .robust import EXACT
 from .theory import NO_VARIANCE, Inference
@@ -42,14 +42,14 @@ class FTest:
     F(1, 2) = 0.142857, p = 0.74
     """
 
-    statistic: Figure
-    pvalue: Figure
+    statistic: Statistic
+    pvalue: Statistic
     dof: tuple[int, float]
 
     def __repr__(self) -> str:
-        statistic = ", ".join(map(number, np.ravel(self.statistic)))
-        pvalue = ", ".join(number(p, 2) for p in np.ravel(self.pvalue))
-        return f"F({self.dof[0]}, {number(self.dof[1])}) = {statistic}, p = {pvalue}"
+        statistic = ", ".join(map(format_number, np.ravel(self.statistic)))
+        pvalue = ", ".join(format_number(p, 2) for p in np.ravel(self.pvalue))
+        return f"F({self.dof[0]}, {format_number(self.dof[1])}) = {statistic}, p = {pvalue}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +103,9 @@ def _hypothesis(given: Any, m: Moments) -> Constraints:
     """A pair (A, b) from a pair, from a matrix alone, or from names."""
     is_pair = isinstance(given, (tuple, list)) and len(given) == 2
     if is_pair and not isinstance(given[0], (str, Integral)):
-        return linear_system(given, m, "the hypothesis")
+        return read_linear_system(given, m, "the hypothesis")
     if as_table(given, "the hypothesis") or np.ndim(given) == 2:
-        return linear_system((given, 0), m, "the hypothesis")
+        return read_linear_system((given, 0), m, "the hypothesis")
     names, index = row_names(m), []
     terms = [given] if isinstance(given, (str, Integral)) else list(given)
     is_row = len(terms) > 1 and len(terms) in (len(m.names), len(names))
@@ -123,14 +123,14 @@ def overall(fit: Inference) -> FTest:
     """The test that the features explain nothing beyond a constant, if the model has one."""
     m = fit.estimate.moments
     covariance = fit.covariance("the overall F")
-    equations = m.scatter.centered if fit.has_constant else m.equations
+    equations = m.summary.centered if fit.has_constant else m.equations
     hypotheses = fit.parameters - fit.has_constant
     statistic = np.full(fit.estimate.cost.shape, np.nan)
     if fit.recipe.constraints or not hypotheses:
         why = "the fit has constraints; use test()" if fit.recipe.constraints else "nothing varies"
         warn(f"the overall F is undefined: {why}", UndefinedWarning)
     elif fit.robust:
-        root = equations.phi.root()  # θ explains nothing where F θ = 0
+        root = equations.factorization.root()  # θ explains nothing where F θ = 0
         gap = root @ fit.estimate.theta
         statistic = _wald(fit, covariance, adjoint(root), np.zeros(len(root)), gap)
     elif not fit.obstacle:
@@ -150,7 +150,7 @@ def _wald(fit: Inference, covariance: Covariance, z: Array, level: Array, gap: A
         return undefined
     # To keep digits, the combinations are first made orthonormal under the classical covariance.
     classical = fit.classical.whitened(z, level)[0]
-    lengths = np.sqrt(squared(classical).sum(axis=0))
+    lengths = np.sqrt(abs_square(classical).sum(axis=0))
     triangle: Any = np.linalg.qr(classical / np.where(lengths, lengths, 1), mode="r")
     is_sound = len(triangle) == len(gap) and np.abs(triangle.diagonal()).min() > NO_VARIANCE**2
     if is_sound:
@@ -174,7 +174,7 @@ def _result(fit: Inference, covariance: Covariance, statistic: Array, hypotheses
     per_target = fit.estimate.moments.per_target
     pvalue = covariance.tail(statistic, hypotheses)
     return FTest(
-        per_target(statistic), per_target(pvalue), (hypotheses, frozen(covariance.dof[..., 0]))
+        per_target(statistic), per_target(pvalue), (hypotheses, freeze(covariance.dof[..., 0]))
     )
 
 
@@ -182,7 +182,7 @@ def is_weighted(m: Moments) -> bool:
     """Whether any row had a precision other than 1. Only ones have sum n and product 1."""
     if m.count is None:
         return False
-    return not math.isclose(m.total_weight, m.count) or m.scatter.tally.log_weight != 0
+    return not math.isclose(m.total_weight, m.count) or m.summary.tally.log_weight != 0
 
 
 def influence(fit: Inference, x: Columns, y: Columns, weights: Array) -> Influence:
@@ -201,12 +201,12 @@ def influence(fit: Inference, x: Columns, y: Columns, weights: Array) -> Influen
         room = np.where(leverage < 1 - EXACT, 1 - leverage, np.nan)[:, None]
         internal = residuals * np.sqrt(weights[:, None] / room) / deviation
         # Without the row, the sum of squares falls by its own internal².
-        dof, power = fit.classical.dof, squared(internal)
+        dof, power = fit.classical.dof, abs_square(internal)
         others = 1.0 if np.isinf(dof).all() else ((dof - power) / (dof - 1)).clip(0)
         studentized = internal / np.sqrt(others)
         cook = power * leverage[:, None] / (room * fit.parameters)
     residuals, studentized, cook = map(m.per_target, (residuals, studentized, cook))
-    return Influence(residuals, frozen(leverage), studentized, cook)
+    return Influence(residuals, freeze(leverage), studentized, cook)
 
 
 def _check_own(m: Moments, weights: Array) -> None:
@@ -223,6 +223,6 @@ def _check_own(m: Moments, weights: Array) -> None:
     is_due = math.isclose(total, m.total_weight, rel_tol=_SAME_WEIGHT)
     if not is_due and (rows == m.count or total > m.total_weight):
         raise ValueError(
-            f"the weights add up to {number(total)}, but the fit's to {number(m.total_weight)}; "
+            f"the weights add up to {format_number(total)}, but the fit's to {format_number(m.total_weight)}; "
             "give the weights that it had, or none if it had none"
         )

@@ -12,13 +12,13 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from scipy.linalg import toeplitz
 
-from ..._data.checks import choice, whole
-from ..._data.groups import matched
-from ..._data.samples import Samples, weighed
+from ..._data.checks import check_choice, check_integer
+from ..._data.groups import unite_labels
+from ..._data.samples import Samples, attach_weights
 from ..._moments.sampled.second_pass import products_about, totals_by_group
-from ..._numerics.arrays import Array, adjoint, squared
-from ..._numerics.threads import block_length, sum_blocks
-from ..._numerics.twofold import ldexp, rounded
+from ..._numerics.arrays import Array, abs_square, adjoint
+from ..._numerics.threads import choose_block_length, sum_blocks
+from ..._numerics.twofold import as_float64, ldexp
 from .covariance import Robust
 from .theory import Inference
 
@@ -46,14 +46,14 @@ def request(
     """The checked request, or None for classical errors."""
     kinds = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC", "cluster")
     default = "cluster" if has_clusters else "classical"
-    kind = choice(default if cov_type is None else cov_type, "cov_type", kinds)
+    kind = check_choice(default if cov_type is None else cov_type, "cov_type", kinds)
     if has_clusters != (kind == "cluster"):
         raise ValueError('cluster=labels goes with cov_type="cluster", or with no cov_type')
     if lags is not None and kind != "HAC":
         raise ValueError('lags is for cov_type="HAC"; give that, or leave lags out')
     if kind == "HAC" and weight_type == "frequency":
         raise ValueError('cov_type="HAC" needs rows in order of time, not frequency weights')
-    lags = None if lags is None else whole(lags, "lags", 0, _MAX_LAGS)
+    lags = None if lags is None else check_integer(lags, "lags", 0, _MAX_LAGS)
     return None if kind == "classical" else Request(kind, lags)
 
 
@@ -80,7 +80,7 @@ class Clusters:
         return self.sums.mT @ self.sums.conj()
 
     def __add__(self, other: Clusters) -> Clusters:
-        labels, ours, theirs = matched(self.labels, other.labels)
+        labels, ours, theirs = unite_labels(self.labels, other.labels)
         dtype = np.result_type(self.sums, other.sums)
         sums = np.zeros((len(self.sums), len(labels), self.sums.shape[-1]), dtype)
         sums[:, ours] = self.sums
@@ -131,7 +131,7 @@ def scores(fit: Inference, wanted: Request, data: Samples, clusters: Any = None)
         return _clustered(fit, data, errors, *clusters)
     if wanted.kind == "HAC":
         return _serial(fit, data, errors, _lags(fit, wanted))
-    weights = squared(errors)
+    weights = abs_square(errors)
     if data.weight_type == "frequency":  # w rows, each with a share of 1 / Σ w
         weights /= np.maximum(np.asarray(data.weights), 1)[:, None]
     return Products(np.array([_weighted(fit, data, column) for column in weights.T]))
@@ -160,14 +160,14 @@ def _weighted_errors(fit: Inference, data: Samples, kind: str) -> Array:
 
 def _weighted(fit: Inference, data: Samples, weights: Array) -> Array:
     """Σ weights u uᴴ, by the same accumulation as Φ's."""
-    phi = fit.estimate.moments.equations.phi
+    phi = fit.estimate.moments.equations.factorization
     if not weights.any():
         return np.zeros((fit.parameters, fit.parameters))
-    again = weighed(data.x, data.y.first(), weights)
+    again = attach_weights(data.x, data.y.first(), weights)
     is_precise = phi.smallest < _WELL_CONDITIONED
     sums, shift = products_about(again, fit.estimate.center, fit.exponent, is_precise)
     whitener = fit.whitener_about(shift)
-    return rounded(adjoint(whitener) @ (sums @ whitener))
+    return as_float64(adjoint(whitener) @ (sums @ whitener))
 
 
 def _clustered(fit: Inference, data: Samples, errors: Array, codes: Array, labels: Array) -> Scores:
@@ -186,7 +186,7 @@ def _serial(fit: Inference, data: Samples, errors: Array, lags: int) -> Scores:
         return Series.of(whitened.mT * errors[rows][present].T.conj()[..., None], lags)
 
     # A block has four arrays of its size.
-    block = max(block_length(4 * data.x.width), _LAGS_IN_BLOCK * lags)
+    block = max(choose_block_length(4 * data.x.width), _LAGS_IN_BLOCK * lags)
     return sum_blocks(data.x.rows, block, lambda: kernel)
 
 

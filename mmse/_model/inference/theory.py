@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._data.checks import listing
+from ..._data.checks import format_names
 from ..._data.columns import Columns
 from ..._numerics.arrays import Array
 from ..._numerics.factorization import Factorization
 from ..._numerics.routes.constrained import Constrained
-from ..._numerics.threads import block_length, cached_property, sum_blocks
-from ..._numerics.twofold import ldexp, rounded
+from ..._numerics.threads import cached_property, choose_block_length, sum_blocks
+from ..._numerics.twofold import as_float64, ldexp
 from ..._support.warnings import UndefinedWarning, warn
 from ..constraints import Restriction
 from ..estimate import Estimate, Recipe
@@ -43,30 +43,34 @@ class Inference:
         return Restriction(self.estimate.moments, constraints).system if constraints else None
 
     @cached_property
-    def phi(self) -> Factorization:
+    def factorization(self) -> Factorization:
         """The factorisation that tells what the data, with any constraints, determine."""
-        return self._system.phi if self._system else self.estimate.moments.equations.phi
+        return (
+            self._system.factorization
+            if self._system
+            else self.estimate.moments.equations.factorization
+        )
 
     @property
     def _lacks_level(self) -> bool:
-        """Whether there is an intercept that `phi` knows nothing of."""
+        """Whether there is an intercept that `factorization` knows nothing of."""
         m = self.estimate.moments
-        return m.is_centered and self.phi.gram.size == m.schema.x.width
+        return m.is_centered and self.factorization.gram.size == m.schema.x.width
 
     @property
     def exponent(self) -> Array:
         """The features' units in the covariance's root."""
-        return self.phi.gram.scale.exponent[..., : self.estimate.theta.shape[-2]]
+        return self.factorization.gram.scale.exponent[..., : self.estimate.theta.shape[-2]]
 
     @property
     def is_absolute(self) -> bool:
         """Whether the errors' variances are known, and not estimated."""
-        return self.estimate.moments.scatter.tally.is_absolute
+        return self.estimate.moments.summary.tally.is_absolute
 
     @cached_property
     def parameters(self) -> int:
         """The number that were fitted freely, the intercept included."""
-        return (self._system or self.phi).rank + self._lacks_level
+        return (self._system or self.factorization).rank + self._lacks_level
 
     @property
     def dof(self) -> Any:
@@ -94,7 +98,7 @@ class Inference:
     def has_constant(self) -> bool:
         """Whether the model can fit a constant: by its intercept, or by some of its columns."""
         m = self.estimate.moments
-        return m.is_centered or (m.scatter.has_means and m.rank > m.centered().rank)
+        return m.is_centered or (m.summary.has_means and m.rank > m.centered().rank)
 
     @cached_property
     def _dof(self) -> Array:
@@ -122,16 +126,16 @@ class Inference:
         center = estimate.center if m.is_centered else None
         is_complex = estimate.theta.dtype.kind == "c"
         return Covariance(
-            root[..., None, :, :], deviation, dof, self.phi, features, center, is_complex
+            root[..., None, :, :], deviation, dof, self.factorization, features, center, is_complex
         )
 
     def _root(self) -> Array:
         """Of Φ⁻¹, with a last row for the estimate at E[x] if there is an intercept."""
-        whitener = (self._system or self.phi).whitener
+        whitener = (self._system or self.factorization).whitener
         if self._lacks_level:
             return bordered(whitener)
         # Under a constraint that row is already there, but it has been balanced with the others.
-        exponent = self.phi.gram.scale.exponent.copy()
+        exponent = self.factorization.gram.scale.exponent.copy()
         exponent[..., : self.estimate.theta.shape[-2]] = 0
         return ldexp(whitener, -exponent[..., None]) if self._system else whitener
 
@@ -154,7 +158,7 @@ class Inference:
         root, m = self.classical.root[0], self.estimate.moments
         if not m.is_centered:
             return np.vstack([root, 0 * root[:1]])
-        step = ldexp(rounded(shift - m.scatter.unscaled_mean[: len(shift)]), -self.exponent)
+        step = ldexp(as_float64(shift - m.summary.unscaled_mean[: len(shift)]), -self.exponent)
         return np.vstack([root[:-1], root[-1] + step.conj() @ root[:-1]])
 
     def leverage(self, x: Columns, covariance: Covariance | None = None) -> Array:
@@ -166,7 +170,7 @@ class Inference:
             leverage[rows] = covariance.leverage(self.estimate.deviations(x, rows))
             return 0
 
-        sum_blocks(x.rows, block_length(2 * x.width), lambda: kernel)
+        sum_blocks(x.rows, choose_block_length(2 * x.width), lambda: kernel)
         return leverage
 
     @cached_property
@@ -174,11 +178,11 @@ class Inference:
         """Whether one θ alone is the best, by the data or by what the recipe adds."""
         recipe = self.recipe
         is_biased = recipe.has_ridge or recipe.components or recipe.bounds
-        return bool(is_biased) or self.phi.rank == self.phi.gram.size
+        return bool(is_biased) or self.factorization.rank == self.factorization.gram.size
 
     def check_rows(self, x: Columns, figure: str) -> None:
         """Warn if a singular fit cannot determine the estimate for some row."""
-        step = block_length(2 * x.width, _FEW_ROWS)
+        step = choose_block_length(2 * x.width, _FEW_ROWS)
         for start in () if self._is_determined else range(0, x.rows, step):
             if not self.determines(self.estimate.deviations(x, slice(start, start + step)), figure):
                 return
@@ -190,7 +194,7 @@ class Inference:
             return True
         warn(
             f"{figure} is undefined for rows that break the dependency among "
-            f"{listing(self.dependent())}: the data do not determine them",
+            f"{format_names(self.dependent())}: the data do not determine them",
             UndefinedWarning,
         )
         return False
@@ -201,7 +205,7 @@ class Inference:
 
     def dependent(self) -> tuple[str, ...]:
         """The features that take part in a dependency."""
-        m, phi = self.estimate.moments, self.phi
+        m, phi = self.estimate.moments, self.factorization
         if phi.rank == phi.gram.size:
             return ()
         undetermined = phi.undetermined[..., : len(m.names)]
@@ -212,7 +216,7 @@ class Inference:
         """Of θ, (..., features, targets)."""
         if not self.obstacle and (dependent := self.dependent()):
             warn(
-                f"{figure} is undefined for {listing(dependent)}: "
+                f"{figure} is undefined for {format_names(dependent)}: "
                 "a singular Φ leaves them undetermined",
                 UndefinedWarning,
             )
@@ -272,7 +276,7 @@ class Inference:
     def unexplained(self) -> Array:
         """1 − R²: J as a share of y's variance if the model has a constant, and else of σ²."""
         m = self.estimate.moments
-        equations = m.scatter.centered if self.has_constant else m.equations
+        equations = m.summary.centered if self.has_constant else m.equations
         power = equations.joint.power()[..., equations.y]
         if (is_silent := power <= 0).any():
             kind = "constant" if self.has_constant else "zero"
@@ -294,7 +298,7 @@ class Inference:
         with np.errstate(divide="ignore"):  # an exact fit has an infinite likelihood
             log_variance = np.log(estimate.cost * self._weight / rows)
         log_variance += estimate.target_exponent * np.log(4)
-        log_weight = np.asarray(estimate.moments.scatter.tally.log_weight)[..., None]
+        log_weight = np.asarray(estimate.moments.summary.tally.log_weight)[..., None]
         # −2 log L, at the best variance of an error of weight 1, or at the known one
         misfit = rows * np.exp(log_variance) if self.is_absolute else rows * (log_variance + 1)
         deviance = misfit + rows * np.log(2 * np.pi / parts) - log_weight
@@ -303,9 +307,9 @@ class Inference:
     def vif(self) -> Array:
         """Φᵢᵢ (Φ⁻¹)ᵢᵢ, where Φᵢᵢ is about the mean if other columns make a constant."""
         m = self.estimate.moments
-        phi, power = m.equations.phi, m.equations.phi.gram.power()
+        phi, power = m.equations.factorization, m.equations.factorization.gram.power()
         if self.has_constant and not m.is_centered:
-            centered = m.scatter.centered.phi
+            centered = m.summary.centered.factorization
             variance = centered.gram.rescaled(phi.gram.scale.exponent).power()
             power = np.where(centered.undetermined, power, variance)
         return np.where(phi.undetermined, np.inf, power * phi.inverse_diagonal())

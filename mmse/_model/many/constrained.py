@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._data.checks import floating
-from ..._moments.many.sources import Given
+from ..._data.checks import as_floating
+from ..._moments.many.sources import PrecomputedMoments
 from ..._moments.moments import Moments
-from ..._moments.stacks import picked
+from ..._moments.stacks import take_members
 from ..._numerics.arrays import Array
-from ..._numerics.routes.stacked import evenly
-from ..._numerics.threads import block_length
+from ..._numerics.routes.stacked import split_by_rank
+from ..._numerics.threads import choose_block_length
 from ..constraints import Constraints, are_plainly_independent
 from ..estimate import Estimate, Recipe
 from ..solution import Solution
@@ -25,7 +25,7 @@ from .fits import Options, Separate, one_by_one, unset
 class Member:
     """One member's solution from a stack of moments, by ``solved``. It is kept once it is made."""
 
-    source: Given
+    source: PrecomputedMoments
     centered: bool
     options: Options
     solved: Callable[..., Solution]
@@ -33,7 +33,9 @@ class Member:
 
     def moments(self, index: Any) -> Moments:
         """Those of one member, or of some."""
-        return Moments.of(picked(self.source.scatter, index), self.source.schema, self.centered)
+        return Moments.of(
+            take_members(self.source.summary, index), self.source.schema, self.centered
+        )
 
     def __call__(self, index: int) -> Solution:
         """The solution of one that has a fit."""
@@ -44,18 +46,18 @@ class Member:
 
 def in_bulk(member: Member, estimated: Callable[[Moments, Recipe], Estimate]) -> Separate:
     """Solve every member. ``estimated`` is the solver of one fit, which also takes stacks."""
-    source, roster = member.source, member.source.roster
+    source, layout = member.source, member.source.layout
     fitted = np.flatnonzero(source.has_fit)
 
     def alone(index: int) -> Solution:
-        with roster.naming(index):
+        with layout.naming(index):
             return member(index)
 
-    stack = _stacked(member.options, alone(fitted[0]), roster.size) if len(fitted) else None
+    stack = _stacked(member.options, alone(fitted[0]), layout.size) if len(fitted) else None
     if stack is None:
-        return one_by_one(roster, source.has_fit, member)
+        return one_by_one(layout, source.has_fit, member)
     dtype = np.result_type(source.dtype, *stack)
-    results = unset(alone(fitted[0]).estimate.theta.astype(dtype), roster.size)
+    results = unset(alone(fitted[0]).estimate.theta.astype(dtype), layout.size)
 
     def work(some: Any) -> None:
         if not np.ndim(some):
@@ -68,11 +70,11 @@ def in_bulk(member: Member, estimated: Callable[[Moments, Recipe], Estimate]) ->
     is_plain = are_plainly_independent(stack)[fitted]
     for index in fitted[~is_plain].tolist():
         work(index)
-    plain, step = fitted[is_plain], block_length(source.schema.x.width**2, 1)
+    plain, step = fitted[is_plain], choose_block_length(source.schema.x.width**2, 1)
     for start in range(0, len(plain), step):
-        list(evenly(work, plain[start : start + step]))
+        list(split_by_rank(work, plain[start : start + step]))
     results.blank(np.flatnonzero(~source.has_fit))
-    return Separate(roster, source.schema, member.centered, source.has_fit, results, member)
+    return Separate(layout, source.schema, member.centered, source.has_fit, results, member)
 
 
 def _stacked(options: Options, first: Solution, count: int) -> Constraints | None:
@@ -92,4 +94,4 @@ def _stacked(options: Options, first: Solution, count: int) -> Constraints | Non
 def _each(given: Any, first: Array, count: int) -> Array:
     if not isinstance(given, np.ndarray):
         return np.broadcast_to(first, (count, *first.shape))
-    return floating(given, "constraints").reshape(count, *first.shape)
+    return as_floating(given, "constraints").reshape(count, *first.shape)

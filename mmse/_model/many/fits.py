@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._data.checks import finite, nonnegative
-from ..._data.groups import shown
-from ..._data.pairing import in_order, row_labels
-from ..._data.roster import Roster, axes_of, flattened, stack_shape
+from ..._data.checks import check_finite, check_nonnegative
+from ..._data.groups import as_python_labels
+from ..._data.layout import StackLayout, broadcast_stack_shapes, count_axes, flatten_stack
+from ..._data.pairing import get_row_labels, reorder_by_labels
 from ..._data.schema import Schema
-from ..._moments.many.sources import Source, by_block, whole_scatter
+from ..._moments.many.sources import Source, by_block, whole_summary
 from ..._moments.moments import Moments
-from ..._moments.scatter import Scatter
-from ..._moments.stacks import assembled, picked
-from ..._numerics.arrays import Array, frozen
-from ..._numerics.routes.stacked import evenly
+from ..._moments.stacks import assemble_stack, take_members
+from ..._moments.summary import MeanAndCovariance
+from ..._numerics.arrays import Array, freeze
+from ..._numerics.routes.stacked import split_by_rank
 from ..._numerics.threads import sum_blocks
-from ..._support.warnings import held_warnings, warn
+from ..._support.warnings import hold_warnings, warn
 from ..estimate import Estimate, Recipe
 from ..solution import Solution
 
@@ -37,7 +37,7 @@ class Options(NamedTuple):
     @classmethod
     def checked(
         cls,
-        roster: Roster,
+        layout: StackLayout,
         schema: Schema,
         ridge: Any,
         components: Any,
@@ -45,31 +45,36 @@ class Options(NamedTuple):
         bounds: Any,
     ) -> Options:
         """The options, with any stack axes of their own broadcast to the members'."""
-        groups = None if roster.groups is None else shown(roster.groups)
+        groups = None if layout.groups is None else as_python_labels(layout.groups)
 
         def each(values: Any, label: str, axes: int) -> Any:
-            if values is None or axes_of(values) <= axes:
+            if values is None or count_axes(values) <= axes:
                 return _Shared(deepcopy(values))  # windows are solved again when needed
-            values = np.array(in_order(values, groups, label))
+            values = np.array(reorder_by_labels(values, groups, label))
             stack = values.shape[: values.ndim - axes]
-            if stack_shape({"the stack": roster.shape, label: stack}) != roster.shape:
+            if broadcast_stack_shapes({"the stack": layout.shape, label: stack}) != layout.shape:
                 raise ValueError(
-                    f"{label} has stack axes {stack}, but the fits have {roster.shape}"
+                    f"{label} has stack axes {stack}, but the fits have {layout.shape}"
                 )
-            return flattened(values, roster.shape, axes)
+            return flatten_stack(values, layout.shape, axes)
 
-        if axes_of(ridge):
-            ridge = each(finite(in_order(ridge, groups, "ridge"), "ridge"), "ridge", 0).copy()
-            roster.checked(lambda i: nonnegative(ridge[i].min().item(), "ridge"))
+        if count_axes(ridge):
+            ridge = each(
+                check_finite(reorder_by_labels(ridge, groups, "ridge"), "ridge"), "ridge", 0
+            ).copy()
+            layout.checked(lambda i: check_nonnegative(ridge[i].min().item(), "ridge"))
         else:
-            ridge = np.asarray(nonnegative(ridge, "ridge"))
+            ridge = np.asarray(check_nonnegative(ridge, "ridge"))
         if constraints is not None:
             A, b = _pair(constraints, "constraints")
-            has_targets = not schema.flat and axes_of(b) >= axes_of(A)
-            b = b if has_targets else in_order(b, row_labels(A), "b", axis=1)
+            has_targets = not schema.flat and count_axes(b) >= count_axes(A)
+            b = b if has_targets else reorder_by_labels(b, get_row_labels(A), "b", axis=1)
             constraints = [each(A, "constraints' A", 2), each(b, "constraints' b", 1 + has_targets)]
         if bounds is not None:
-            ends = (in_order(end, schema.x.names, "bounds", 1) for end in _pair(bounds, "bounds"))
+            ends = (
+                reorder_by_labels(end, schema.x.names, "bounds", 1)
+                for end in _pair(bounds, "bounds")
+            )
             bounds = [each(end, "bounds", 1) for end in ends]
         return cls(ridge, components, constraints, bounds)
 
@@ -132,7 +137,7 @@ class Results(NamedTuple):
 class Fits:
     """Members' results, and the way to all their other figures."""
 
-    roster: Roster
+    layout: StackLayout
     schema: Schema
     centered: bool
     has_fit: Array
@@ -147,11 +152,11 @@ class Fits:
         for place, member in enumerate(index.tolist()):
             yield place, work(self.member(member), place)
 
-    def scatter(self, index: Array) -> Scatter:
-        """The scatter of the members at ``index``."""
+    def summary(self, index: Array) -> MeanAndCovariance:
+        """The summary of the members at ``index``."""
         places = np.flatnonzero(self.has_fit[index]).tolist()
-        parts = [(place, self.member(index[place]).moments.scatter) for place in places]
-        return assembled(len(index), parts)
+        parts = [(place, self.member(index[place]).moments.summary) for place in places]
+        return assemble_stack(len(index), parts)
 
     def gathered(self, index: Array, work: Callable[[Solution, Any], Any]) -> Any:
         """``work(solution, places)`` of all at ``index``, or None if that is all that it gives.
@@ -159,7 +164,7 @@ class Fits:
         Members with no fit get NaN, and there is at most one warning of each kind.
         """
         fitted, whole = np.flatnonzero(self.has_fit[index]), None
-        with held_warnings() as held:
+        with hold_warnings() as held:
             for places, part in self.figures(index[fitted], lambda fit, i: work(fit, fitted[i])):
                 if part is None:
                     continue
@@ -187,15 +192,15 @@ class Separate(Fits):
 
 
 def one_by_one(
-    roster: Roster, has_fit: Array, solution: Callable[[int], Solution], keep: bool = True
+    layout: StackLayout, has_fit: Array, solution: Callable[[int], Solution], keep: bool = True
 ) -> Separate:
     """Solve each member that has a fit. Unless they are kept, they are solved again when needed."""
     kept, results = {}, None
     for index in np.flatnonzero(has_fit).tolist():
-        with roster.naming(index):
+        with layout.naming(index):
             fit = solution(index)
         if results is None:
-            m, results = fit.moments, unset(fit.estimate.theta, roster.size)
+            m, results = fit.moments, unset(fit.estimate.theta, layout.size)
         results.put(index, fit.estimate)
         if keep:
             kept[index] = fit
@@ -203,7 +208,7 @@ def one_by_one(
         raise ValueError("no member has rows enough for a fit; give more rows")
     results.blank(np.flatnonzero(~has_fit))
     return Separate(
-        roster, m.schema, m.is_centered, has_fit, results, kept.__getitem__ if keep else solution
+        layout, m.schema, m.is_centered, has_fit, results, kept.__getitem__ if keep else solution
     )
 
 
@@ -225,7 +230,7 @@ class Together(Fits):
     def __init__(
         self, source: Source, centered: bool, results: Results, ridge: Array, is_easy: Array
     ) -> None:
-        super().__init__(source.roster, source.schema, centered, source.has_fit, results)
+        super().__init__(source.layout, source.schema, centered, source.has_fit, results)
         self.source, self.ridge, self.is_easy = source, ridge, is_easy
 
     def recipe(self, index: Any) -> Recipe:
@@ -240,11 +245,13 @@ class Together(Fits):
     def figures(self, index: Array, work: Callable[[Solution, Any], Any]) -> Iterator[Any]:
         """``work(solution, places)``, for parts of the members at ``index``, with those places."""
         for block in by_block(self.source, index):
-            for within, scatter in self.source.scatters(index[block], self.is_easy[index[block]]):
+            for within, summary in self.source.summaries(index[block], self.is_easy[index[block]]):
                 places = block[within]
 
-                def part(some: Any, places: Array = places, scatter: Scatter = scatter) -> Any:
-                    solution = self._solution(index[places[some]], picked(scatter, some))
+                def part(
+                    some: Any, places: Array = places, summary: MeanAndCovariance = summary
+                ) -> Any:
+                    solution = self._solution(index[places[some]], take_members(summary, some))
                     return work(solution, places[some])
 
                 for some, found in self.alike(index[places], part):
@@ -254,20 +261,20 @@ class Together(Fits):
         """Do ``work`` on places in ``index`` whose members agree in rank, and in having a ridge."""
         has_ridge = self.ridge[index] > 0 if self.ridge.ndim else np.zeros(len(index), bool)
         for kind in has_ridge, ~has_ridge:
-            yield from evenly(work, np.flatnonzero(kind))
+            yield from split_by_rank(work, np.flatnonzero(kind))
 
-    def _solution(self, index: Any, scatter: Scatter) -> Solution:
-        moments = Moments.of(scatter, self.schema, self.centered)
+    def _solution(self, index: Any, summary: MeanAndCovariance) -> Solution:
+        moments = Moments.of(summary, self.schema, self.centered)
         theta, intercept, cost, units = (np.moveaxis(a, -1, 0)[index] for a in self.results[:-1])
         equations = moments.equations
         cost = np.ldexp(cost, 2 * (units - equations.joint.scale.exponent[..., equations.y]))
         return Solution(
-            Estimate(moments, frozen(theta), frozen(intercept), cost), self.recipe(index)
+            Estimate(moments, freeze(theta), freeze(intercept), cost), self.recipe(index)
         )
 
-    def scatter(self, index: Array) -> Scatter:
-        """The scatter of the members at ``index``."""
-        return whole_scatter(self.source, index, self.is_easy)
+    def summary(self, index: Array) -> MeanAndCovariance:
+        """The summary of the members at ``index``."""
+        return whole_summary(self.source, index, self.is_easy)
 
 
 def together(
@@ -282,10 +289,10 @@ def together(
 
     def kernel(span: slice) -> int:
         index = hard[span]
-        scatter = source.precise(index)
+        summary = source.precise(index)
 
         def work(some: Any) -> None:
-            moments = Moments.of(picked(scatter, some), source.schema, centered)
+            moments = Moments.of(take_members(summary, some), source.schema, centered)
             results.put(index[some], estimated(moments, fits.recipe(index[some])))
 
         return len(list(fits.alike(index, work)))

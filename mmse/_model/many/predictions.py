@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._data.checks import finite, numeric, row_weights
+from ..._data.checks import as_numeric, check_finite, check_row_weights
 from ..._data.columns import Columns
-from ..._data.groups import located
+from ..._data.groups import locate_groups
+from ..._data.layout import broadcast_stack_shapes, count_axes, flatten_stack
 from ..._data.members import labels_in
-from ..._data.pairing import common_labels, row_labels
-from ..._data.roster import axes_of, flattened, stack_shape
+from ..._data.pairing import check_same_labels, get_row_labels
 from ..._data.schema import Missing, is_dropping
 from ..._numerics.arrays import Array
 from ..._numerics.gram import ALL
-from ..._numerics.twofold import Twofold, rounded
+from ..._numerics.twofold import Twofold, as_float64
 from ..estimate import CANCELLATION
 from ..solution import Solution
 from .fits import Fits
@@ -31,10 +31,10 @@ class _Cases(NamedTuple):
 
 def _cases(fits: Fits, index: Array, X: Any, by: Any, missing: Missing) -> _Cases:
     side, drops = fits.schema.x, is_dropping(missing)
-    if axes_of(X) > 2 and by is None:
-        stack, single = numeric(X, "X", drops), False
+    if count_axes(X) > 2 and by is None:
+        stack, single = as_numeric(X, "X", drops), False
         side.read(stack[(0,) * (stack.ndim - 2)], "X")  # refuses the wrong width
-        finite(np.where(np.isnan(stack), 0, stack) if drops else stack, "X")
+        check_finite(np.where(np.isnan(stack), 0, stack) if drops else stack, "X")
         x = _floats(Columns([stack.reshape(-1, side.width)], "X"), stack.shape)
     else:
         table, single, gaps = side.read(X, "X", missing)
@@ -44,13 +44,13 @@ def _cases(fits: Fits, index: Array, X: Any, by: Any, missing: Missing) -> _Case
         if gaps is not None and gaps.any():
             x.high = np.where(gaps[:, None], np.nan, x.high)
     if by is None:
-        shape = stack_shape({"the fits": index.shape, "X": x.high.shape[:-2]})
+        shape = broadcast_stack_shapes({"the fits": index.shape, "X": x.high.shape[:-2]})
         rows = () if single else x.high.shape[-2:-1]
-        x = Twofold(flattened(x.high, shape, 2), flattened(x.low, shape, 2))
-        return _Cases(flattened(index, shape, 0), x, shape + rows)
-    labels, groups = labels_in(X, by)[0], fits.roster.groups
-    common_labels([("X", table.index), ("by", row_labels(labels))])
-    places = located(None if groups is None else groups[index.ravel()], labels, "by")
+        x = Twofold(flatten_stack(x.high, shape, 2), flatten_stack(x.low, shape, 2))
+        return _Cases(flatten_stack(index, shape, 0), x, shape + rows)
+    labels, groups = labels_in(X, by)[0], fits.layout.groups
+    check_same_labels([("X", table.index), ("by", get_row_labels(labels))])
+    places = locate_groups(None if groups is None else groups[index.ravel()], labels, "by")
     if len(places) != table.rows:
         raise ValueError(f"by has {len(places):,} labels; give one for each of {table.rows:,} rows")
     return _Cases(index.ravel()[places], x[:, None], (table.rows,))
@@ -70,8 +70,8 @@ def _from_mean(fit: Solution, x: Twofold) -> tuple[Array, Array]:
     coef = fit.estimate.theta.conj()
     level = fit.estimate.intercept[..., None, :]
     if fit.moments.is_centered:
-        mean, features = fit.moments.scatter.unscaled_mean[..., None, :], offsets.shape[-1]
-        level = mean.high[..., features:] + rounded(center - mean[..., :features]) @ coef
+        mean, features = fit.moments.summary.unscaled_mean[..., None, :], offsets.shape[-1]
+        level = mean.high[..., features:] + as_float64(center - mean[..., :features]) @ coef
         level = level + fit.estimate.offset
     return offsets, offsets @ coef + level
 
@@ -114,7 +114,7 @@ def intervals(
 ) -> Array:
     """What `Solutions.predict_interval` returns."""
     members, x, shape = _cases(fits, index, X, by, missing)
-    weights = row_weights(weights, shape)
+    weights = check_row_weights(weights, shape)
     weights = np.broadcast_to(weights, shape).reshape(x.high.shape[:2])
 
     def ends(fit: Solution, cases: Any) -> Array:

@@ -7,30 +7,30 @@ from typing import Any
 
 import numpy as np
 
-from ..._data.roster import Roster
-from ..._moments.many.sources import Given
+from ..._data.layout import StackLayout
+from ..._moments.many.sources import PrecomputedMoments
 from ..._moments.moments import Moments
 from ..._numerics.arrays import Array
 from .. import records
 from ..solution import Solution
-from ..storage import Record, decoded, encoded
+from ..storage import Record, decode_array, encode_array
 from .fits import Fits, Results, Together, one_by_one
 
 
-def of_fits(fits: Fits, index: Array, roster: Roster) -> Record:
-    """The members at ``index``, which stand as ``roster`` says."""
-    groups = roster.groups
-    record: Record = {"shape": roster.shape, "groups": None, "dropped": roster.dropped}
+def of_fits(fits: Fits, index: Array, layout: StackLayout) -> Record:
+    """The members at ``index``, which stand as ``layout`` says."""
+    groups = layout.groups
+    record: Record = {"shape": layout.shape, "groups": None, "dropped": layout.dropped}
     if groups is not None:
         record["groups"] = {"dtype": groups.dtype.str, "labels": list(map(_of_label, groups.flat))}
     if not isinstance(fits, Together):
         members = (fits.member(i) if fits.has_fit[i] else None for i in index.tolist())
         return record | {"members": [fit and records.of_solution(fit) for fit in members]}
-    scatter, centered = fits.scatter(index), fits.centered
-    theta, intercept, cost, units, rank = (encoded(part[..., index]) for part in fits.results)
+    summary, centered = fits.summary(index), fits.centered
+    theta, intercept, cost, units, rank = (encode_array(part[..., index]) for part in fits.results)
     return record | {
-        "moments": records.of_moments(Moments.of(scatter, fits.schema, centered)),
-        "ridge": encoded(fits.ridge[index] if fits.ridge.ndim else fits.ridge),
+        "moments": records.of_moments(Moments.of(summary, fits.schema, centered)),
+        "ridge": encode_array(fits.ridge[index] if fits.ridge.ndim else fits.ridge),
         "theta": theta,
         "intercept": intercept,
         "cost": cost,
@@ -44,18 +44,18 @@ def fits_of(record: Record) -> Fits:
     shape, groups = tuple(record["shape"]), record["groups"]
     if groups is not None:
         groups = np.fromiter(map(_label, groups["labels"]), object).astype(groups["dtype"])
-    roster = Roster(shape, groups, record["dropped"])
+    layout = StackLayout(shape, groups, record["dropped"])
     if (members := record.get("members")) is not None:
         has_fit = np.array([member is not None for member in members])
-        return one_by_one(roster, has_fit, lambda i: Solution(*records.solution_parts(members[i])))
+        return one_by_one(layout, has_fit, lambda i: Solution(*records.solution_parts(members[i])))
     m = records.moments_of(record["moments"])
-    source = Given(m.scatter, m.schema, roster)
-    theta, intercept, cost = (decoded(record[key]) for key in ("theta", "intercept", "cost"))
+    source = PrecomputedMoments(m.summary, m.schema, layout)
+    theta, intercept, cost = (decode_array(record[key]) for key in ("theta", "intercept", "cost"))
     units = np.array(record["units"], np.int32)
     rank = np.array(record["rank"])
     results = Results(theta, intercept, cost, units, rank)
-    ridge = decoded(record["ridge"])
-    return Together(source, m.is_centered, results, np.asarray(ridge), np.zeros(roster.size, bool))
+    ridge = decode_array(record["ridge"])
+    return Together(source, m.is_centered, results, np.asarray(ridge), np.zeros(layout.size, bool))
 
 
 _TIMES = {"datetime": datetime.datetime, "date": datetime.date, "time": datetime.time}
@@ -68,7 +68,7 @@ def _of_label(label: Any) -> Any:
     if isinstance(label, tuple):
         return list(map(_of_label, label))
     if isinstance(label, float):
-        return {"float": encoded(label)}
+        return {"float": encode_array(label)}
     if isinstance(label, (str, int)):
         return label
     for key, kind in _TIMES.items():

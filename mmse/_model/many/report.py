@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..._data.checks import listing
-from ..._data.groups import shown
+from ..._data.checks import format_names
+from ..._data.groups import as_python_labels
 from ..._numerics.arrays import Array
-from ..._support.text import aligned, number, printable
-from ..._support.warnings import held_warnings
+from ..._support.text import align_columns, escape_controls, format_number
+from ..._support.warnings import hold_warnings
 
 if TYPE_CHECKING:
     import pandas
@@ -24,22 +24,22 @@ _MOST_ROWS = 16
 def title(fits: Solutions) -> str:
     """How many fits there are, of what and from what."""
     kind = "fits" if fits.groups is None else "groups"
-    targets = listing(fits.fits.schema.y.shown("y"), 4)
-    names = listing(fits.names, 4)
+    targets = format_names(fits.fits.schema.y.shown("y"), 4)
+    names = format_names(fits.names, 4)
     return f"{' × '.join(f'{n:,}' for n in fits.shape)} {kind}, {targets} from {names}"
 
 
 def as_text(fits: Solutions) -> str:
     """The range of each coefficient, and of J, over the members."""
     has_fit = fits.fits.has_fit[fits.index.ravel()]
-    with held_warnings():
+    with hold_warnings():
         columns = _by_target(fits, _estimates(fits) | {"mse": fits.mse})
     is_complex = fits.theta.dtype.kind == "c"
     rows = [["magnitude" if is_complex else "", "least", "median", "greatest"]]
     for name, values in list(columns.items())[: _MOST_ROWS * has_fit.any()]:
         values = np.abs(values[has_fit]) if is_complex else values[has_fit]
         quantiles = np.quantile(values, [0, 0.5, 1], method="nearest")
-        rows.append([printable(name), *(number(value, 4) for value in quantiles)])
+        rows.append([escape_controls(name), *(format_number(value, 4) for value in quantiles)])
     counts = {
         "more rows of figures are in table().": len(columns) - _MOST_ROWS,
         "with a singular Φ.": (has_fit & (fits.rank.ravel() < len(fits.names))).sum(),
@@ -47,7 +47,7 @@ def as_text(fits: Solutions) -> str:
         "row(s) dropped for a missing value.": fits.dropped,
     }
     notes = [f"{count:,} {what}" for what, count in counts.items() if count > 0]
-    return "\n\n".join([f"Linear MMSE estimates: {title(fits)}", aligned(rows), *notes])
+    return "\n\n".join([f"Linear MMSE estimates: {title(fits)}", align_columns(rows), *notes])
 
 
 def as_frame(fits: Solutions) -> pandas.DataFrame:
@@ -55,7 +55,7 @@ def as_frame(fits: Solutions) -> pandas.DataFrame:
     import pandas
 
     figures = _estimates(fits)
-    with held_warnings():  # a NaN in a table speaks for itself
+    with hold_warnings():  # a NaN in a table speaks for itself
         errors = [*np.moveaxis(fits.stderr, len(fits.shape), 0), fits.intercept_stderr]
         rows = fits.gathered(lambda fit: fit.moments.count, "rank")
         quality = {"mse": fits.mse, "r2": fits.r2}
@@ -66,12 +66,12 @@ def as_frame(fits: Solutions) -> pandas.DataFrame:
     if not np.isnan(rows).all():  # known statistics have no rows to count
         rows = np.nan_to_num(rows).astype(int)
     columns |= {"rank": fits.rank.ravel(), "rows": rows.ravel()}
-    roster, members = fits.fits.roster, fits.index.ravel()
-    index: Any = members if roster.index is None else roster.index[members]
-    if roster.groups is not None:
-        index = pandas.Index(shown(roster.groups[members]))
-    elif len(roster.shape) > 1:
-        index = pandas.MultiIndex.from_arrays(np.unravel_index(members, roster.shape))
+    layout, members = fits.fits.layout, fits.index.ravel()
+    index: Any = members if layout.index is None else layout.index[members]
+    if layout.groups is not None:
+        index = pandas.Index(as_python_labels(layout.groups[members]))
+    elif len(layout.shape) > 1:
+        index = pandas.MultiIndex.from_arrays(np.unravel_index(members, layout.shape))
     return pandas.DataFrame(columns, index)
 
 

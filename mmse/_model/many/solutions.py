@@ -11,16 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._data.frames import Data
-from ..._data.groups import located
-from ..._data.roster import Roster
+from ..._data.groups import locate_groups
+from ..._data.layout import StackLayout
 from ..._data.schema import Missing
 from ..._moments.moments import Moments
-from ..._moments.stacks import standing
-from ..._numerics.arrays import Array, frozen
+from ..._moments.stacks import attach_layout
+from ..._numerics.arrays import Array, freeze
 from ..._numerics.threads import cached_property
 from ..._support.files import PathLike
-from ..._support.text import encodable
-from ..._support.warnings import RankWarning, UndefinedWarning, held_warnings, warn
+from ..._support.text import make_encodable
+from ..._support.warnings import RankWarning, UndefinedWarning, hold_warnings, warn
 from .. import storage
 from ..solution import Solution
 from . import records, report
@@ -69,19 +69,19 @@ class Solutions:
 
         :meta private:
         """
-        roster = self.fits.roster
-        return np.arange(roster.size).reshape(roster.shape) if self.chosen is None else self.chosen
+        layout = self.fits.layout
+        return np.arange(layout.size).reshape(layout.shape) if self.chosen is None else self.chosen
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The stack's axes."""
-        return self.fits.roster.shape if self.chosen is None else self.chosen.shape
+        return self.fits.layout.shape if self.chosen is None else self.chosen.shape
 
     @property
     def groups(self) -> Array | None:
         """The sorted labels of ``by``, one for each member, or None if these are not groups."""
-        groups = self.fits.roster.groups
-        return None if groups is None else frozen(groups[self.index])
+        groups = self.fits.layout.groups
+        return None if groups is None else freeze(groups[self.index])
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -104,7 +104,7 @@ class Solutions:
         if chosen.ndim:
             return Solutions(self.fits, chosen)
         if not self.fits.has_fit[chosen]:
-            raise ValueError(f"{self.fits.roster.name(chosen)} has too few rows, and so no fit")
+            raise ValueError(f"{self.fits.layout.name(chosen)} has too few rows, and so no fit")
         return self.fits.member(int(chosen))
 
     def __iter__(self) -> Iterator[Any]:
@@ -120,7 +120,7 @@ class Solutions:
         >>> mmse.fit([0, 1, 0, 1], [1, 3, 5, 4], by=[7, 7, 9, 9]).group(9).intercept
         5.0
         """
-        return self[located(self.groups, [label], "label")[0]]
+        return self[locate_groups(self.groups, [label], "label")[0]]
 
     def _known(self, values: Array, has_targets: bool = True) -> Array:
         """A result that has the members last, with the stack's axes first."""
@@ -128,8 +128,8 @@ class Solutions:
         values = np.moveaxis(values, -1, 0)
         values = values[..., 0] if has_targets and self.fits.schema.flat else values
         if self.chosen is None:
-            return frozen(values.reshape(self.shape + values.shape[1:]))
-        return frozen(values[self.chosen])
+            return freeze(values.reshape(self.shape + values.shape[1:]))
+        return freeze(values[self.chosen])
 
     @cached_property
     def theta(self) -> Array:
@@ -139,7 +139,7 @@ class Solutions:
     @cached_property
     def coef(self) -> Array:
         """The conjugate of θ*. For real data it is θ*."""
-        return frozen(self.theta.conj())
+        return freeze(self.theta.conj())
 
     @cached_property
     def intercept(self) -> Array:
@@ -161,17 +161,17 @@ class Solutions:
     @cached_property
     def moments(self) -> Moments:
         """The moments that were solved, as a stack. Those of `rolling` take a Φ for each row."""
-        scatter = standing(self.fits.scatter(self.index.ravel()), self._roster)
-        return Moments.of(scatter, self.fits.schema, self.fits.centered)
+        summary = attach_layout(self.fits.summary(self.index.ravel()), self._roster)
+        return Moments.of(summary, self.fits.schema, self.fits.centered)
 
     @property
-    def _roster(self) -> Roster:
-        return Roster(self.shape, self.groups, self.dropped)
+    def _roster(self) -> StackLayout:
+        return StackLayout(self.shape, self.groups, self.dropped)
 
     @property
     def dropped(self) -> int:
         """The rows that were dropped for a missing value, in all."""
-        return self.fits.roster.dropped
+        return self.fits.layout.dropped
 
     r2, adjusted_r2, aic, bic = map(_figure, ("r2", "adjusted_r2", "aic", "bic"))
     residual_std = _figure("residual_std")
@@ -217,12 +217,12 @@ class Solutions:
         """
         values = self.fits.gathered(self.index.ravel(), lambda fit, _: figure(fit))
         if values is None:
-            with held_warnings():  # any member that has a fit shows the figure's shape
+            with hold_warnings():  # any member that has a fit shows the figure's shape
                 fitted = np.flatnonzero(self.fits.has_fit)[:1]
                 other = self.fits.gathered(fitted, lambda fit, _: figure(fit))
             shape = getattr(self, like).shape if other is None else self.shape + other.shape[1:]
-            return frozen(np.full(shape, np.nan))
-        return frozen(values.reshape(self.shape + values.shape[1:]))
+            return freeze(np.full(shape, np.nan))
+        return freeze(values.reshape(self.shape + values.shape[1:]))
 
     def predict(
         self, X: Data, *, by: Data | str | None = None, missing: Missing = "raise"
@@ -302,23 +302,23 @@ class Solutions:
         storage.write(path, "solutions", record)
 
     def __str__(self) -> str:
-        return encodable(report.as_text(self))
+        return make_encodable(report.as_text(self))
 
     def __repr__(self) -> str:
         return f"<Solutions: {report.title(self)}>"
 
 
-def announced(fits: Fits, options: Options) -> Solutions:
+def warn_if_singular(fits: Fits, options: Options) -> Solutions:
     """The fits' public face, after one warning that counts the singular members."""
-    full, roster = options.components or fits.schema.x.width, fits.roster
+    full, layout = options.components or fits.schema.x.width, fits.layout
     singular: Any = np.flatnonzero((fits.results.rank < full) & fits.has_fit & (options.ridge == 0))
     if options.constraints is not None:  # which may settle what the data do not
-        phis = ((i, fits.member(i).inference.phi) for i in singular.tolist())
+        phis = ((i, fits.member(i).inference.factorization) for i in singular.tolist())
         singular = [i for i, phi in phis if phi.rank < phi.gram.size]
     if len(singular):
         warn(
-            f"Φ is singular in {len(singular):,} of {roster.size:,} members, first in "
-            f"{roster.name(singular[0])}, so their θ* is the solution of minimum norm; see rank",
+            f"Φ is singular in {len(singular):,} of {layout.size:,} members, first in "
+            f"{layout.name(singular[0])}, so their θ* is the solution of minimum norm; see rank",
             RankWarning,
         )
     return Solutions(fits)

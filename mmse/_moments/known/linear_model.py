@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._data.checks import finite, floating, not_finite
-from ..._data.roster import Roster
+from ..._data.checks import as_floating, check_finite, make_nonfinite_error
+from ..._data.layout import StackLayout
 from ..._numerics.arrays import Array, adjoint
 from ..._numerics.factorization import Factorization
-from ..._numerics.gram import Gram, typed
+from ..._numerics.gram import Gram, make_known_gram
 from ..._numerics.limits import check_size
 from ..._numerics.routes.basis import Basis
 from ..._numerics.routes.choice import factorize
 from ..._numerics.routes.lowrank import LowRankGram
-from ..._numerics.routes.stacked import evenly
-from ..._numerics.scale import Scale, exponents
+from ..._numerics.routes.stacked import split_by_rank
+from ..._numerics.scale import Scale, choose_exponents
 from ..._numerics.twofold import PRECISION, Twofold, ldexp
-from ..scatter import Scatter
-from .statistics import check_semidefinite, given_resolution, hermitian
+from ..summary import MeanAndCovariance
+from .statistics import check_semidefinite, get_given_resolution, hermitian
 
 # A linear model with this many observations for each source is not formed as a matrix.
 _TALL = 32
@@ -43,8 +43,8 @@ class Spread(NamedTuple):
         return self.variances.shape[:-1] if self.axes is None else self.axes.shape[:-2]
 
 
-def linear_model(mixing: Any, signal_cov: Any, noise_cov: Any) -> Scatter:
-    """The scatter of x = H s + n and s, for ``mixing`` H of shape (observations, signals)."""
+def linear_model(mixing: Any, signal_cov: Any, noise_cov: Any) -> MeanAndCovariance:
+    """The summary of x = H s + n and s, for ``mixing`` H of shape (observations, signals)."""
     observations, signals = mixing.shape
     check_size(observations, "H gives x", "Use fewer observations at a time.")
     signal = _root(signal_cov, signals, "signal_cov")
@@ -58,19 +58,19 @@ def linear_model(mixing: Any, signal_cov: Any, noise_cov: Any) -> Scatter:
         own[:observations] = noise
     else:
         z = np.hstack([z, np.pad(noise, [(0, signals), (0, 0)])])
-    exponent = exponents(np.maximum(np.abs(z).max(axis=1, initial=0), own))
+    exponent = choose_exponents(np.maximum(np.abs(z).max(axis=1, initial=0), own))
     z = ldexp(z, -exponent[:, None])
     own = ldexp(own, -exponent) ** 2
     power = np.vecdot(z, z).real + own
     gram: Gram = LowRankGram(Twofold(z), own, Scale(exponent, PRECISION * power, 0 * power))
     if observations < _TALL * z.shape[1]:
         gram = Gram(gram.matrix, gram.scale)
-    return Scatter.known(gram, observations, has_means=True)
+    return MeanAndCovariance.known(gram, observations, has_means=True)
 
 
 def _root(covariance: Any, size: int, label: str) -> Array:
     """An L with L Lᴴ = the covariance, or the deviations if it is diagonal."""
-    if finite(covariance, label).ndim > 2:
+    if check_finite(covariance, label).ndim > 2:
         raise ValueError(f"{label} has stack axes; give one covariance, or use lmmse for a stack")
     variances, axes = _spread(covariance, size, label, _by_root)
     return np.sqrt(np.broadcast_to(variances, size)) if axes is None else axes
@@ -111,29 +111,31 @@ def whitener_and_nulls(phi: Factorization) -> Array:
 def _spread(
     covariance: Any, size: int, label: str, factored: Callable[[Factorization], tuple[Array, Array]]
 ) -> Spread:
-    values = floating(covariance, label)
+    values = as_floating(covariance, label)
     if values.shape[-2:] not in ((), (1,), (size,), (1, 1), (1, size), (size, size)):
         raise ValueError(
             f"{label} has shape {values.shape}; to fit H, give a number, {size} variances or a "
             f"{size} × {size} matrix. A stack ends in (1, 1), (1, {size}) or ({size}, {size})"
         )
     values = np.atleast_2d(values)
-    roster = Roster(values.shape[:-2])
+    layout = StackLayout(values.shape[:-2])
     diagonal = values.diagonal(0, -2, -1)
     flat = values.reshape(-1, *values.shape[-2:])
     if values.shape[-2] == 1 or np.count_nonzero(values) == np.count_nonzero(diagonal):
         variances = values[..., 0, :] if values.shape[-2] == 1 else diagonal
         listed = variances.reshape(len(flat), -1)
-        roster.checked(lambda index: _check_variances(listed[index], label))
+        layout.checked(lambda index: _check_variances(listed[index], label))
         return Spread(variances.real.copy())
 
     def gram(index: Any) -> Any:
-        return typed(hermitian(flat[index], label), given_resolution(covariance, label))
+        return make_known_gram(
+            hermitian(flat[index], label), get_given_resolution(covariance, label)
+        )
 
-    roster.checked(lambda index: check_semidefinite(gram(index), label))
+    layout.checked(lambda index: check_semidefinite(gram(index), label))
     axes = np.zeros(flat.shape, flat.dtype)
     variances = np.empty(flat.shape[:-1])
-    parts = evenly(lambda index: factored(factorize(gram(index))), np.arange(len(flat)))
+    parts = split_by_rank(lambda index: factored(factorize(gram(index))), np.arange(len(flat)))
     for index, (columns, own) in parts:
         axes[index, :, : columns.shape[-1]], variances[index] = columns, own
     return Spread(variances.reshape(values.shape[:-1]), axes.reshape(values.shape))
@@ -141,6 +143,6 @@ def _spread(
 
 def _check_variances(values: Array, label: str) -> None:
     if np.isnan(values).any():
-        raise not_finite(label, np.nan, "")
+        raise make_nonfinite_error(label, np.nan, "")
     if (values.real < 0).any() or (np.abs(values.imag) > _IMAGINARY * values.real).any():
         raise ValueError(f"{label} has a negative or complex variance; give real ones, 0 or more")

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._data.checks import finite
-from ..._numerics.arrays import Array, squared
+from ..._data.checks import check_finite
+from ..._numerics.arrays import Array, abs_square
 
 Values = Callable[[float], Array]
 
@@ -60,7 +60,9 @@ def weighted_samples(
 
     @cache
     def evaluate(u: float) -> tuple[Array, Array]:
-        return finite(features(u), f"features({u:g})"), finite(target(u), f"target({u:g})")
+        return check_finite(features(u), f"features({u:g})"), check_finite(
+            target(u), f"target({u:g})"
+        )
 
     def joint(u: float) -> Array:
         return np.append(*evaluate(u))
@@ -103,7 +105,7 @@ def _discrete(dist: Any, joint: Values) -> tuple[Array, Array]:
         if covered:
             return points, weights
         if weights.sum() > 1 - _NEARLY_ALL:
-            power = weights[:, None] * squared(np.array([joint(u) for u in points.tolist()]))
+            power = weights[:, None] * abs_square(np.array([joint(u) for u in points.tolist()]))
             share = _NEGLIGIBLE if reach < _FAR_REACH else _FAR_SHARE
             outer = np.abs(counts - median) > reach / 2
             is_settled = (power[outer].sum(axis=0) <= share * power.sum(axis=0)).all()
@@ -145,7 +147,7 @@ def _continuous(law: _Law, joint: Values) -> tuple[Array, Array]:
         points = outcome(t)
         weights = half * rule * np.exp(-np.abs(t)) / 2
         z = np.array([[joint(u) for u in row] for row in points.tolist()])
-        return points, weights, np.einsum("in,minz->miz", weights, [z, squared(z)])
+        return points, weights, np.einsum("in,minz->miz", weights, [z, abs_square(z)])
 
     edges = np.log(np.linspace(0, 1, _BODY_INTERVALS + 1)[1:])
     edges = np.r_[-_BODY_END, edges, -edges[-2::-1], _BODY_END]
@@ -158,7 +160,7 @@ def _continuous(law: _Law, joint: Values) -> tuple[Array, Array]:
             is_stuck = far == near and np.isinf(law.support[sign > 0])
             if is_stuck or not np.isfinite(far):
                 continue
-            if (squared(joint(far)) * np.exp(-t) < share * power).all():
+            if (abs_square(joint(far)) * np.exp(-t) < share * power).all():
                 return sign * t
         raise ValueError(_NO_VARIANCE)
 

@@ -9,18 +9,18 @@ import numpy as np
 from ..._data.checks import are_whole
 from ..._data.columns import Columns
 from ..._data.members import Batch, Members
-from ..._numerics.arrays import Array, Index, adjoint, compact, squared
+from ..._numerics.arrays import Array, Index, abs_square, adjoint, as_slice_if_consecutive
 from ..._numerics.gram import ALL
 from ..._numerics.packed import bordered_products, is_short, long_products, short_products
 from ..._numerics.routes.stacked import WIDEST
-from ..._numerics.scale import exponents
+from ..._numerics.scale import choose_exponents
 from ..._numerics.threads import CACHED, sum_blocks
-from ..._numerics.twofold import Twofold, exact_sum, ldexp, sliced_gram, slices
+from ..._numerics.twofold import Twofold, exact_sum, ldexp, sliced_gram, split_into_slices
 from ..sampled.accumulate import accumulate
 from ..sampled.passes import GLANCE
-from ..scatter import Scatter
-from ..stacks import assembled
-from .sums import scatter_of, tally_of
+from ..stacks import assemble_stack
+from ..summary import MeanAndCovariance
+from .sums import summary_of, tally_of
 
 # The values in a batch. The precise pass has several arrays of that size, and the fast one at most
 # two, so that it gains more from fewer calls than from the cache.
@@ -39,7 +39,7 @@ class FastPass:
     """`Sums.packed` and `Sums.shift`, the rows present, and Σ log w, once `run` has filled them."""
 
     def __init__(self, members: Members) -> None:
-        x, y, count = members.data.x, members.data.y, members.roster.size
+        x, y, count = members.data.x, members.data.y, members.layout.size
         size = 1 + x.width + y.width
         dtype = np.result_type(x.dtype, y.dtype)
         self.packed = np.empty((size * (size + 1) // 2, count), dtype)
@@ -86,7 +86,10 @@ def _batches(lengths: Array, index: Array, size: int, values: int) -> list[Index
     batches: list[Index] = []
     for alike in kinds:
         step = max(values // (size * max(lengths[alike[0]], size)), 1)
-        batches += [compact(alike[start : start + step]) for start in range(0, len(alike), step)]
+        batches += [
+            as_slice_if_consecutive(alike[start : start + step])
+            for start in range(0, len(alike), step)
+        ]
     return batches
 
 
@@ -96,7 +99,7 @@ def _is_offset(members: Members, is_small: Array) -> bool:
     index = np.flatnonzero(is_small)
     parts = members.batch(index[:: len(index) // 4 + 1]).parts
     z = np.concatenate([part[:, :GLANCE] for part in parts], axis=-1) * 1.0
-    return not (squared(z).mean(axis=1) <= _OFFSET * z.var(axis=1)).all()
+    return not (abs_square(z).mean(axis=1) <= _OFFSET * z.var(axis=1)).all()
 
 
 def _shifted_sums(batch: Batch, size: int, dtype: np.dtype[Any]) -> tuple[Array, Array]:
@@ -130,14 +133,14 @@ def _counted(weights: Array) -> tuple[Array, Any]:
     return rows, np.log(weights + (weights == 0), dtype=float).sum(axis=1)
 
 
-def precise_scatter(members: Members, index: Array) -> Scatter:
-    """The scatter of the members at ``index``, with all the digits that one fit would have."""
+def precise_summary(members: Members, index: Array) -> MeanAndCovariance:
+    """The summary of the members at ``index``, with all the digits that one fit would have."""
     is_large = _is_large(members, index)
     lengths = members.lengths[index]
     size = 1 + members.data.x.width + members.data.y.width
     batches = _batches(lengths, np.flatnonzero(~is_large), size, _PRECISE_VALUES)
 
-    def kernel(number: slice) -> list[tuple[Any, Scatter]]:
+    def kernel(number: slice) -> list[tuple[Any, MeanAndCovariance]]:
         places = batches[number.start]
         return [(places, _precise_batch(members, index[places]))]
 
@@ -151,11 +154,11 @@ def precise_scatter(members: Members, index: Array) -> Scatter:
                 raise
         else:
             parts.append(([place], _precise_batch(members, index[[place]])))
-    return assembled(len(index), parts)
+    return assemble_stack(len(index), parts)
 
 
 @np.errstate(all="ignore")
-def _precise_batch(members: Members, index: Array) -> Scatter:
+def _precise_batch(members: Members, index: Array) -> MeanAndCovariance:
     """What `precise_pass` does for one table. Each member has units of its own."""
     parts, weights = members.batch(index)
     (count, length, _), x, y = parts[0].shape, members.data.x, members.data.y
@@ -173,7 +176,7 @@ def _precise_batch(members: Members, index: Array) -> Scatter:
     magnitudes = np.abs(values).max(axis=-1)
     if not np.isfinite(magnitudes).all():
         members.check(index[np.isfinite(magnitudes).all(axis=1).argmin()])
-    exponent = exponents(magnitudes)
+    exponent = choose_exponents(magnitudes)
     high = ldexp(values, -exponent[..., None])
     shift = high[np.arange(count), :, weights.argmax(axis=1)]
     high[:, -1] = 1
@@ -186,11 +189,11 @@ def _precise_batch(members: Members, index: Array) -> Scatter:
         shares = np.ldexp(weights.astype(float), -unit[:, None]) + (weights == 0)
         z = z * Twofold(shares).sqrt()[:, None]
     z.high.mT[weights == 0] = z.low.mT[weights == 0] = 0
-    sums = sliced_gram(slices(z, axis=-1), lambda a, b: a @ adjoint(b))
+    sums = sliced_gram(split_into_slices(z, axis=-1), lambda a, b: a @ adjoint(b))
 
     resolution = np.array(x.resolution() + y.resolution())
     is_whole: Any = are_whole(values[:, :-1], resolution[:, None]).all(axis=-1)
     is_whole[:, x.width :] = False
     weight = ldexp(sums[:, -1, -1].real, unit)
     tally = tally_of(weight, *_counted(weights), members.dropped(index), members.data.weight_type)
-    return scatter_of(sums, shift[:, :-1], exponent[:, :-1], resolution, x.width, tally, is_whole)
+    return summary_of(sums, shift[:, :-1], exponent[:, :-1], resolution, x.width, tally, is_whole)

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from ..._data.layout import StackLayout
 from ..._data.members import Members
-from ..._data.roster import Roster
 from ..._data.schema import Schema
 from ..._numerics.arrays import Array
 from ..._numerics.routes.stacked import WIDEST
-from ..._numerics.threads import CACHED, sum_blocks, thread_count
-from ..scatter import Scatter
-from ..stacks import assembled, picked, reshaped, standing
-from .batches import FastPass, precise_scatter
+from ..._numerics.threads import CACHED, count_threads, sum_blocks
+from ..stacks import assemble_stack, attach_layout, reshape_stack, take_members
+from ..summary import MeanAndCovariance
+from .batches import FastPass, precise_summary
 from .sums import Rough, Sums, tally_of
 
 # An elimination takes members with about this many entries at a time: enough that Python's share of
@@ -34,32 +34,32 @@ class Source:
 
     dtype: np.dtype[Any]
 
-    def __init__(self, roster: Roster, schema: Schema, has_fit: Array) -> None:
-        self.roster, self.schema, self.has_fit = roster, schema, has_fit
+    def __init__(self, layout: StackLayout, schema: Schema, has_fit: Array) -> None:
+        self.layout, self.schema, self.has_fit = layout, schema, has_fit
         self.block = min(max(_ENTRIES // (schema.x.width + schema.y.width + 1) ** 2, 1), _MOST)
 
     def rough(self, span: slice, centered: bool, ridge: Any) -> Rough:
         """A block's solutions in float64."""
         raise NotImplementedError
 
-    def precise(self, index: Array) -> Scatter:
-        """Some members' scatter, with all the digits that one fit would have."""
+    def precise(self, index: Array) -> MeanAndCovariance:
+        """Some members' summary, with all the digits that one fit would have."""
         raise NotImplementedError
 
-    def scatters(self, index: Array, is_easy: Array) -> Iterator[tuple[Array, Scatter]]:
-        """The scatter of members of one block, in parts, each with its places in ``index``."""
+    def summaries(self, index: Array, is_easy: Array) -> Iterator[tuple[Array, MeanAndCovariance]]:
+        """The summary of members of one block, in parts, each with its places in ``index``."""
         yield np.arange(len(index)), self.precise(index)
 
-    def single(self, member: int, is_easy: bool) -> Scatter:
-        """The scatter of one member."""
-        return picked(next(self.scatters(np.array([member]), np.array([is_easy])))[1], 0)
+    def single(self, member: int, is_easy: bool) -> MeanAndCovariance:
+        """The summary of one member."""
+        return take_members(next(self.summaries(np.array([member]), np.array([is_easy])))[1], 0)
 
     def settle(self, hard: Array) -> None:
         """Let go of the caller's arrays, given the only members that `precise` will serve."""
 
     def solved_roughly(self, centered: bool, ridge: Array) -> Rough:
         """`rough` for all members, on all threads. Those that are not easy are left unset."""
-        (x, y, _), count = self.schema, self.roster.size
+        (x, y, _), count = self.schema, self.layout.size
         dtype = self.dtype
         found = Rough(
             np.empty((x.width, y.width, count), dtype),
@@ -84,60 +84,60 @@ class Source:
         return found
 
 
-class Given(Source):
+class PrecomputedMoments(Source):
     """Moments that are there already."""
 
-    def __init__(self, scatter: Scatter, schema: Schema, roster: Roster) -> None:
-        self.scatter = reshaped(scatter, (roster.size,))
-        rows = self.scatter.tally.rows
-        super().__init__(roster, schema, np.ones(roster.size, bool) if rows is None else rows > 0)
-        self.dtype = scatter.covariance.unscaled(slice(1), slice(1)).dtype
+    def __init__(self, summary: MeanAndCovariance, schema: Schema, layout: StackLayout) -> None:
+        self.summary = reshape_stack(summary, (layout.size,))
+        rows = self.summary.tally.rows
+        super().__init__(layout, schema, np.ones(layout.size, bool) if rows is None else rows > 0)
+        self.dtype = summary.covariance.unscaled(slice(1), slice(1)).dtype
 
     def rough(self, span: slice, centered: bool, ridge: Any) -> Rough:
         """A block's solutions in float64."""
-        sums = Sums.of_scatter(picked(self.scatter, span))
+        sums = Sums.of_summary(take_members(self.summary, span))
         return sums.solved(self.schema.x.width, centered, ridge)
 
-    def precise(self, index: Array) -> Scatter:
-        """Some members' scatter."""
-        return picked(self.scatter, index)
+    def precise(self, index: Array) -> MeanAndCovariance:
+        """Some members' summary."""
+        return take_members(self.summary, index)
 
 
 class Sampled(Source):
-    """Moments of rows, whose float64 sums serve as the scatter of an easy member."""
+    """Moments of rows, whose float64 sums serve as the summary of an easy member."""
 
     def __init__(self, members: Members, rows: Array, log_weight: Array, least: int = 1) -> None:
         x, y = members.data.x, members.data.y
-        super().__init__(members.roster, members.data.schema, rows >= least)
-        dropped = members.dropped(slice(None)) if self.roster.dropped else np.zeros(len(rows), int)
+        super().__init__(members.layout, members.data.schema, rows >= least)
+        dropped = members.dropped(slice(None)) if self.layout.dropped else np.zeros(len(rows), int)
         self.counts, self.weight_type = (rows, log_weight, dropped), members.data.weight_type
         self.dtype = np.result_type(x.dtype, y.dtype)
         self.resolution = np.array(x.resolution() + y.resolution())
 
     def parts(
         self, index: Array, is_easy: Array, sums: Sums, start: int
-    ) -> Iterator[tuple[Array, Scatter]]:
-        """Do what `scatters` does, given the sums of the members from ``start`` on."""
+    ) -> Iterator[tuple[Array, MeanAndCovariance]]:
+        """Do what `summaries` does, given the sums of the members from ``start`` on."""
         if len(easy := index[is_easy]):
             rows, log_weight, dropped = (count[easy] for count in self.counts)
             weight = sums.packed[0, easy - start].real
             tally = tally_of(weight, rows, log_weight, dropped, self.weight_type)
-            scatter = sums.scatter(easy - start, self.resolution, self.schema.x.width, tally)
-            yield np.flatnonzero(is_easy), scatter
+            summary = sums.summary(easy - start, self.resolution, self.schema.x.width, tally)
+            yield np.flatnonzero(is_easy), summary
         if not is_easy.all():
             yield np.flatnonzero(~is_easy), self.precise(index[~is_easy])
 
 
 class Summed(Sampled):
-    """A stack or groups. It keeps every member's sums, and the precise scatter of the hard ones."""
+    """A stack or groups. It keeps every member's sums, and the precise summary of the hard ones."""
 
     def __init__(self, members: Members) -> None:
         self.members, self.fast = members, FastPass(members)
         super().__init__(members, self.fast.rows, self.fast.log_weight)
-        count = self.roster.size
+        count = self.layout.size
         values = int(members.lengths.sum()) * len(self.fast.shift)
         if count > self.block or values > _THREADED:  # as few blocks as keep the threads even
-            threads = thread_count()
+            threads = count_threads()
             blocks = threads * math.ceil(count / (self.block * threads))
             self.block = math.ceil(count / blocks)
 
@@ -153,16 +153,16 @@ class Summed(Sampled):
 
     def settle(self, hard: Array) -> None:
         """Sum the hard members precisely, and let go of the rows."""
-        self.hard, self.kept = hard, precise_scatter(self.members, hard) if len(hard) else None
+        self.hard, self.kept = hard, precise_summary(self.members, hard) if len(hard) else None
         del self.members
 
-    def precise(self, index: Array) -> Scatter:
-        """Some hard members' scatter."""
+    def precise(self, index: Array) -> MeanAndCovariance:
+        """Some hard members' summary."""
         assert self.kept is not None
-        return picked(self.kept, np.searchsorted(self.hard, index))
+        return take_members(self.kept, np.searchsorted(self.hard, index))
 
-    def scatters(self, index: Array, is_easy: Array) -> Iterator[tuple[Array, Scatter]]:
-        """The scatter of members of one block, in parts, each with its places in ``index``."""
+    def summaries(self, index: Array, is_easy: Array) -> Iterator[tuple[Array, MeanAndCovariance]]:
+        """The summary of members of one block, in parts, each with its places in ``index``."""
         start = index.min()
         return self.parts(index, is_easy, self._sums(slice(start, index.max() + 1)), start)
 
@@ -182,24 +182,24 @@ def by_block(source: Source, index: Array) -> list[Array]:
     return np.split(order, np.flatnonzero(np.diff(blocks[order])) + 1) if len(index) else []
 
 
-def whole_scatter(source: Source, index: Array, is_easy: Array) -> Scatter:
-    """The scatter of the members at ``index``, as one stack. Those with no fit have no rows."""
+def whole_summary(source: Source, index: Array, is_easy: Array) -> MeanAndCovariance:
+    """The summary of the members at ``index``, as one stack. Those with no fit have no rows."""
     fitted = np.flatnonzero(source.has_fit[index])
     blocks = [fitted[places] for places in by_block(source, index[fitted])]
     parts = [
-        (places[within], scatter)
+        (places[within], summary)
         for places in blocks
-        for within, scatter in source.scatters(index[places], is_easy[index[places]])
+        for within, summary in source.summaries(index[places], is_easy[index[places]])
     ]
     if not parts:
         raise ValueError("no member has rows enough for a fit, so there are no moments")
-    return assembled(len(index), parts)
+    return assemble_stack(len(index), parts)
 
 
-def accumulate_many(members: Members) -> Scatter:
+def accumulate_many(members: Members) -> MeanAndCovariance:
     """What `accumulate` gives for each member, as a stack."""
     source = _Kept(members)
     is_easy = source.solved_roughly(True, np.zeros(())).is_easy
     source.settle(np.flatnonzero(source.has_fit & ~is_easy))
-    scatter = whole_scatter(source, np.arange(members.roster.size), is_easy)
-    return standing(scatter, members.roster)
+    summary = whole_summary(source, np.arange(members.layout.size), is_easy)
+    return attach_layout(summary, members.layout)

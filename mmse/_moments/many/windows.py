@@ -20,9 +20,9 @@ from ..._numerics.arrays import Array
 from ..._numerics.packed import packed_outer
 from ..._numerics.threads import cached_property
 from ..sampled.accumulate import accumulate
-from ..scatter import Scatter
-from ..stacks import added, assembled, picked, running_totals
-from .batches import precise_scatter
+from ..stacks import assemble_stack, merge_into_members, merge_spans, take_members
+from ..summary import MeanAndCovariance
+from .batches import precise_summary
 from .sources import Sampled
 from .sums import Rough, Sums
 
@@ -51,7 +51,7 @@ class Windows(Sampled):
             rows = self._totals(weights > 0)
             log_weight = self._totals(logs)
         super().__init__(self.members, rows, log_weight, min_rows)
-        self.roster = self.members.roster = self.roster._replace(index=index)
+        self.layout = self.members.layout = self.layout._replace(index=index)
         self.block = max(self.block // 2, 1)  # each window has a head's terms and a tail's
         self.chunk = min(self.window, self.block)
         self.block -= self.block % self.chunk
@@ -69,8 +69,8 @@ class Windows(Sampled):
         found = sums.solved(self.schema.x.width, centered, ridge)
         return Rough(*(part.take(places, axis=-1) for part in found))
 
-    def scatters(self, index: Array, is_easy: Array) -> Iterator[tuple[Array, Scatter]]:
-        """The scatter of members of one block, in parts, each with its places in ``index``."""
+    def summaries(self, index: Array, is_easy: Array) -> Iterator[tuple[Array, MeanAndCovariance]]:
+        """The summary of members of one block, in parts, each with its places in ``index``."""
         start = index.min() - index.min() % self.chunk
         with np.errstate(all="ignore"):
             sums, places = self._sums(slice(start, index.max() + 1), True)
@@ -79,8 +79,8 @@ class Windows(Sampled):
             is_easy = is_easy & sums.solved(self.schema.x.width, True).is_easy[index - start]
         return self.parts(index, is_easy, sums, start)
 
-    def single(self, member: int, is_easy: bool) -> Scatter:
-        """The scatter of one window."""
+    def single(self, member: int, is_easy: bool) -> MeanAndCovariance:
+        """The summary of one window."""
         return accumulate(self.members.member(member))
 
     def _sums(self, span: slice, shifted: bool) -> tuple[Sums, Array]:
@@ -133,19 +133,19 @@ class Windows(Sampled):
         return table.take(grid, axis=1, mode="wrap")
 
     def _core_sums(self, chunks: Array, shift: Array) -> Array:
-        cores = picked(self._cores, chunks)
-        return np.where(cores.tally.rows, Sums.of_scatter(cores).moved(shift), 0) * (
+        cores = take_members(self._cores, chunks)
+        return np.where(cores.tally.rows, Sums.of_summary(cores).moved(shift), 0) * (
             cores.tally.weight.high
         )
 
     @cached_property
-    def _cores(self) -> Scatter:
+    def _cores(self) -> MeanAndCovariance:
         """For each chunk, the rows before it that all its windows have, but for its last tail."""
         firsts = np.arange(0, self.data.x.rows, self.chunk)
         return self._spans(firsts + self.chunk + 1 - self.window, firsts)
 
-    def precise(self, index: Array) -> Scatter:
-        """Some windows' scatter, merged from that of the pieces between their ends."""
+    def precise(self, index: Array) -> MeanAndCovariance:
+        """Some windows' summary, merged from that of the pieces between their ends."""
         starts = index + 1 - self.window
         stops = index + 1
         if self.chunk == self.window:
@@ -153,18 +153,20 @@ class Windows(Sampled):
         firsts = index - index % self.chunk
         everyone = np.arange(len(index))
         tails = self._spans(starts, firsts + self.chunk + 1 - self.window)
-        cores = picked(self._cores, index // self.chunk)
-        return added(added(self._spans(firsts, stops), everyone, cores), everyone, tails)
+        cores = take_members(self._cores, index // self.chunk)
+        return merge_into_members(
+            merge_into_members(self._spans(firsts, stops), everyone, cores), everyone, tails
+        )
 
-    def _spans(self, starts: Array, stops: Array) -> Scatter:
-        """The precise scatter of each span of rows. No row is read twice."""
+    def _spans(self, starts: Array, stops: Array) -> MeanAndCovariance:
+        """The precise summary of each span of rows. No row is read twice."""
         ends = np.maximum([starts, stops], 0)
         cuts, places = np.unique(np.append(ends, [0, 1]), return_inverse=True)
         starts, stops = places[:-2].reshape(2, -1)
         depth = np.bincount(starts, minlength=len(cuts)) - np.bincount(stops, minlength=len(cuts))
         used = np.union1d(np.flatnonzero(depth.cumsum()), [0])
-        found = precise_scatter(Runs(self.data, cuts[:-1], np.diff(cuts)), used)
-        return running_totals(assembled(len(cuts) - 1, [(used, found)]), starts, stops)
+        found = precise_summary(Runs(self.data, cuts[:-1], np.diff(cuts)), used)
+        return merge_spans(assemble_stack(len(cuts) - 1, [(used, found)]), starts, stops)
 
 
 def _copied(columns: Columns) -> Columns:

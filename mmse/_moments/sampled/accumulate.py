@@ -1,4 +1,4 @@
-"""From samples to their scatter: a fast pass, and a precise one where digits would be lost."""
+"""From samples to their summary: a fast pass, and a precise one where digits would be lost."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ import numpy as np
 
 from ..._data.checks import are_whole
 from ..._data.samples import Samples
-from ..._numerics.arrays import Array, squared
+from ..._numerics.arrays import Array, abs_square
 from ..._numerics.gram import Gram
 from ..._numerics.limits import check_size, check_width
 from ..._numerics.routes.rows import RowGram
-from ..._numerics.scale import PASS_PRECISION, Scale, exponents, grain_of
-from ..._numerics.threads import CACHED, block_length, sum_blocks
-from ..._numerics.twofold import Matrix, Twofold, exact_sum, ldexp, outer, rounded, total
-from ..scatter import Scatter, Tally
+from ..._numerics.scale import PASS_PRECISION, Scale, choose_exponents, estimate_input_rounding
+from ..._numerics.threads import CACHED, choose_block_length, sum_blocks
+from ..._numerics.twofold import Matrix, Twofold, as_float64, exact_sum, ldexp, outer, sum_precisely
+from ..summary import MeanAndCovariance, Tally
 from . import passes, sparse, targets, wide
 from .digits import SMALL, is_enough
 from .passes import SAFE
@@ -27,8 +27,8 @@ _SHIFT_BITS = 6
 _FAR = 8
 
 
-def accumulate(data: Samples, is_part: bool = False) -> Scatter:
-    """The scatter of the columns [X y]. A part is left rough, for its sums to be judged instead."""
+def accumulate(data: Samples, is_part: bool = False) -> MeanAndCovariance:
+    """The summary of the columns [X y]. A part is left rough, for its sums to be judged instead."""
     x, y = data.x, data.y
     if not is_part and wide.is_wide(data):
         return _of_rows(data)
@@ -46,29 +46,31 @@ def accumulate(data: Samples, is_part: bool = False) -> Scatter:
     sizes = (np.sqrt(spread) + np.abs(shift)).tolist()
     if not (min(sizes) > 1 / SAFE and sum(sizes) < SAFE):  # the sum also tells of NaN
         magnitudes = data.magnitudes()  # tells zeros from values whose squares vanish
-        exponent = exponents(magnitudes)
+        exponent = choose_exponents(magnitudes)
         if not all(1 / SAFE < size < SAFE for size in np.compress(magnitudes, sizes)):
             shift = ldexp(shift, -exponent)
-            return _scatter(data, route.precise_pass(data, shift, exponent), shift, exponent)
+            return _summary(data, route.precise_pass(data, shift, exponent), shift, exponent)
         exponent[magnitudes > 0] = 0
 
-    scatter = _scatter(data, sums, shift, exponent)
+    summary = _summary(data, sums, shift, exponent)
     is_lossless = x.fit_float64(sizes[: x.width]) and y.fit_float64(sizes[x.width :])
-    if is_lossless and (is_part or is_enough(scatter, spread, data.rows_present)):
-        return scatter
+    if is_lossless and (is_part or is_enough(summary, spread, data.rows_present)):
+        return summary
     if is_lossless and data.rows_present * len(shift) >= SMALL:
-        second = by_remainders(data, scatter, movable)
+        second = by_remainders(data, summary, movable)
         if second and not _has_coarse_offsets(second):
             return second
-    deviation = np.sqrt(np.abs(scatter.covariance.power()))
+    deviation = np.sqrt(np.abs(summary.covariance.power()))
     grid = np.ldexp(1.0, np.frexp(deviation)[1] - _SHIFT_BITS)
-    shift = np.where(spread, np.round(scatter.mean.high / grid) * grid, shift) * movable
-    return _scatter(data, route.precise_pass(data, shift, exponent), shift, exponent)
+    shift = np.where(spread, np.round(summary.mean.high / grid) * grid, shift) * movable
+    return _summary(data, route.precise_pass(data, shift, exponent), shift, exponent)
 
 
-def is_sum_enough(scatter: Scatter) -> bool:
+def is_sum_enough(summary: MeanAndCovariance) -> bool:
     """Whether a sum of rough parts keeps the digits that `accumulate` would have."""
-    return is_enough(scatter, scatter.covariance.scale.noise / PASS_PRECISION, scatter.tally.rows)
+    return is_enough(
+        summary, summary.covariance.scale.sum_rounding / PASS_PRECISION, summary.tally.rows
+    )
 
 
 def route_for(data: Samples) -> tuple[Any, Any]:
@@ -83,58 +85,62 @@ def _powers(sums: Array) -> Array:
     return (sums.diagonal() if len(sums) == sums.shape[1] else sums[-2])[:-1].real
 
 
-def _scatter(data: Samples, sums: Matrix, shift: Array, exponent: Array) -> Scatter:
-    """The scatter, given Σ w z zᴴ for z = [columns − shift, 1]."""
+def _summary(data: Samples, sums: Matrix, shift: Array, exponent: Array) -> MeanAndCovariance:
+    """The summary, given Σ w z zᴴ for z = [columns − shift, 1]."""
     weight = sums[-1, -1].real
     means = sums / weight
     offset = means[-1, :-1].conj()
-    spread = _powers(rounded(means))
+    spread = _powers(as_float64(means))
     is_precise = isinstance(offset, Twofold)
     mean = offset + shift if isinstance(offset, Twofold) else exact_sum(shift, offset)
     scale = _scale(data, exponent, spread, mean.high, is_precise)
     rows, tail = len(shift), None
-    if len(rounded(sums)) <= rows:  # the targets have no rows
+    if len(as_float64(sums)) <= rows:  # the targets have no rows
         rows = data.x.width
         tail = (means[-2, rows:-1] - offset[rows:] * offset[rows:].conj()).real
     covariance = Gram(means[:rows, :-1] - outer(offset[:rows], offset), scale, tail)
-    return Scatter(covariance, mean, data.x.width, _tally(data, weight))
+    return MeanAndCovariance(covariance, mean, data.x.width, _tally(data, weight))
 
 
-def _of_rows(data: Samples) -> Scatter:
+def _of_rows(data: Samples) -> MeanAndCovariance:
     rows = wide.kept_rows(data)
     scale = _scale(data, rows.exponent, rows.variance, rows.mean.high, True)
-    weight = None if data.weights is None else total(rows.weights / passes.weight_unit(data))
-    return Scatter(RowGram(rows, scale), rows.mean, data.x.width, _tally(data, weight))
+    weight = (
+        None if data.weights is None else sum_precisely(rows.weights / passes.weight_unit(data))
+    )
+    return MeanAndCovariance(RowGram(rows, scale), rows.mean, data.x.width, _tally(data, weight))
 
 
 def _scale(data: Samples, exponent: Array, spread: Array, mean: Array, is_final: bool) -> Scale:
     resolution = data.resolution()
-    grain = grain_of(resolution, spread + squared(mean))
+    input_rounding = estimate_input_rounding(resolution, spread + abs_square(mean))
     if is_final:  # else rank is plain, or another pass follows
-        grain = _without_offsets_of_whole_numbers(data, grain, resolution, spread)
-    return Scale(exponent, PASS_PRECISION * spread, grain)
+        input_rounding = _without_offsets_of_whole_numbers(data, input_rounding, resolution, spread)
+    return Scale(exponent, PASS_PRECISION * spread, input_rounding)
 
 
-def _has_coarse_offsets(scatter: Scatter) -> bool:
+def _has_coarse_offsets(summary: MeanAndCovariance) -> bool:
     """Whether a dependency was found among columns whose means make their rounding coarse."""
-    gram, x = scatter.covariance, scatter.centered.x
-    power, mean = gram.power()[x], scatter.mean.high[x]
-    is_coarse = (gram.scale.grain[x] > gram.scale.noise[x]) & (squared(mean) > _FAR**2 * power)
-    return bool((is_coarse & (power > 0) & scatter.centered.phi.undetermined).any())
+    gram, x = summary.covariance, summary.centered.x
+    power, mean = gram.power()[x], summary.mean.high[x]
+    is_coarse = (gram.scale.input_rounding[x] > gram.scale.sum_rounding[x]) & (
+        abs_square(mean) > _FAR**2 * power
+    )
+    return bool((is_coarse & (power > 0) & summary.centered.factorization.undetermined).any())
 
 
 def _without_offsets_of_whole_numbers(
-    data: Samples, grain: Array, resolution: Array, spread: Array
+    data: Samples, input_rounding: Array, resolution: Array, spread: Array
 ) -> Array:
     """Whole numbers that their dtype holds exactly, such as years, were not rounded at their size.
 
-    Arithmetic on them still rounds, so they keep the finer grain of their spread.
+    Arithmetic on them still rounds, so they keep the finer input_rounding of their spread.
     """
     x = data.x
-    matters = (grain > PASS_PRECISION * spread) & (spread > 0)
+    matters = (input_rounding > PASS_PRECISION * spread) & (spread > 0)
     if not matters[: x.width].any():
-        return grain
-    finer = grain_of(resolution, spread)
+        return input_rounding
+    finer = estimate_input_rounding(resolution, spread)
     own = np.array(x.resolution())[:, None]
 
     def strays(rows: slice) -> Array:
@@ -143,8 +149,10 @@ def _without_offsets_of_whole_numbers(
 
     is_whole = strays(slice(0, min(x.rows, passes.GLANCE))) == 0
     if (is_whole & matters[: x.width]).any():
-        is_whole = sum_blocks(x.rows, block_length(x.width, 1), lambda: strays) == 0
-    return np.where(np.append(is_whole, np.zeros(data.y.width, bool)) & matters, finer, grain)
+        is_whole = sum_blocks(x.rows, choose_block_length(x.width, 1), lambda: strays) == 0
+    return np.where(
+        np.append(is_whole, np.zeros(data.y.width, bool)) & matters, finer, input_rounding
+    )
 
 
 def _tally(data: Samples, weight: Any) -> Tally:
@@ -153,7 +161,7 @@ def _tally(data: Samples, weight: Any) -> Tally:
         return Tally(Twofold(float(data.x.rows), 0.0), data.x.rows)
     unit = passes.weight_unit(data)
     low = float(weight.low) if isinstance(weight, Twofold) else 0.0
-    whole = Twofold(float(rounded(weight)) * unit, low * unit)
+    whole = Twofold(float(as_float64(weight)) * unit, low * unit)
     if data.weight_type == "frequency":  # each row stands for that many of weight 1
         return Tally(whole, round(whole.high), 0.0, data.dropped)
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._data.samples import Samples
-from ..._numerics.arrays import Array, squared
-from ..._numerics.scale import exponents
+from ..._numerics.arrays import Array, abs_square
+from ..._numerics.scale import choose_exponents
 from ..._numerics.threads import FOR_BLAS, Kernel, serial_blas, sum_blocks
 from ..._numerics.twofold import ldexp
 from .passes import block_weights, typical_row
@@ -34,20 +34,20 @@ class _Means(NamedTuple):
     spread: Array
 
 
-def measured(data: Samples, wanted: Sequence[str]) -> dict[str, Array]:
+def measure_errors(data: Samples, wanted: Sequence[str]) -> dict[str, Array]:
     """The five measures of ``data.y`` against the true ``data.x``. Only those wanted are right."""
     shift = typical_row(data)[: data.x.width]
     exponent = np.zeros(data.x.width, np.int32)
     means = _means(data, wanted, shift, exponent)
     size = (means.square + means.spread).real
     if not 1 / _SAFE < size.min() <= size.max() < _SAFE:
-        exponent = exponents(data.magnitudes().reshape(2, -1).max(axis=0))
+        exponent = choose_exponents(data.magnitudes().reshape(2, -1).max(axis=0))
         shift = ldexp(shift, -exponent)
         means = _means(data, wanted, shift, exponent)
-    if (squared(means.offset) > _OFF_CENTRE * means.spread.real).any():
+    if (abs_square(means.offset) > _OFF_CENTRE * means.spread.real).any():
         means = _means(data, wanted, shift + means.offset, exponent)
     square, relative = means.square.real, means.relative.real
-    variance = means.spread.real - squared(means.offset)
+    variance = means.spread.real - abs_square(means.offset)
     with np.errstate(over="ignore"):
         return {
             "mse": np.ldexp(square, 2 * exponent),

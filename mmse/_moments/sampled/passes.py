@@ -15,7 +15,7 @@ from ..._data.samples import Samples
 from ..._numerics.arrays import Array, adjoint
 from ..._numerics.products import RUN, product
 from ..._numerics.threads import WIDE, Kernel, sum_blocks
-from ..._numerics.twofold import Twofold, exact_sum, ldexp, sliced_gram, slices
+from ..._numerics.twofold import Twofold, exact_sum, ldexp, sliced_gram, split_into_slices
 
 # Values within 2^±200 can be squared and split without overflow or underflow.
 SAFE = 2.0**200
@@ -141,7 +141,9 @@ def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
     size = len(shift) + 1
 
     def kernel(rows: slice) -> Twofold:
-        return sliced_gram(slices(precise_rows(data, rows, shift, exponent), axis=-1), product)
+        return sliced_gram(
+            split_into_slices(precise_rows(data, rows, shift, exponent), axis=-1), product
+        )
 
     block = _block(size, _PRECISE_VALUES, max(size, _PRECISE_ROWS))
     return sum_blocks(data.x.rows, block, lambda: kernel, threaded=size < WIDE)

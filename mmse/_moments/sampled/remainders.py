@@ -14,12 +14,12 @@ import numpy as np
 from scipy.linalg import cho_solve, get_lapack_funcs
 
 from ..._data.samples import Samples
-from ..._numerics.arrays import Array, adjoint, squared
+from ..._numerics.arrays import Array, abs_square, adjoint
 from ..._numerics.gram import ALL, Gram
 from ..._numerics.scale import MODEST
-from ..._numerics.threads import block_length, factoring, sum_blocks
-from ..._numerics.twofold import Twofold, ldexp, rounded
-from ..scatter import Scatter
+from ..._numerics.threads import choose_block_length, limit_threads_for_factoring, sum_blocks
+from ..._numerics.twofold import Twofold, as_float64, ldexp
+from ..summary import MeanAndCovariance
 from . import sparse
 from .passes import block_weights, weight_unit
 
@@ -45,28 +45,30 @@ class _Plan(NamedTuple):
     is_weak: Array  # the others are targets that only ride along, with no weights
 
 
-def by_remainders(data: Samples, first: Scatter, movable: Array | bool) -> Scatter | None:
-    """The scatter after a second pass, or None where only the precise pass will do."""
-    with factoring(first.features):
+def by_remainders(
+    data: Samples, first: MeanAndCovariance, movable: Array | bool
+) -> MeanAndCovariance | None:
+    """The summary after a second pass, or None where only the precise pass will do."""
+    with limit_threads_for_factoring(first.features):
         plan = _planned(first)
     if plan is None:
         return None
     mean, variance = first.mean.high, first.covariance.power()
-    is_far = (squared(mean) > MODEST**2 * variance)[: first.features].any()
+    is_far = (abs_square(mean) > MODEST**2 * variance)[: first.features].any()
     origin = mean * np.where(np.arange(len(mean)) < first.features, is_far, True) * movable
     # Where x is not shifted, r would have a mean, which its power would have to cancel.
     left = mean - origin
     bias = left[plan.columns] - left[: first.features] @ plan.weights.conj()
     sums = _sums(data, first, plan, origin, bias)
-    with factoring(first.features):
+    with limit_threads_for_factoring(first.features):
         second = _restored(first, plan, origin, bias, *sums)
-        return second if _keeps_digits(second, variance + squared(left)) else None
+        return second if _keeps_digits(second, variance + abs_square(left)) else None
 
 
-def _planned(first: Scatter) -> _Plan | None:
+def _planned(first: MeanAndCovariance) -> _Plan | None:
     """Regress the weak features on the strong ones, and the targets on all, in float64."""
     equations, features = first.centered, first.features
-    matrix = rounded(equations.joint.block(equations.x, ALL))
+    matrix = as_float64(equations.joint.block(equations.x, ALL))
     exponent = equations.joint.scale.exponent
     pstrf = get_lapack_funcs("pstrf", (matrix,))
     factor, order, count, _ = pstrf(matrix[:, :features], tol=_DOUBTFUL[0])
@@ -96,7 +98,7 @@ def _planned(first: Scatter) -> _Plan | None:
 
 
 def _sums(
-    data: Samples, first: Scatter, plan: _Plan, origin: Array, bias: Array
+    data: Samples, first: MeanAndCovariance, plan: _Plan, origin: Array, bias: Array
 ) -> tuple[Array, Array, Array]:
     """E[x r*] about the origin, E[r r*] for those r that have rows and then E|r|², and E[r]."""
     x, y, features = data.x, data.y, first.features
@@ -126,7 +128,7 @@ def _sums(
         cross[:, replaced] = np.vstack([_times(block.T, right[:, replaced]) for block in blocks])
         return np.vstack([cross, r[:, :known].T @ right, powers, totals.conj()])
 
-    block = block_length(max(x.stored_width, len(plan.columns)))
+    block = choose_block_length(max(x.stored_width, len(plan.columns)))
     means = sum_blocks(x.rows, block, lambda: kernel) / (
         first.tally.weight.high / weight_unit(data)
     )
@@ -140,31 +142,31 @@ def _times(block: Any, right: Array) -> Array:
 
 
 def _restored(
-    first: Scatter,
+    first: MeanAndCovariance,
     plan: _Plan,
     origin: Array,
     bias: Array,
     cross: Array,
     among: Array,
     level: Array,
-) -> Scatter:
+) -> MeanAndCovariance:
     """Put the remainders' moments in place of their columns', and add Kᴴx back."""
     (columns, weights, is_weak), gram, features = plan, first.covariance, first.features
     rows = columns[columns < gram.rows]
-    matrix = rounded(gram.matrix).astype(cross.dtype)
+    matrix = as_float64(gram.matrix).astype(cross.dtype)
     mean = first.mean + 0 * level[0]
     phi = matrix[:features, :features]
     phi[:] = (phi + adjoint(phi)) / 2  # K would magnify the asymmetry of complex rounding
-    offset = rounded(first.mean - origin)[:features]
+    offset = as_float64(first.mean - origin)[:features]
     matrix[:features, columns[is_weak]] = (cross - np.outer(offset, level.conj()))[:, is_weak]
     matrix[rows, :features] = adjoint(matrix[:features, rows])
     matrix[rows[:, None], columns] = among[:-1] - np.outer(level[: len(rows)], level.conj())
-    tail = None if gram.tail is None else (among[-1].real - squared(level))[len(rows) :]
+    tail = None if gram.tail is None else (among[-1].real - abs_square(level))[len(rows) :]
     mean[columns] = level
-    scatter = replace(first, covariance=Gram(matrix, gram.scale, tail), mean=mean)
+    summary = replace(first, covariance=Gram(matrix, gram.scale, tail), mean=mean)
     # A precise product keeps its digits only if its terms are in like units.
     exponent = first.centered.joint.scale.exponent
-    scatter = scatter.rescaled(exponent)
+    summary = summary.rescaled(exponent)
     origin = ldexp(origin, -exponent)
     weights = ldexp(weights, exponent[:features, None] - exponent[columns])
     # z = r + bias + Kᴴ(x − origin) + its own origin
@@ -172,22 +174,22 @@ def _restored(
     constants += ldexp(bias, -exponent[columns])
     for stage in columns < features, columns >= features:  # the targets need whole features
         if stage.any():
-            scatter = scatter.with_sums(columns[stage], weights[:, stage], constants[stage])
-    return scatter.rescaled(gram.scale.exponent)
+            summary = summary.with_sums(columns[stage], weights[:, stage], constants[stage])
+    return summary.rescaled(gram.scale.exponent)
 
 
-def _keeps_digits(scatter: Scatter, spread: Array) -> bool:
+def _keeps_digits(summary: MeanAndCovariance, spread: Array) -> bool:
     """Whether rounding each remainder, at the ``spread`` of its terms, does no harm."""
-    equations = scatter.centered
-    phi, x, y = equations.phi, equations.x, equations.y
+    equations = summary.centered
+    phi, x, y = equations.factorization, equations.x, equations.y
     spread = np.ldexp(
-        spread, 2 * (scatter.covariance.scale.exponent - equations.joint.scale.exponent)
+        spread, 2 * (summary.covariance.scale.exponent - equations.joint.scale.exponent)
     )
-    theta = squared(rounded(equations.theta))
-    cost = rounded(equations.minimum).clip(0)
+    theta = abs_square(as_float64(equations.theta))
+    cost = as_float64(equations.minimum).clip(0)
     terms = spread[y] + spread[x] @ theta
     length = equations.joint.power()[x] @ theta
-    inverse = 1 / phi.smallest if phi.smallest else squared(phi.rough_whitener).sum()
+    inverse = 1 / phi.smallest if phi.smallest else abs_square(phi.rough_whitener).sum()
     # As for QR, θ is off by the rounding times ‖Φ⁻¹‖^½, and by the error's size times ‖Φ⁻¹‖.
     ulps = np.sqrt(terms * inverse) + np.sqrt(cost * spread[x].max()) * inverse
     has_cost = (cost >= _LEAST_COST * terms) | (cost <= _NO_COST * terms)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._data.samples import Samples
 from ..._numerics.arrays import Array
-from ..._numerics.threads import block_length, sum_blocks
+from ..._numerics.threads import choose_block_length, sum_blocks
 from ..._numerics.twofold import Matrix, ldexp
 from . import passes, sparse
 from .accumulate import SAFE, route_for
@@ -58,4 +58,4 @@ def totals_by_group(
 
     # A block has at least as many values as its result, so that many small groups cost no more.
     least = max(groups * x.width // x.stored_width, _FOR_SCIPY)
-    return sum_blocks(x.rows, block_length(x.stored_width, least), lambda: kernel), shift
+    return sum_blocks(x.rows, choose_block_length(x.stored_width, least), lambda: kernel), shift

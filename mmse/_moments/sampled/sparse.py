@@ -10,7 +10,7 @@ import numpy as np
 from ..._data.columns import Columns
 from ..._data.parts import Indicators
 from ..._data.samples import Samples
-from ..._numerics.arrays import Array, adjoint, squared
+from ..._numerics.arrays import Array, abs_square, adjoint
 from ..._numerics.threads import sum_blocks
 from ..._numerics.twofold import Twofold, ldexp, sliced_gram, slices_by_norm
 from . import passes
@@ -188,7 +188,7 @@ def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
             entries *= Twofold(weight[present]).sqrt()[
                 np.arange(z.shape[0]).repeat(np.diff(z.indptr))
             ]
-        norm = np.sqrt(np.bincount(z.indices, squared(entries.high), len(shift)))[z.indices]
+        norm = np.sqrt(np.bincount(z.indices, abs_square(entries.high), len(shift)))[z.indices]
         parts = []
         for piece in slices_by_norm(entries, norm, z.shape[0]):
             part = sparse.csr_array((piece, z.indices, z.indptr), z.shape, copy=True)

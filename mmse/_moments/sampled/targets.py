@@ -12,8 +12,8 @@ import numpy as np
 
 from ..._data.samples import Samples
 from ..._numerics.arrays import Array, adjoint
-from ..._numerics.threads import block_length, sum_blocks
-from ..._numerics.twofold import Twofold, column_dots, joined
+from ..._numerics.threads import choose_block_length, sum_blocks
+from ..._numerics.twofold import Twofold, column_dots, concatenate
 from .passes import block_weights, precise_rows
 
 # Up to this many targets, or as many as there are features, all their products cost little more.
@@ -52,12 +52,12 @@ def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
     def kernel(rows: slice) -> Twofold:
         z = precise_rows(data, rows, shift, exponent)
         sums = z[np.r_[: data.x.width, -1]] @ adjoint(z)
-        return joined([sums[:-1], column_dots(z.mT, z.mT)[None], sums[-1:]], 0)
+        return concatenate([sums[:-1], column_dots(z.mT, z.mT)[None], sums[-1:]], 0)
 
     return _summed(data, kernel)
 
 
 def _summed(data: Samples, kernel: Callable[[slice], Any]) -> Any:
     # Half the cache, as y has a shifted copy, and several times the rows of the block's own result.
-    block = block_length(2 * data.y.width, least=max(4 * data.x.width, _FEWEST_ROWS))
+    block = choose_block_length(2 * data.y.width, least=max(4 * data.x.width, _FEWEST_ROWS))
     return sum_blocks(data.x.rows, block, lambda: kernel)

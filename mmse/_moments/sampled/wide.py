@@ -1,4 +1,4 @@
-"""The scatter of data with more features than rows, which keeps the rows and forms no Φ."""
+"""The summary of data with more features than rows, which keeps the rows and forms no Φ."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import numpy as np
 from ..._data.samples import Samples
 from ..._numerics.limits import MAX_COLUMNS, check_width
 from ..._numerics.routes.rows import Rows
-from ..._numerics.scale import exponents
+from ..._numerics.scale import choose_exponents
 from .passes import SAFE
 
 # With no more features than this, Φ is so small that the rows would save nothing.
@@ -46,4 +46,6 @@ def kept_rows(data: Samples) -> Rows:
     magnitudes = data.magnitudes()  # refuses NaN, and tells zeros from values whose squares vanish
     is_safe = (magnitudes > 0) & (sizes > 1 / SAFE) & (sizes < SAFE)
     values += rows.origin
-    return Rows.of(values, low, weights, np.where(is_safe, np.int32(0), exponents(magnitudes)))
+    return Rows.of(
+        values, low, weights, np.where(is_safe, np.int32(0), choose_exponents(magnitudes))
+    )

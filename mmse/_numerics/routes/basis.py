@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, adjoint, squared
+from ..arrays import Array, abs_square, adjoint
 from ..equations import NormalEquations
 from ..factorization import Factorization
 from ..gram import Gram
 from ..limits import check_size
 from ..threads import cached_property
-from ..twofold import PRECISION, Matrix, Twofold, column_dots, ldexp, precise, rounded
+from ..twofold import PRECISION, Matrix, Twofold, as_float64, as_twofold, column_dots, ldexp
 
 # A relation holds only to rounding, and unlike units can magnify that without bound. The minimum
 # norm leaves alone one whose use would cost this share of the power that θ explains.
@@ -61,20 +61,22 @@ class Basis(Factorization):
         """The columns' relations to the basis, and their weights in full precision."""
         equations = NormalEquations(self.gram, self.independent, columns)
         fitted = self.refined(equations.p)
-        weights = rounded(fitted)
-        residue = rounded(equations.cost(fitted))
+        weights = as_float64(fitted)
+        residue = as_float64(equations.cost(fitted))
         floor = self.gram.scale.floor(self.independent, weights, columns)
         return Relations(weights, residue, floor), fitted
 
     def pruned(self, relations: Relations) -> Relations:
         """Relations less the weights that are noise, which other units could make the largest."""
         weights, floor = relations.weights, relations.floor[..., None, :]
-        power = squared(weights)
-        doubtful = weights * (power <= floor * squared(self.rough_whitener).sum(axis=-1)[..., None])
+        power = abs_square(weights)
+        doubtful = weights * (
+            power <= floor * abs_square(self.rough_whitener).sum(axis=-1)[..., None]
+        )
         if not doubtful.any():
             return relations
         # Each of those could go if the others made up for it. Together they may not.
-        harm = rounded(column_dots(doubtful, self.basis_block @ doubtful)).real[..., None, :]
+        harm = as_float64(column_dots(doubtful, self.basis_block @ doubtful)).real[..., None, :]
         sizeable = weights * (power * self.rank > floor)
         return relations._replace(weights=np.where(harm <= floor, weights - doubtful, sizeable))
 
@@ -82,12 +84,14 @@ class Basis(Factorization):
         """The θ with A θ = right, on the basis's rows, that is shortest in the user's units."""
         basis, free = self.independent, self.dependent
         part = self.refined(right[..., basis, :])
-        shape = (*rounded(part).shape[:-2], *rounded(right).shape[-2:])
-        theta: Any = np.zeros(shape, rounded(part).dtype)
+        shape = (*as_float64(part).shape[:-2], *as_float64(right).shape[-2:])
+        theta: Any = np.zeros(shape, as_float64(part).dtype)
         theta = Twofold(theta) if isinstance(part, Twofold) else theta
         theta[..., basis, :] = part
         if len(free) and self.relations.weights.any():
-            theta[..., free, :] = step = self._step_to_shortest(precise(theta), rounded(right))
+            theta[..., free, :] = step = self._step_to_shortest(
+                as_twofold(theta), as_float64(right)
+            )
             left = right[..., basis, :] - self.gram.times(basis, free, step)
             theta[..., basis, :] = self.refined(left)
         return theta
@@ -96,8 +100,8 @@ class Basis(Factorization):
         """The shortest θ, in the user's units, that has the effect of this one."""
         if not (len(self.dependent) and self.relations.weights.any()):
             return theta
-        step = self._step_to_shortest(precise(theta), right)
-        change = Twofold(np.zeros(rounded(theta).shape, step.dtype))
+        step = self._step_to_shortest(as_twofold(theta), right)
+        change = Twofold(np.zeros(as_float64(theta).shape, step.dtype))
         change[..., self.dependent, :] = step
         change[..., self.independent, :] = -(Twofold(self.relations.weights) @ step)
         return theta + change
@@ -107,17 +111,17 @@ class Basis(Factorization):
         basis, free, (weights, residue, _) = self.independent, self.dependent, self.relations
         exponent = self.gram.scale.exponent[..., None]
         exponent = exponent - exponent[..., basis, :].max(axis=-2, keepdims=True)
-        residue = (np.abs(residue) + PRECISION * squared(weights).sum(axis=-2))[..., None]
+        residue = (np.abs(residue) + PRECISION * abs_square(weights).sum(axis=-2))[..., None]
         budget = _HARMLESS * np.abs(np.vecdot(right.mT, theta.high.mT))[..., None, :]
         start = theta.high[..., free, :]
         usable = np.ones(residue.shape, bool)
         while True:
-            effect = rounded(theta[..., basis, :] + (weights * usable.mT) @ theta[..., free, :])
+            effect = as_float64(theta[..., basis, :] + (weights * usable.mT) @ theta[..., free, :])
             # The shortest θ with that effect lies in the range of [I; Kᴴ].
             q, r = self.row_space(usable)
             along = np.linalg.solve(adjoint(r), ldexp(effect, -exponent[..., basis, :]))
             step = (ldexp(q[..., self.rank :, :] @ along, exponent[..., free, :]) - start) * usable
-            growth = squared(start + step) - squared(start)
+            growth = abs_square(start + step) - abs_square(start)
             harmful = (residue * growth > budget).any(axis=-1, keepdims=True)
             if not harmful.any():
                 return step
@@ -135,7 +139,7 @@ class Basis(Factorization):
     @cached_property
     def undetermined(self) -> Array:
         """Which columns take part in a dependency, (..., columns)."""
-        involved = np.ones(self.gram.scale.noise.shape, bool)
+        involved = np.ones(self.gram.scale.sum_rounding.shape, bool)
         involved[..., self.independent] = self.relations.weights.any(axis=-1)
         return involved
 
@@ -150,7 +154,7 @@ class Basis(Factorization):
         """Which columns of z break a relation, so that zᴴθ is undetermined."""
         inside = z[..., self.independent, :]
         weights = adjoint(self.relations.weights)
-        leverage = squared(adjoint(self.rough_whitener) @ inside).sum(axis=-2, keepdims=True)
+        leverage = abs_square(adjoint(self.rough_whitener) @ inside).sum(axis=-2, keepdims=True)
         slack = _DEVIATIONS * np.sqrt(self.relations.floor[..., None] * (1 + leverage))
         slack += _SLACK * np.abs(weights) @ np.abs(inside)
         return (np.abs(z[..., self.dependent, :] - weights @ inside) > slack).any(axis=-2)

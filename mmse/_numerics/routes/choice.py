@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import Array, adjoint, squared
+from ..arrays import Array, abs_square, adjoint
 from ..equations import NormalEquations
 from ..factorization import Factorization
 from ..gram import Gram
-from ..threads import cached_property, factoring
-from ..twofold import Matrix, Twofold, ldexp, rounded
+from ..threads import cached_property, limit_threads_for_factoring
+from ..twofold import Matrix, Twofold, as_float64, ldexp
 from .basis import Basis
 from .cholesky import Cholesky, is_plainly_regular
 from .lowrank import LowRankGram, Woodbury
@@ -24,11 +24,11 @@ def factorize(gram: Gram) -> Factorization:
     """A factorisation of a balanced matrix, which knows its rank."""
     if isinstance(gram, RowGram):
         return next(row_spaces(gram), None) or pivoted(gram)
-    if gram.scale.noise.ndim > 1:
+    if gram.scale.sum_rounding.ndim > 1:
         return factorize_stack(gram)
     if gram.most_rank < gram.size:
         return pivoted(gram)
-    with factoring(gram.size):
+    with limit_threads_for_factoring(gram.size):
         if isinstance(gram, LowRankGram) and is_plainly_regular(gram, gram.own.min()):
             return Woodbury(gram)
         if isinstance(gram, ToeplitzGram) and (recursion := Levinson(gram)).smallest:
@@ -38,23 +38,23 @@ def factorize(gram: Gram) -> Factorization:
         return pivoted(gram)
 
 
-class Regression(NormalEquations):
+class CachedEquations(NormalEquations):
     """Normal equations that keep their factorisation and their solution. ``joint`` is balanced."""
 
     @cached_property
-    def head(self) -> Gram:
+    def phi(self) -> Gram:
         """Φ."""
         return self.joint.select(self.x)
 
     @cached_property
-    def phi(self) -> Factorization:
+    def factorization(self) -> Factorization:
         """Φ, factored."""
-        return factorize(self.head)
+        return factorize(self.phi)
 
     @cached_property
     def theta(self) -> Matrix:
         """θ*."""
-        return self._from_rows[0] if self._from_rows else self.solve(self.phi)
+        return self._from_rows[0] if self._from_rows else self.solve(self.factorization)
 
     @cached_property
     def minimum(self) -> Matrix:
@@ -63,13 +63,13 @@ class Regression(NormalEquations):
 
     @cached_property
     def _from_rows(self) -> tuple[Matrix, Array] | None:
-        if not (isinstance(self.joint, RowGram) and isinstance(self.phi, RowSpace)):
+        if not (isinstance(self.joint, RowGram) and isinstance(self.factorization, RowSpace)):
             return None
-        return self.phi.fitted(self.joint, self.y) or self._in_row_space(0.0)
+        return self.factorization.fitted(self.joint, self.y) or self._in_row_space(0.0)
 
     def _in_row_space(self, ridge: float) -> tuple[Matrix, Array] | None:
-        assert isinstance(self.head, RowGram) and isinstance(self.joint, RowGram)
-        attempts = (space.fitted(self.joint, self.y) for space in row_spaces(self.head, ridge))
+        assert isinstance(self.phi, RowGram) and isinstance(self.joint, RowGram)
+        attempts = (space.fitted(self.joint, self.y) for space in row_spaces(self.phi, ridge))
         return next(filter(None, attempts), None)
 
     def shrunk_by_rows(self, ridge: float) -> tuple[Matrix, Matrix]:
@@ -80,7 +80,7 @@ class Regression(NormalEquations):
         # The shortest θ that has the effect e of a basis's weights has ‖θ‖ = ‖R⁻ᴴe‖.
         basis = self._stored_basis
         own, least = basis.independent, np.frexp(np.sqrt(ridge))[1]
-        exponent = self.head.scale.exponent[own]
+        exponent = self.phi.scale.exponent[own]
         gram = Gram(basis.basis_block, basis.gram.scale.take(own)).rescaled(
             np.maximum(exponent, least)
         )
@@ -89,14 +89,14 @@ class Regression(NormalEquations):
         )
         system = Gram(gram.matrix + Twofold(root) @ adjoint(root), gram.scale).balanced()
         change = (exponent - system.scale.exponent)[:, None]
-        theta = Twofold(np.zeros_like(rounded(self.p)))
+        theta = Twofold(np.zeros_like(as_float64(self.p)))
         if basis.rank:
             theta[own] = ldexp(factorize(system).solve(ldexp(self.p[own], change)), change)
         # From the rows' own errors J has no cancellation.
         factor = self.joint.factor
-        errors = rounded(adjoint(factor[self.y]) - adjoint(factor[self.x]) @ theta)
-        return basis.without_null_part(theta, rounded(self.p)), squared(errors).sum(axis=0)
+        errors = as_float64(adjoint(factor[self.y]) - adjoint(factor[self.x]) @ theta)
+        return basis.without_null_part(theta, as_float64(self.p)), abs_square(errors).sum(axis=0)
 
     @cached_property
     def _stored_basis(self) -> Basis:
-        return pivoted(self.head.as_stored())
+        return pivoted(self.phi.as_stored())

@@ -10,7 +10,7 @@ from ..arrays import Array, adjoint
 from ..factorization import Factorization
 from ..gram import ALL, Gram
 from ..threads import cached_property
-from ..twofold import rounded
+from ..twofold import as_float64
 
 # Cholesky often succeeds on a singular matrix. So the least eigenvalue must stand well clear of
 # float64's rounding, and by this margin of the data's.
@@ -34,7 +34,7 @@ class Cholesky(Factorization):
 
     def __init__(self, gram: Gram) -> None:
         super().__init__(gram)
-        matrix = rounded(gram.block(ALL, ALL))
+        matrix = as_float64(gram.block(ALL, ALL))
         potrf, pocon = get_lapack_funcs(("potrf", "pocon"), (matrix,))
         self._factor, failed = potrf(adjoint(matrix))  # the same matrix, in LAPACK's order
         self.smallest = 0.0 if failed else pocon(self._factor, 1.0)[0]  # 1/‖A⁻¹‖₁

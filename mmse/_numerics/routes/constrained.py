@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import Array, adjoint, squared
+from ..arrays import Array, abs_square, adjoint
 from ..factorization import Factorization
 from ..gram import Gram
 from ..scale import Scale
 from ..threads import cached_property
-from ..twofold import PRECISION, Matrix, Twofold, ldexp, precise, rounded
+from ..twofold import PRECISION, Matrix, Twofold, as_float64, as_twofold, ldexp
 from .choice import factorize
 
 # A weight with less than this share of its variance left is one that the constraints fix.
@@ -29,16 +29,16 @@ class Constrained:
         a, self._steps = _echelon(ldexp(a, self._given_units))
         self._row_units = _row_units(a)
         a = self._rows = ldexp(a, self._row_units)
-        noise = gram.scale.noise + PRECISION * squared(a.high).sum(axis=-2)
-        system = gram.plus_rows(a, gram.scale._replace(noise=noise)).balanced()
+        sum_rounding = gram.scale.sum_rounding + PRECISION * abs_square(a.high).sum(axis=-2)
+        system = gram.plus_rows(a, gram.scale._replace(sum_rounding=sum_rounding)).balanced()
         self._change = (gram.scale.exponent - system.scale.exponent)[..., None]
         self.a = ldexp(a, self._change.mT)
-        self.phi: Factorization = factorize(system)
+        self.factorization: Factorization = factorize(system)
 
     @property
     def rank(self) -> int:
         """The number of directions that are left for the data to determine."""
-        return self.phi.rank - self.a.high.shape[-2]
+        return self.factorization.rank - self.a.high.shape[-2]
 
     def solve(self, p: Matrix, b: Twofold) -> Twofold:
         """θ = θ₀ + Φ⁻¹Aᴴμ, where θ₀ is the free minimum and the multipliers μ make A θ = b."""
@@ -46,14 +46,16 @@ class Constrained:
         for row, factors in enumerate(self._steps):
             b[..., row + 1 :, :] -= factors * b[..., row, None, :]
         b = ldexp(b, self._row_units)
-        free = self.phi.solve(ldexp(p, self._change) + adjoint(self.a) @ b)
-        pushes = self.phi.solve(adjoint(self.a))
+        free = self.factorization.solve(ldexp(p, self._change) + adjoint(self.a) @ b)
+        pushes = self.factorization.solve(adjoint(self.a))
         response = self.a @ pushes
-        noise = PRECISION * response.high.diagonal(0, -2, -1).real
-        inner = Gram(response, Scale(np.zeros(noise.shape, np.int32), noise, 0 * noise)).balanced()
+        sum_rounding = PRECISION * response.high.diagonal(0, -2, -1).real
+        inner = Gram(
+            response, Scale(np.zeros(sum_rounding.shape, np.int32), sum_rounding, 0 * sum_rounding)
+        ).balanced()
         units = -inner.scale.exponent[..., None]
         multipliers = ldexp(factorize(inner).solve(ldexp(b - self.a @ free, units)), units)
-        return self._substituted(ldexp(free + precise(pushes) @ multipliers, self._change), b)
+        return self._substituted(ldexp(free + as_twofold(pushes) @ multipliers, self._change), b)
 
     def _substituted(self, theta: Twofold, b: Twofold) -> Twofold:
         """θ with each row's pivot found from the others, for it may be too small for J to see."""
@@ -67,14 +69,14 @@ class Constrained:
 
     @cached_property
     def whitener(self) -> Array:
-        """That of `phi`, within the directions that keep the constraints."""
-        whitener = self.phi.whitener
-        across = np.linalg.qr(adjoint(rounded(self.a @ whitener)), mode="complete")[0]
-        within = whitener @ across[..., self.phi.rank - self.rank :]
+        """That of `factorization`, within the directions that keep the constraints."""
+        whitener = self.factorization.whitener
+        across = np.linalg.qr(adjoint(as_float64(self.a @ whitener)), mode="complete")[0]
+        within = whitener @ across[..., self.factorization.rank - self.rank :]
         # A pivot in far smaller units has all its variance from the others, below their rounding.
         zeros = Twofold(np.zeros((len(self.a.high), within.shape[1])))
         exact = self._substituted(Twofold(ldexp(within, self._change)), zeros)
-        is_faint = squared(within).sum(axis=-1) <= FIXED * squared(whitener).sum(axis=-1)
+        is_faint = abs_square(within).sum(axis=-1) <= FIXED * abs_square(whitener).sum(axis=-1)
         within = ldexp(exact.high, -self._change)
         faint = np.flatnonzero(is_faint)
         within[faint[self._are_fixed(faint)]] = 0
@@ -86,7 +88,7 @@ class Constrained:
         span = np.linalg.qr(adjoint(self._given / np.where(sizes, sizes, 1)))[0]
         left = -span @ adjoint(span[columns])
         left[columns, np.arange(len(columns))] += 1
-        return squared(left).sum(axis=0) <= FIXED
+        return abs_square(left).sum(axis=0) <= FIXED
 
 
 def _row_units(a: Twofold) -> Array:

@@ -9,7 +9,7 @@ from ..arrays import Array, adjoint
 from ..factorization import Factorization
 from ..gram import ALL, Gram
 from ..threads import cached_property
-from ..twofold import Matrix, ldexp, rounded
+from ..twofold import Matrix, as_float64, ldexp
 
 # A column in a larger or smaller unit than 2 to this power has a square beyond float64's range.
 _MAX_EXPONENT = 508
@@ -19,7 +19,7 @@ _DROWNED = 1e-5
 
 def is_representable(gram: Gram) -> bool:
     """Whether the matrix, in the user's units, lies within float64's range."""
-    is_live = gram.power() > gram.scale.blur
+    is_live = gram.power() > gram.scale.zero_threshold
     return bool((np.abs(gram.scale.exponent[is_live]) <= _MAX_EXPONENT).all())
 
 
@@ -72,7 +72,7 @@ class Eigen(Factorization):
     def solve(self, right: Matrix) -> Matrix:
         """θ = Σ v vᴴ right / (λ + ridge)."""
         units = self.gram.scale.exponent[..., None]
-        along = adjoint(self._vectors) @ ldexp(rounded(right), units)
+        along = adjoint(self._vectors) @ ldexp(as_float64(right), units)
         return ldexp(self._vectors @ (along / self._values), units)
 
 

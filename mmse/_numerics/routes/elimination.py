@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, squared
+from ..arrays import Array, abs_square
 from ..packed import column_spans, combine
 from ..threads import cached_property
-from ..twofold import Twofold, rounded
+from ..twofold import Twofold, as_float64
 
 
 class Elimination:
@@ -34,15 +34,15 @@ class Elimination:
     def __init__(
         self, packed: Any, count: int, floor: Callable[[Array], Array] | None = None
     ) -> None:
-        high = rounded(packed)
+        high = as_float64(packed)
         spans, members = column_spans(len(high)), high.shape[1]
         # table[j, j:] is column j of L D.
         table: Any = np.empty((len(spans), len(spans), members), high.dtype)
         reciprocals: Any = np.empty((count, members))
         if isinstance(packed, Twofold):
             table, reciprocals = (Twofold(a, np.empty_like(a)) for a in (table, reciprocals))
-        self._table = rounded(table)
-        self.reciprocals = rounded(reciprocals)
+        self._table = as_float64(table)
+        self.reciprocals = as_float64(reciprocals)
         self.count = count
         one: Any = Twofold(1.0) if isinstance(packed, Twofold) else 1.0
         if floor:
@@ -59,7 +59,7 @@ class Elimination:
                 table[j, j:] = packed[span]
             if j < count:
                 pivot = table[j, j].real
-                is_new = rounded(pivot) > (floor(self._weigh(self.weights, j)) if floor else 0)
+                is_new = as_float64(pivot) > (floor(self._weigh(self.weights, j)) if floor else 0)
                 reciprocals[j] = one / pivot
                 if not is_new.all():
                     reciprocals[j, ~is_new] = 0.0
@@ -98,7 +98,7 @@ class Elimination:
         """The diagonal of Φ⁻¹ = L⁻ᴴ D⁻¹ L⁻¹, (count, members)."""
         diagonal = self.reciprocals.copy()
         for j in range(1, self.count):
-            diagonal[:j] += squared(self.weights[j, :j]) * self.reciprocals[j]
+            diagonal[:j] += abs_square(self.weights[j, :j]) * self.reciprocals[j]
         return diagonal
 
     def whitener(self) -> Array:

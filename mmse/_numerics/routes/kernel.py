@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arrays import Array, adjoint, squared
+from ..arrays import Array, abs_square, adjoint
 from ..threads import cached_property, sum_blocks
-from ..twofold import Matrix, Twofold, joined, sliced_gram, slices
+from ..twofold import Matrix, Twofold, concatenate, sliced_gram, split_into_slices
 
 if TYPE_CHECKING:
     from .rows import Rows
@@ -29,9 +29,9 @@ class Kernel:
         # The unit combination of rows that centring makes zero.
         self.idle = self._root if mean is None else np.append(self._root, 0)
         # Each column's power as it is multiplied, which sets the size of its rounding.
-        self.raw_power = source.variance + squared(source.offset)
+        self.raw_power = source.variance + abs_square(source.offset)
         if mean is not None:
-            self.raw_power += squared(mean)
+            self.raw_power += abs_square(mean)
 
     def _over_blocks(self, work: Callable[[Array, slice], Any], values: int) -> Any:
         rows, size = self._values.shape
@@ -83,7 +83,9 @@ class PreciseKernel:
     def products(self) -> tuple[Twofold, Array]:
         """The products of rows with each other, and the size at which each one's were rounded."""
         products = self._over_blocks(
-            lambda block, _: sliced_gram(slices(block, axis=-1), lambda a, b: a @ adjoint(b))
+            lambda block, _: sliced_gram(
+                split_into_slices(block, axis=-1), lambda a, b: a @ adjoint(b)
+            )
         )
         # A row that equals the mean has no size of its own.
         size = products.high.diagonal().real
@@ -95,4 +97,4 @@ class PreciseKernel:
 
     def combined(self, alpha: Matrix) -> Twofold:
         """Combinations of the conjugates of Z's rows, (features, columns of alpha)."""
-        return adjoint(joined(self._over_blocks(lambda block, _: [adjoint(alpha) @ block])))
+        return adjoint(concatenate(self._over_blocks(lambda block, _: [adjoint(alpha) @ block])))

@@ -14,7 +14,7 @@ from ..gram import ALL, Gram
 from ..limits import check_size
 from ..scale import Scale
 from ..threads import cached_property
-from ..twofold import Matrix, Twofold, column_dots, joined, ldexp, precise, rounded
+from ..twofold import Matrix, Twofold, as_float64, as_twofold, column_dots, concatenate, ldexp
 from .cholesky import Cholesky
 
 # The list leans, by at most this many bits, to columns in large units, as the minimum norm does.
@@ -36,7 +36,7 @@ class Factored(Gram):
     def block(self, rows: Index, columns: Index) -> Matrix:
         """A block of the matrix."""
         left, right = self.factor[rows], self.factor[columns]
-        size = min(len(self.scale.noise[index]) for index in (rows, columns))
+        size = min(len(self.scale.sum_rounding[index]) for index in (rows, columns))
         check_size(size, "this needs all of Φ, and X has", "Use it on fewer features.")
         return left @ adjoint(right)
 
@@ -48,7 +48,7 @@ class Factored(Gram):
         """Those of ``rest`` that add most to the basis: no more than the rank leaves room for."""
         if self.most_rank == self.size:
             return ALL
-        left = precise(self.factor[rest])
+        left = as_twofold(self.factor[rest])
         if len(basis):
             left = left - weights.mT.conj() @ self.factor[basis]
         lean = self.scale.lean(rest, _LEAN)
@@ -77,13 +77,13 @@ class LowRankGram(Factored):
 
     def times(self, rows: Index, columns: Index, right: Matrix) -> Matrix:
         """A block of the matrix, times ``right``."""
-        own = Twofold(np.zeros((self.size, rounded(right).shape[-1]), rounded(right).dtype))
+        own = Twofold(np.zeros((self.size, as_float64(right).shape[-1]), as_float64(right).dtype))
         own[columns] = Twofold(self.own[columns, None]) * right
         return super().times(rows, columns, right) + own[rows]
 
     def plus_rows(self, rows: Twofold, scale: Scale) -> Gram:
         """A + rowsᴴ rows, for which they join Z."""
-        return LowRankGram(joined([self.factor, adjoint(rows)]), self.own, scale)
+        return LowRankGram(concatenate([self.factor, adjoint(rows)]), self.own, scale)
 
     def diagonal(self) -> Matrix:
         """The diagonal, which is real."""

@@ -10,10 +10,10 @@ from __future__ import annotations
 import numpy as np
 from scipy.linalg import get_lapack_funcs
 
-from ..arrays import Array, squared
+from ..arrays import Array, abs_square
 from ..equations import NormalEquations
 from ..gram import Gram
-from ..twofold import Matrix, rounded
+from ..twofold import Matrix, as_float64
 from .basis import Basis, Relations
 
 # Up to this condition float64 leaves four digits, enough for refinement to converge quickly.
@@ -24,17 +24,17 @@ _LEAN = 8
 
 def pivoted(gram: Gram) -> Basis:
     """A basis of one balanced matrix's columns."""
-    blur, nothing = gram.scale.blur, np.arange(0)
-    rest = np.flatnonzero(gram.power() > blur)
-    dtype = rounded(gram.block(nothing, nothing)).dtype
+    zero_threshold, nothing = gram.scale.zero_threshold, np.arange(0)
+    rest = np.flatnonzero(gram.power() > zero_threshold)
+    dtype = as_float64(gram.block(nothing, nothing)).dtype
     basis = Basis(gram, nothing, np.empty((0, 0), dtype))
     # Row i of `weights` belongs to the basis's i-th column. A constant needs no weights.
     weights = np.zeros((min(len(rest), gram.most_rank), gram.size), dtype)
     residue = np.zeros(gram.size)
-    floor = blur.copy()
+    floor = zero_threshold.copy()
     fitted: Matrix = weights[:0, rest]
     while len(rest):
-        tried = gram.shortlist(rest, basis.independent, rounded(fitted))
+        tried = gram.shortlist(rest, basis.independent, as_float64(fitted))
         basis = _extended(basis, rest[tried], fitted[:, tried], floor[rest[tried]])
         if not len(rest := rest[~np.isin(rest, basis.independent)]):
             break
@@ -51,13 +51,13 @@ def pivoted(gram: Gram) -> Basis:
 
 def _extended(basis: Basis, rest: Array, fitted: Matrix, floor: Array) -> Basis:
     """The basis with what float64 can vouch for among ``rest``, whose weights are ``fitted``."""
-    gram, known, weights = basis.gram, basis.rank, rounded(fitted)
+    gram, known, weights = basis.gram, basis.rank, as_float64(fitted)
     if known:
-        remainder = rounded(
+        remainder = as_float64(
             NormalEquations(gram, basis.independent, rest).remainder(fitted, rest, fitted)
         )
     else:
-        remainder = rounded(gram.block(rest, rest))
+        remainder = as_float64(gram.block(rest, rest))
     power = remainder.diagonal().real
     lean = gram.scale.lean(rest, _LEAN)
     pstrf, trtri = get_lapack_funcs(("pstrf", "trtri"), (remainder,))
@@ -68,8 +68,10 @@ def _extended(basis: Basis, rest: Array, fitted: Matrix, floor: Array) -> Basis:
     # Each column of `new` combines the original columns into one of unit power.
     members = np.concatenate([basis.independent, rest[pivots]])
     new = np.concatenate([-weights[:, pivots] @ inverse, inverse])
-    is_lost_to_float64 = (power[pivots] @ squared(inverse)).cumsum() > _CONDITION
-    is_rounding = np.maximum(gram.scale.floor(members, new), floor[pivots] @ squared(inverse)) >= 1
+    is_lost_to_float64 = (power[pivots] @ abs_square(inverse)).cumsum() > _CONDITION
+    is_rounding = (
+        np.maximum(gram.scale.floor(members, new), floor[pivots] @ abs_square(inverse)) >= 1
+    )
     first_doubt = min([count, *np.flatnonzero(is_lost_to_float64 | is_rounding)])
     count = max(first_doubt, 1)  # each of `rest` has been found to be new on its own
 

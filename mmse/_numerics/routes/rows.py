@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..arrays import Array, Index, squared
+from ..arrays import Array, Index, abs_square
 from ..gram import ALL, Gram
 from ..scale import MODEST, PASS_PRECISION, Scale
 from ..threads import cached_property, sum_blocks
@@ -15,13 +15,13 @@ from ..twofold import (
     PRECISION,
     Matrix,
     Twofold,
+    as_float64,
+    as_twofold,
     column_dots,
+    concatenate,
     exact_sum,
-    joined,
     ldexp,
-    precise,
-    rounded,
-    total,
+    sum_precisely,
 )
 from .kernel import LIGHT, Kernel, PreciseKernel
 from .lowrank import Factored, LowRankGram
@@ -72,15 +72,15 @@ class Rows:
                 block[:, : source[:, span].shape[1]] = source[:, span]
             scaled = ldexp(block, -exponent[span]) if is_scaled else block
             offset[span] = mean = shares @ scaled
-            variance[span] = _mean_square(scaled, shares) - squared(mean)
-            far = span.start + np.flatnonzero(MODEST**2 * variance[span] <= squared(mean))
+            variance[span] = _mean_square(scaled, shares) - abs_square(mean)
+            far = span.start + np.flatnonzero(MODEST**2 * variance[span] <= abs_square(mean))
             if len(far):  # these are measured from one of their own values, where that is exact
                 part, shift = values[:, far], values[weights.argmax(), far]
                 origin[far] = shift = shift * ~exact_sum(part, -shift).low.any(axis=0)
                 values[:, far] = part = part - shift
                 part = ldexp(part if low is None else part + low[:, far], -exponent[far])
                 offset[far] = shares @ part
-                variance[far] = shares @ squared(part - offset[far])
+                variance[far] = shares @ abs_square(part - offset[far])
             return 0
 
         columns = max(_BLOCK // len(values), _LEAST_COLUMNS)
@@ -151,7 +151,7 @@ def shares_of(weights: Array) -> Twofold:
         share = Twofold(1.0) / float(len(weights))
         return Twofold(np.full(len(weights), share.high), np.full(len(weights), share.low))
     scaled = np.ldexp(weights, -np.frexp(weights.max())[1])
-    return Twofold(scaled) / total(scaled)
+    return Twofold(scaled) / sum_precisely(scaled)
 
 
 class RowGram(Factored):
@@ -177,7 +177,7 @@ class RowGram(Factored):
         z = ldexp(self.source.centered[0], change[:, None])
         if self.mean is None:
             return z
-        return joined([z, self.sharpened(ldexp(self.mean, change))[:, None]])
+        return concatenate([z, self.sharpened(ldexp(self.mean, change))[:, None]])
 
     def sharpened(self, mean: Twofold) -> Twofold:
         """A mean of these rows, about any point, with the digits that float64 left out."""
@@ -187,8 +187,10 @@ class RowGram(Factored):
         """The covariance of these rows, which have this share of the weight, and the other's."""
         source = self.source.above(other.source)
         ours, theirs = (gram.scale.rescaled(source.exponent) for gram in (self, other))
-        grain = share * ours.grain + (1 - share) * theirs.grain
-        return RowGram(source, Scale(source.exponent, PASS_PRECISION * source.variance, grain))
+        input_rounding = share * ours.input_rounding + (1 - share) * theirs.input_rounding
+        return RowGram(
+            source, Scale(source.exponent, PASS_PRECISION * source.variance, input_rounding)
+        )
 
     @cached_property
     def kernel(self) -> Kernel:
@@ -215,7 +217,7 @@ class RowGram(Factored):
     @cached_property
     def _power(self) -> Array:
         variance = self.source.variance
-        power = variance if self.mean is None else variance + squared(self.mean.high)
+        power = variance if self.mean is None else variance + abs_square(self.mean.high)
         return np.ldexp(power, 2 * (self.source.exponent - self.scale.exponent))
 
     def select(self, index: Index) -> RowGram:
@@ -250,12 +252,14 @@ class RowGram(Factored):
         """A + v vᴴ, for which v joins the rows."""
         if factor is not None or self.mean is not None:
             return super().plus_outer(v, factor)
-        scale = self.scale._replace(noise=self.scale.noise + PRECISION * squared(rounded(v)))
-        return RowGram(self.source.rescaled(scale.exponent), scale, precise(v))
+        scale = self.scale._replace(
+            noise=self.scale.sum_rounding + PRECISION * abs_square(as_float64(v))
+        )
+        return RowGram(self.source.rescaled(scale.exponent), scale, as_twofold(v))
 
     def plus_diagonal(self, added: Array, scale: Scale) -> Gram:
         """A + diag(added), still as a factor."""
-        return LowRankGram(precise(self.factor), added, scale)
+        return LowRankGram(as_twofold(self.factor), added, scale)
 
     def plus_rows(self, rows: Twofold, scale: Scale) -> Gram:
         """A + rowsᴴ rows, still as a factor."""

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from scipy.linalg import null_space
 
-from ..arrays import Array, Index, adjoint, squared
+from ..arrays import Array, Index, abs_square, adjoint
 from ..factorization import Factorization
 from ..gram import Gram
 from ..limits import check_size
 from ..scale import Scale
-from ..threads import cached_property, factoring
-from ..twofold import PRECISION, Matrix, Twofold, ldexp, outer, rounded
+from ..threads import cached_property, limit_threads_for_factoring
+from ..twofold import PRECISION, Matrix, Twofold, as_float64, ldexp, outer
 from .cholesky import MARGIN, Cholesky, is_plainly_regular
 from .pivoted import pivoted
 from .rows import RowGram
@@ -68,10 +68,12 @@ class RowSpace(Factorization):
         self._scale = (1 / np.sqrt(size + ridge))[:, None]
         system *= self._scale
         system *= self._scale.T
-        with factoring(len(size)):
+        with limit_threads_for_factoring(len(size)):
             self._system, self._least = _factored(system)
-        blur = 0 if ridge else np.ldexp(gram.scale.blur, 2 * gram.scale.exponent).sum()
-        rounding = blur * self._scale.max() ** 2
+        zero_threshold = (
+            0 if ridge else np.ldexp(gram.scale.zero_threshold, 2 * gram.scale.exponent).sum()
+        )
+        rounding = zero_threshold * self._scale.max() ** 2
         self.is_sound = self._least > max(_REFINABLE / self._gain, MARGIN * rounding)
 
     def _solved(self, right: Matrix) -> Matrix:
@@ -88,10 +90,12 @@ class RowSpace(Factorization):
             alpha = alpha + step
             coef = coef + kernel.combined(step)
         power = self.gram.unscaled_power(slice(None))
-        length = squared(rounded(alpha)).sum(axis=0)
+        length = abs_square(as_float64(alpha)).sum(axis=0)
         shares = power / (power.sum() or 1.0)
         rounding = length * (shares @ kernel.raw_power)
-        if (rounding > (_CANCELLATION * self._gain) ** 2 * (shares @ squared(rounded(coef)))).any():
+        if (
+            rounding > (_CANCELLATION * self._gain) ** 2 * (shares @ abs_square(as_float64(coef)))
+        ).any():
             return None
         theta = ldexp(coef.conj(), self.gram.scale.exponent[:, None])
         return theta, ridge * length * ridge  # the errors are ridge · α
@@ -111,13 +115,13 @@ class RowSpace(Factorization):
 
     def root(self) -> Array:
         """F with Fᴴ F = A in the user's units: the rows, less their idle combination."""
-        return rounded(self._kernel.combined(null_space(self._kernel.idle[None]))).T
+        return as_float64(self._kernel.combined(null_space(self._kernel.idle[None]))).T
 
     @cached_property
     def undetermined(self) -> Array:
         """All but the columns that are themselves in the span of the rows."""
-        whitened = rounded(self._kernel.combined(self._system.whitener * self._scale))
-        is_open = squared(whitened).sum(axis=1) < 1 - _WHOLE
+        whitened = as_float64(self._kernel.combined(self._system.whitener * self._scale))
+        is_open = abs_square(whitened).sum(axis=1) < 1 - _WHOLE
         # A column in far larger units is nearly in that span, whether or not it is so truly.
         if len(doubtful := np.flatnonzero(~is_open)):
             axes = np.zeros((self.gram.size, len(doubtful)))
@@ -135,18 +139,18 @@ class RowSpace(Factorization):
         """Which columns of z the rows do not span."""
         units, kernel = self.gram.scale.exponent[:, None], self._kernel
         given = ldexp(z, units).conj()
-        left = given - rounded(kernel.combined(self._solved(kernel.rows_times(given))))
+        left = given - as_float64(kernel.combined(self._solved(kernel.rows_times(given))))
         # This is judged in balanced units, where a row of the data has a power of about 1 a column.
-        size = squared(z).sum(axis=0) + self.gram.size
-        return squared(ldexp(left, -units)).sum(axis=0) > _WHOLE**2 * size
+        size = abs_square(z).sum(axis=0) + self.gram.size
+        return abs_square(ldexp(left, -units)).sum(axis=0) > _WHOLE**2 * size
 
 
 def _factored(system: Matrix) -> tuple[Factorization, float]:
     """A factorisation of the rows' own system, and about its least eigenvalue."""
-    size = len(rounded(system))
+    size = len(as_float64(system))
     gram = Gram(system, Scale(np.zeros(size, np.int32), np.full(size, PRECISION), np.zeros(size)))
     attempt = Cholesky(gram)
     if not gram.is_precise or is_plainly_regular(gram, attempt.smallest):
         return attempt, float(attempt.smallest)
     basis = pivoted(gram)
-    return basis, 1 / squared(basis.rough_whitener).sum() if basis.rank == size else 0.0
+    return basis, 1 / abs_square(basis.rough_whitener).sum() if basis.rank == size else 0.0

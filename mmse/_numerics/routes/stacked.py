@@ -11,7 +11,7 @@ from ..arrays import Array
 from ..factorization import Factorization
 from ..gram import ALL, Gram
 from ..packed import pack
-from ..twofold import rounded
+from ..twofold import as_float64
 from .basis import Basis
 from .cholesky import is_plainly_regular
 from .elimination import Elimination
@@ -29,36 +29,36 @@ _LEAST_EIGENVALUE = 1e-21, 1e-10
 _LEAN = 8
 
 
-class Uneven(Exception):
+class UnlikeMembers(Exception):
     """The members differ in kind. Those of kind −1 are each like no other."""
 
     def __init__(self, kinds: Array) -> None:
         self.kinds = kinds
 
 
-def evenly(work: Callable[[Any], T], members: Array) -> Iterator[tuple[Any, T]]:
+def split_by_rank(work: Callable[[Any], T], members: Array) -> Iterator[tuple[Any, T]]:
     """Do ``work`` on the members, split until each part is even. A part may be one integer."""
     if len(members) < _FEWEST:
         yield from ((member, work(member)) for member in members.tolist())
         return
     try:
         result = work(members)
-    except Uneven as uneven:
+    except UnlikeMembers as uneven:
         kinds = uneven.kinds
     else:
         yield members, result
         return
     order = np.argsort(kinds, kind="stable")
     for part in np.split(order, np.flatnonzero(np.diff(kinds[order]) | (kinds[order[1:]] < 0)) + 1):
-        yield from evenly(work, members[part])
+        yield from split_by_rank(work, members[part])
 
 
 @np.errstate(all="ignore")
 def factorize_stack(gram: Gram) -> Factorization:
-    """A factorisation of balanced matrices, (members, size, size). It may raise `Uneven`."""
+    """A factorisation of balanced matrices, (members, size, size). It may raise `UnlikeMembers`."""
     if gram.size > WIDEST:
-        raise Uneven(np.full(len(gram.scale.noise), -1))
-    rough = Elimination(pack(rounded(gram.block(ALL, ALL))), gram.size)
+        raise UnlikeMembers(np.full(len(gram.scale.sum_rounding), -1))
+    rough = Elimination(pack(as_float64(gram.block(ALL, ALL))), gram.size)
     smallest = np.where(rough.reciprocals.all(axis=0), 1 / rough.inverse_diagonal().sum(axis=0), 0)
     if not is_plainly_regular(gram, smallest):
         return _basis(gram)
@@ -70,7 +70,7 @@ def factorize_stack(gram: Gram) -> Factorization:
 
 def _basis(gram: Gram) -> Basis:
     """The columns that stand out from their rounding, by an elimination in A's own precision."""
-    is_live = gram.power() > gram.scale.blur
+    is_live = gram.power() > gram.scale.zero_threshold
     order = np.argsort(-np.median(gram.scale.exponent, axis=0), kind="stable")
     floors = []
 
@@ -91,6 +91,6 @@ def _basis(gram: Gram) -> Basis:
 
     kinds = np.where(is_doubtful, -1, 2 ** np.arange(gram.size) @ is_new)
     if is_doubtful.any() or np.ptp(kinds):
-        raise Uneven(kinds)
+        raise UnlikeMembers(kinds)
     chosen = np.flatnonzero(is_new[:, 0])
     return Basis(gram, order[chosen], found.whitener()[:, chosen[:, None], chosen])

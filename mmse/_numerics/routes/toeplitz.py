@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 from scipy.linalg import LinAlgError, solve_toeplitz, toeplitz
 
-from ..arrays import Array, Index, squared
+from ..arrays import Array, Index, abs_square
 from ..factorization import Factorization
 from ..fourier import fast_length, transforms
-from ..gram import ALL, Gram, entry_noise
+from ..gram import ALL, Gram, estimate_entry_rounding
 from ..limits import check_size
 from ..scale import Scale
 from ..threads import cached_property
-from ..twofold import Matrix, ldexp, rounded
+from ..twofold import Matrix, as_float64, ldexp
 from .cholesky import Cholesky
 
 # Past this size NumPy's vector instructions repay a Python loop, against SciPy's compiled one.
@@ -59,7 +59,7 @@ class ToeplitzGram(Gram):
         """From the first row of Φ and the column [p, σ²], in the units 2^exponent of x and d."""
         power = np.append(np.full(len(row), row[0].real), border[-1].real)
         units = np.repeat(exponent, [len(row), 1]).astype(np.int32)
-        return cls(row, border, Scale(units, entry_noise(power), 0 * power))
+        return cls(row, border, Scale(units, estimate_entry_rounding(power), 0 * power))
 
     @cached_property
     def matrix(self) -> Array:  # type: ignore[override]
@@ -84,7 +84,7 @@ class ToeplitzGram(Gram):
     def times(self, rows: Index, columns: Index, right: Matrix) -> Matrix:
         """A block of the matrix, times ``right``: by FFT, if the block is Φ."""
         if self._is_phi(rows) and self._is_phi(columns):
-            half, right = self._lower_half, rounded(right)
+            half, right = self._lower_half, as_float64(right)
             return half.times(right) + half.times(right, adjoint=True)
         return super().times(rows, columns, right)
 
@@ -147,16 +147,16 @@ class Levinson(Factorization):
         self._factors = Triangular(self._columns)
         # ‖Φ⁻¹‖ ≤ ‖L‖², which is at most the peak of its column's spectrum.
         forward, _ = transforms(row.dtype.kind == "f")
-        peak = squared(forward(self._columns[0], fast_length(4 * len(row)))).max()
+        peak = abs_square(forward(self._columns[0], fast_length(4 * len(row)))).max()
         return 1 / peak if self.inverse_diagonal().min() > 0 else 0.0
 
     def inverse_diagonal(self) -> Array:
         """(Φ⁻¹)ᵢᵢ."""
-        return np.cumsum(squared(self._columns[0]) - squared(self._columns[1]))
+        return np.cumsum(abs_square(self._columns[0]) - abs_square(self._columns[1]))
 
     def solve(self, right: Matrix) -> Matrix:
         """The θ with Φ θ = right. The formula cancels as Φ nears singularity, so it is refined."""
-        right = rounded(right)
+        right = as_float64(right)
         theta = self._rough_solve(right)
         for _ in range(_MOST_STEPS):
             residual = right - self._system.times(ALL, ALL, theta)

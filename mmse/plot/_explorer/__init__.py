@@ -16,14 +16,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..._data.checks import nonnegative
+from ..._data.checks import check_nonnegative
 from ..._model.solution import Solution
-from ..._model.solver import solved
-from ..._model.source import single_target
+from ..._model.solver import solve_quietly
+from ..._model.target import select_target
 from ..._moments.moments import Moments
-from ..._numerics.arrays import frozen
-from ..._support.files import PathLike, replacing
-from ..._support.text import number, printable
+from ..._numerics.arrays import freeze
+from ..._support.files import PathLike, write_atomically
+from ..._support.text import escape_controls, format_number
 from ...adaptive import Descent, steepest_descent
 from ...geometry import Section
 from .._marks import restraint, restrictions
@@ -87,7 +87,7 @@ class Explorer:
         *,
         target: str | int | None = None,
     ) -> None:
-        self._own = None if source is None else single_target(source, target)
+        self._own = None if source is None else select_target(source, target)
         self._pair, self._others = pair, others
         fit = getattr(source, "solution", source)
         self._components = getattr(fit, "components", None)
@@ -106,7 +106,7 @@ class Explorer:
     def solution(self) -> Solution:
         """The solution that the page opens with, at its ridge."""
         ridge = self.sliders["ridge"].val
-        return solved(self._moments(), ridge, self._components, **self._restrictions)
+        return solve_quietly(self._moments(), ridge, self._components, **self._restrictions)
 
     @property
     def descent(self) -> Descent:
@@ -118,7 +118,7 @@ class Explorer:
         miss = np.subtract(self._start() or 0, plane.center) @ plane.eigenvectors
         run = steepest_descent(upright, self.sliders["step"].val, 30, miss, strict=False)
         path = plane.theta(plane.center + run.path @ plane.eigenvectors.T)
-        return replace(run, path=frozen(path))
+        return replace(run, path=freeze(path))
 
     def save(self, path: PathLike) -> None:
         """Write the page, atomically, to a file whose name ends in ``.html``.
@@ -129,7 +129,7 @@ class Explorer:
         """
         if Path(path).suffix.lower() not in (".html", ".htm"):
             raise ValueError(f"the explorer is saved as a web page; end the name {path} in .html")
-        with replacing(path) as scratch:
+        with write_atomically(path) as scratch:
             scratch.write_text(self._page(), encoding="utf-8")
 
     def show(self) -> None:
@@ -159,7 +159,7 @@ class Explorer:
         correlation = self.sliders["correlation"].val
         if not abs(correlation) <= 1:
             raise ValueError(f"correlation is {correlation:g}; give a value from -1 to 1")
-        noise = nonnegative(self.sliders["noise"].val, "noise")
+        noise = check_nonnegative(self.sliders["noise"].val, "noise")
         phi = np.array([[1, correlation], [correlation, 1]])
         truth = np.array([2, 1])
         return Moments(phi, phi @ truth, truth @ phi @ truth + noise)
@@ -174,7 +174,7 @@ class Explorer:
         """What ``opening`` in presets.js reads. The bowl is solved here, to full accuracy."""
         fit = self.solution
         m, plane = fit.moments, self._plane()
-        notes = [f"The cost of estimating {printable(m.targets[0])}", plane.note]
+        notes = [f"The cost of estimating {escape_controls(m.targets[0])}", plane.note]
         if m.is_centered:
             notes.append("means removed")
         # The page's ridge acts on the plane, so it is the fit's only if the plane is all there is.
@@ -183,12 +183,12 @@ class Explorer:
             point = plane.project(fit.theta)
             point[np.abs(point) < _ROUNDING * np.abs(plane.center)] = 0
             ridge, marked = 0.0, point.tolist()
-            place = ", ".join(number(weight, 4) for weight in marked)
-            cost = f", and has J = {number(fit.mse, 4)}" if m.has_sigma2 else ""
+            place = ", ".join(format_number(weight, 4) for weight in marked)
+            cost = f", and has J = {format_number(fit.mse, 4)}" if m.has_sigma2 else ""
             notes.append(f"{restraint(fit)} the fit is at ({place}){cost}")
         return {
             "own": self._own is not None,
-            "labels": [printable(label) for label in plane.labels],
+            "labels": [escape_controls(label) for label in plane.labels],
             "note": "; ".join(filter(None, notes)) + ".",
             "best": plane.center.tolist(),
             "minimum": plane.minimum if m.has_sigma2 else None,
@@ -197,7 +197,7 @@ class Explorer:
             "marked": marked,
             "theta": self._start(),
             "ridge": ridge,
-            "step": nonnegative(self.sliders["step"].val, "step"),
+            "step": check_nonnegative(self.sliders["step"].val, "step"),
         }
 
     def _page(self) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Protocol, TypeAlias
 
-from .._data.checks import listing
+from .._data.checks import format_names
 from .._moments.moments import Moments
 from .solution import Solution
 
@@ -20,7 +20,7 @@ class Design(Protocol):
 Source: TypeAlias = Moments | Solution | Design
 
 
-def single_target(source: object, target: str | int | None = None) -> Moments:
+def select_target(source: object, target: str | int | None = None) -> Moments:
     """The moments for one target of a `Moments`, a `Solution` or a filter."""
     source = getattr(source, "solution", source)
     m = getattr(source, "moments", source)
@@ -29,6 +29,6 @@ def single_target(source: object, target: str | int | None = None) -> Moments:
     m.check_single()
     if target is None and len(m.targets) > 1:
         raise ValueError(
-            f"there are several targets, {listing(m.targets)}; fit one, or choose it with target="
+            f"there are several targets, {format_names(m.targets)}; fit one, or choose it with target="
         )
     return m.target(0 if target is None else target)

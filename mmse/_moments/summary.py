@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.roster import Roster
-from .._numerics.arrays import Array, Index, adjoint, squared
+from .._data.layout import StackLayout
+from .._numerics.arrays import Array, Index, abs_square, adjoint
 from .._numerics.gram import ALL, Gram
 from .._numerics.limits import MAX_COLUMNS
-from .._numerics.routes.choice import Regression
+from .._numerics.routes.choice import CachedEquations
 from .._numerics.routes.rows import RowGram
 from .._numerics.scale import LEAST_EXPONENT, Scale
 from .._numerics.threads import cached_property
-from .._numerics.twofold import Matrix, Twofold, chosen, ldexp, precise
+from .._numerics.twofold import Matrix, Twofold, as_twofold, ldexp, select_where
 
 # A power of two that is safely below float64's largest.
 _LARGEST_EXPONENT = 1000
@@ -46,7 +46,7 @@ class Tally(NamedTuple):
 
 
 @dataclass(eq=False)
-class Scatter:
+class MeanAndCovariance:
     """Of ``features`` columns and then the targets. ``mean`` has the units of ``covariance``.
 
     Moments that were given without means are held about a mean of zero.
@@ -57,37 +57,37 @@ class Scatter:
     features: int
     tally: Tally
     has_means: bool = True
-    roster: Roster | None = None  # of a stack that a user holds
+    layout: StackLayout | None = None  # of a stack that a user holds
 
     @classmethod
-    def known(cls, joint: Gram, features: int, has_means: bool = False) -> Scatter:
+    def known(cls, joint: Gram, features: int, has_means: bool = False) -> MeanAndCovariance:
         """Known statistics."""
-        return cls(joint, Twofold(0 * joint.scale.noise), features, Tally(), has_means)
+        return cls(joint, Twofold(0 * joint.scale.sum_rounding), features, Tally(), has_means)
 
     @cached_property
-    def centered(self) -> Regression:
+    def centered(self) -> CachedEquations:
         """The normal equations about the mean."""
         return self._equations(self.covariance)
 
     @cached_property
-    def raw(self) -> Regression:
+    def raw(self) -> CachedEquations:
         """The normal equations with no mean removed: E[z zᴴ] = C + μ μᴴ."""
         covariance, mean = self.covariance, self.mean.high
         if not mean.any():
             return self.centered
-        would_drown = covariance.is_precise or (squared(mean) > covariance.power()).any()
+        would_drown = covariance.is_precise or (abs_square(mean) > covariance.power()).any()
         return self._equations(covariance.plus_outer(self.mean if would_drown else mean))
 
-    def _equations(self, joint: Gram) -> Regression:
-        return Regression(joint.balanced(), slice(self.features), slice(self.features, None))
+    def _equations(self, joint: Gram) -> CachedEquations:
+        return CachedEquations(joint.balanced(), slice(self.features), slice(self.features, None))
 
     @cached_property
     def unscaled_mean(self) -> Twofold:
         """The mean in the user's units."""
         return ldexp(self.mean, self.covariance.scale.exponent)
 
-    def formed(self) -> Scatter:
-        """The same scatter as a matrix, if it was held as rows."""
+    def formed(self) -> MeanAndCovariance:
+        """The same summary as a matrix, if it was held as rows."""
         gram = self.covariance
         if not isinstance(gram, RowGram):
             return self
@@ -99,31 +99,31 @@ class Scatter:
             self, covariance=Gram(gram.block(slice(rows), ALL), gram.scale, tail), mean=mean
         )
 
-    def select(self, index: Index, features: int) -> Scatter:
-        """The scatter of some columns, of which the first are features."""
+    def select(self, index: Index, features: int) -> MeanAndCovariance:
+        """The summary of some columns, of which the first are features."""
         covariance = self.covariance.select(index)
         mean = self.mean[..., index]
         if isinstance(covariance, RowGram) and features <= covariance.most_rank:
             return replace(self, covariance=covariance, mean=mean, features=features).formed()
         return replace(self, covariance=covariance, mean=mean, features=features)
 
-    def rescaled(self, exponent: Array) -> Scatter:
-        """The same scatter in units of 2^exponent."""
+    def rescaled(self, exponent: Array) -> MeanAndCovariance:
+        """The same summary in units of 2^exponent."""
         change = self.covariance.scale.exponent - exponent
         if not change.any():
             return self
         covariance = self.covariance.rescaled(exponent)
         return replace(self, covariance=covariance, mean=ldexp(self.mean, change))
 
-    def with_sums(self, columns: Array, weights: Array, constants: Matrix) -> Scatter:
-        """The scatter once Kᴴx + constants is added to some columns: see `Gram.with_sums`."""
+    def with_sums(self, columns: Array, weights: Array, constants: Matrix) -> MeanAndCovariance:
+        """The summary once Kᴴx + constants is added to some columns: see `Gram.with_sums`."""
         mean = self.mean + np.zeros(1, weights.dtype)
         moved = (adjoint(weights) @ self.mean[: len(weights), None])[:, 0]
         mean[columns] = mean[columns] + moved + constants
         return replace(self, covariance=self.covariance.with_sums(columns, weights), mean=mean)
 
-    def with_features(self, weights: Array) -> Scatter:
-        """The scatter with more features: sums of the features and, by the last row, of 1."""
+    def with_features(self, weights: Array) -> MeanAndCovariance:
+        """The summary with more features: sums of the features and, by the last row, of 1."""
         features, size, count = self.features, self.covariance.size, weights.shape[1]
         new = np.arange(features, features + count)
         wider = self.formed().select(
@@ -135,18 +135,18 @@ class Scatter:
         units = np.append(self.covariance.scale.exponent[:features], 0)
         scale.exponent[new] = np.where(weights, units[:, None], LEAST_EXPONENT).max(axis=0)
         weights = np.ldexp(weights, units[:, None] - scale.exponent[new])
-        scale.noise[new] = scale.noise[:features] @ weights[:-1] ** 2
-        scale.grain[new] = scale.grain[:features] @ weights[:-1] ** 2
+        scale.sum_rounding[new] = scale.sum_rounding[:features] @ weights[:-1] ** 2
+        scale.input_rounding[new] = scale.input_rounding[:features] @ weights[:-1] ** 2
         wider.mean[new] = 0.0
         return replace(wider, covariance=covariance).with_sums(new, weights[:-1], weights[-1])
 
-    def about(self, other: Scatter) -> Scatter:
-        """The scatter of these rows less the other's mean."""
+    def about(self, other: MeanAndCovariance) -> MeanAndCovariance:
+        """The summary of these rows less the other's mean."""
         a, b = _in_like_units(self, other)
         return replace(a, mean=a.mean - b.mean)
 
-    def merged(self, other: Scatter) -> Scatter:
-        """The scatter of both sets of rows (Chan's update, in twice the precision)."""
+    def merged(self, other: MeanAndCovariance) -> MeanAndCovariance:
+        """The summary of both sets of rows (Chan's update, in twice the precision)."""
         tally = self.tally.merged(other.tally)
         ours, theirs = self.covariance, other.covariance
         most = min(self.features, MAX_COLUMNS)
@@ -156,7 +156,7 @@ class Scatter:
             and ours.height + theirs.height < most
         ):
             both = ours.above(theirs, self.tally.weight.high / tally.weight.high)
-            return Scatter(both, both.source.mean, self.features, tally)
+            return MeanAndCovariance(both, both.source.mean, self.features, tally)
         a, b = _in_like_units(self.formed(), other.formed())
         f, g = _shares(a.tally.weight, b.tally.weight, tally.weight)
         step = b.mean - a.mean
@@ -164,11 +164,13 @@ class Scatter:
         covariance = _mixed(a.covariance, f, b.covariance, g).plus_outer(step, f * g)
         # The mean moves from that of the heavier part, so that a tiny share leaves it as it was.
         is_heavier = f.high >= g.high
-        mean = chosen(is_heavier, a.mean, b.mean) + step * chosen(is_heavier, g, -f)
-        return Scatter(covariance, mean, a.features, tally, a.has_means and b.has_means)
+        mean = select_where(is_heavier, a.mean, b.mean) + step * select_where(is_heavier, g, -f)
+        return MeanAndCovariance(covariance, mean, a.features, tally, a.has_means and b.has_means)
 
 
-def _in_like_units(a: Scatter, b: Scatter) -> tuple[Scatter, Scatter]:
+def _in_like_units(
+    a: MeanAndCovariance, b: MeanAndCovariance
+) -> tuple[MeanAndCovariance, MeanAndCovariance]:
     exponent = np.maximum(a.covariance.scale.exponent, b.covariance.scale.exponent)
     return a.rescaled(exponent), b.rescaled(exponent)
 
@@ -194,7 +196,7 @@ def _mixed(a: Gram, f: Twofold, b: Gram, g: Twofold) -> Gram:
     matrix = ours * a.block(rows, ALL) + theirs * b.block(rows, ALL)
     tail = None
     if rows.stop < a.size:
-        tail = (precise(a.diagonal()) * f + precise(b.diagonal()) * g)[..., rows.stop :]
-    noise = f.high * a.scale.noise + g.high * b.scale.noise
-    grain = f.high * a.scale.grain + g.high * b.scale.grain
-    return Gram(matrix, Scale(a.scale.exponent, noise, grain), tail)
+        tail = (as_twofold(a.diagonal()) * f + as_twofold(b.diagonal()) * g)[..., rows.stop :]
+    sum_rounding = f.high * a.scale.sum_rounding + g.high * b.scale.sum_rounding
+    input_rounding = f.high * a.scale.input_rounding + g.high * b.scale.input_rounding
+    return Gram(matrix, Scale(a.scale.exponent, sum_rounding, input_rounding), tail)

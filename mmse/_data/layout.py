@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._numerics.arrays import Array
-from .groups import shown
+from .groups import as_python_labels
 
 
-class Roster(NamedTuple):
+class StackLayout(NamedTuple):
     """Who the members are: the shape that they stand in, and their labels if they are groups."""
 
     shape: tuple[int, ...]
@@ -33,7 +33,7 @@ class Roster(NamedTuple):
     def name(self, member: int) -> str:
         """What a message calls a member, given its flat position."""
         if self.groups is not None:
-            return f"group {shown(self.groups[member : member + 1])[0]!r:.60}"
+            return f"group {as_python_labels(self.groups[member : member + 1])[0]!r:.60}"
         place = tuple(map(int, np.unravel_index(member, self.shape)))
         return f"member {place if len(place) > 1 else place[0]}"
 
@@ -66,13 +66,13 @@ class Roster(NamedTuple):
 
 def has_stack_axes(X: Any, y: Any) -> bool:
     """Whether X or y has more axes than one table does."""
-    return axes_of(X) > 2 or axes_of(y) > 2
+    return count_axes(X) > 2 or count_axes(y) > 2
 
 
-def axes_of(data: Any) -> int:
+def count_axes(data: Any) -> int:
     """The number of axes of an array or of nested lists, without converting them."""
     if isinstance(data, (list, tuple)):
-        return 1 + axes_of(data[0]) if data else 1
+        return 1 + count_axes(data[0]) if data else 1
     return getattr(data, "ndim", 0)
 
 
@@ -84,7 +84,7 @@ def is_one_target(x: tuple[int, ...], y: tuple[int, ...]) -> bool:
     return len(y) < len(x)
 
 
-def stack_shape(shapes: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
+def broadcast_stack_shapes(shapes: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
     """The shape that the stack axes of some named arguments broadcast to."""
     listed = ", ".join(f"{label} {shape}" for label, shape in shapes.items() if shape)
     try:
@@ -96,7 +96,7 @@ def stack_shape(shapes: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
     return shape
 
 
-def flattened(array: Array, shape: tuple[int, ...], axes: int) -> Array:
+def flatten_stack(array: Array, shape: tuple[int, ...], axes: int) -> Array:
     """An array broadcast to a stack, with one axis for the members before its own last ``axes``."""
     own = array.shape[array.ndim - axes :]
     return np.broadcast_to(array, shape + own).reshape(math.prod(shape), *own)
