@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import adaptive, distributed, geometry, metrics, plot, selection, signal, sklearn, tables
+    from ._driver import solve
     from ._fit import fit
     from ._load import load
-    from ._many import rolling
+    from ._many.solutions import Solutions
     from ._model.inference.diagnostics import FTest, Influence
-    from ._model.many.solutions import Solutions
     from ._model.posterior import Posterior, lmmse
     from ._model.solution import Solution
-    from ._model.solver import solve
     from ._moments.moments import Moments
+    from ._rolling import rolling
     from ._support.warnings import RankWarning, UndefinedWarning
 
 __version__ = "0.2.0"
@@ -44,13 +44,13 @@ _HOMES = {
     "Posterior": "_model.posterior",
     "RankWarning": "_support.warnings",
     "Solution": "_model.solution",
-    "Solutions": "_model.many.solutions",
+    "Solutions": "_many.solutions",
     "UndefinedWarning": "_support.warnings",
     "fit": "_fit",
     "lmmse": "_model.posterior",
     "load": "_load",
-    "rolling": "_many",
-    "solve": "_model.solver",
+    "rolling": "_rolling",
+    "solve": "_driver",
 }
 _MODULES = (
     "adaptive",

@@ -6,19 +6,19 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ._data.checks import check_nonnegative
 from ._data.frames import Data, is_dask
-from ._data.layout import has_stack_axes
-from ._data.members import members_of
-from ._data.samples import WeightType, clustered_samples
-from ._data.schema import Missing
-from ._many import fit_many
-from ._model.inference import robust
-from ._model.inference.robust import CovType
-from ._model.many.fits import Options
+from ._data.inputs import Inputs
+from ._data.options import (
+    BoundsLike,
+    ConstraintsLike,
+    CovType,
+    Missing,
+    Options,
+    WeightType,
+    check_options,
+)
+from ._driver import InMemory, Source, fit_source
 from ._model.solution import Solution
-from ._model.solver import solve
-from ._moments.moments import Moments
 
 
 def fit(
@@ -29,13 +29,14 @@ def fit(
     ridge: ArrayLike = 0.0,
     *,
     by: Data | str | None = None,
+    components: int | None = None,
     missing: Missing = "raise",
     weight_type: WeightType = "precision",
     cov_type: CovType | None = None,
     lags: int | None = None,
     cluster: Data | None = None,
-    constraints: tuple[ArrayLike, ArrayLike] | None = None,
-    bounds: tuple[ArrayLike | None, ArrayLike | None] | None = None,
+    constraints: ConstraintsLike | None = None,
+    bounds: BoundsLike | None = None,
 ) -> Solution | Any:
     """Fit ŷ = θᴴx + intercept, minimising Σ w |y − ŷ|² / Σ w + ridge ‖θ‖².
 
@@ -66,7 +67,7 @@ def fit(
         For "HAC". By default, Newey and West's 4 (rows / 100)^(2/9).
     cluster : array_like, shape (rows,), optional
         A label for each row. Errors may be correlated within a label.
-    constraints, bounds
+    components, constraints, bounds
         As for `solve`.
 
     Returns
@@ -83,44 +84,24 @@ def fit(
     >>> fit("y ~ g", {"y": [1, 3, 7, 9], "g": ["a", "a", "b", "b"]}).predict({"g": "b"})
     8.0
     """
-    is_many = by is not None or has_stack_axes(X, y)
-    if not is_many:
-        check_nonnegative(ridge, "ridge")  # before the data is read
-    wanted = robust.request(cov_type, lags, cluster is not None, weight_type)
-    source: Any
-    if any(map(is_dask, (X, y, weights, cluster, by))):
-        from . import distributed
-
-        if has_stack_axes(X, y) or (is_many and wanted):
-            raise ValueError("Dask takes no stack axes, nor by with robust errors; compute() first")
-        labels = by if is_many else cluster
-        source = distributed.Chunks(X, y, weights, labels, missing, weight_type, is_many)
-    elif is_many:
-        members, clusters = members_of(X, y, weights, by, cluster, missing, weight_type, intercept)
-        schema = members.data.schema
-        options = Options.checked(members.layout, schema, ridge, None, constraints, bounds)
-        return fit_many(members, intercept, options, wanted, clusters)
-    else:
-        source = _InMemory(X, y, weights, cluster, missing, weight_type)
-    moments = source.moments(intercept)
-    solution = solve(moments, ridge, constraints=constraints, bounds=bounds)
-    if wanted and not isinstance(solution, Solution):
-        raise ValueError("robust errors need constraints without stack axes, or a stack of tables")
-    if wanted is None:
-        return solution
-    return solution.with_robust(wanted, source.scores(solution, wanted))
+    options = check_options(
+        missing=missing,
+        weight_type=weight_type,
+        intercept=intercept,
+        ridge=ridge,
+        components=components,
+        constraints=constraints,
+        bounds=bounds,
+        cov_type=cov_type,
+        lags=lags,
+        has_clusters=cluster is not None,
+    )
+    return fit_source(_choose_source(Inputs(X, y, weights, by, cluster), options), options)
 
 
-class _InMemory:
-    """Rows that are checked and encoded once, for both passes."""
+def _choose_source(inputs: Inputs, options: Options) -> Source:
+    if not any(map(is_dask, inputs)):
+        return InMemory(inputs, options)
+    from .distributed import OnDask
 
-    def __init__(self, *arguments: Any) -> None:
-        self._arguments: Any = arguments
-
-    def moments(self, intercept: bool) -> Moments:
-        arguments: Any = (*self._arguments, intercept)
-        self._data, self._clusters = clustered_samples(*arguments)
-        return Moments.of_samples(self._data).with_intercept(intercept)
-
-    def scores(self, solution: Solution, wanted: robust.Request) -> robust.Scores:
-        return robust.scores(solution.inference, wanted, self._data, self._clusters)
+    return OnDask(inputs, options)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ._many import records as many_records
+from ._many.solutions import Solutions
 from ._model import records, storage
-from ._model.many import records as many_records
-from ._model.many.solutions import Solutions
 from ._model.posterior import Posterior
 from ._model.solution import Solution
 from ._support.files import PathLike

@@ -18,6 +18,7 @@ from ._data.checks import check_distinct, check_finite, check_integer, find_colu
 from ._model.solution import Solution
 from ._model.solver import solve_quietly
 from ._model.target import Source, select_target
+from ._moments.surface import profile
 from ._numerics.arrays import Array, abs_square, adjoint, freeze
 
 __all__ = ["Section", "section", "shares", "vectors"]
@@ -229,7 +230,7 @@ def _over_weights(best: Solution, pair: Any, fixed: bool) -> Section:
         raise ValueError("pair must name one or two features")
     rest = np.setdiff1d(np.arange(size), index)
     following = rest[: 0 if fixed else None]
-    values, directions, followers = m.profile(index, following)
+    values, directions, followers = profile(m.equations, index, following)
     reader = (np.arange(size)[:, None] == index) * 1.0
     mover = reader.astype(best.theta.dtype)
     mover[following] = followers

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from numbers import Real
 from typing import Any, Self
 
@@ -13,9 +12,11 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ._data.frames import Data, as_table
+from ._data.options import check_options
 from ._data.pairing import check_paired
 from ._model.solution import Solution
-from ._model.solver import solve, solve_quietly
+from ._model.solver import solve_quietly, warn_if_singular
+from ._moments.derived import with_intercept
 from ._moments.moments import Moments
 from ._numerics.arrays import Array
 from .metrics import r2
@@ -67,7 +68,7 @@ class LinearMMSE(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """Fit X of shape (rows, features) and y of shape (rows,) or (rows, targets)."""
         for learnt in "solution_", "_rows":
             self.__dict__.pop(learnt, None)
-        return self._solve(solve, self._moments(X, y, sample_weight))
+        return self._keep(warn_if_singular(self._solve(self._moments(X, y, sample_weight))))
 
     def partial_fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
         """Add rows. The result is that of one `fit` on all the rows so far."""
@@ -76,7 +77,7 @@ class LinearMMSE(MultiOutputMixin, RegressorMixin, BaseEstimator):
             self._rows = moments
             return self
         # The first few rows are always singular, which deserves no warning.
-        return self._solve(solve_quietly, moments)
+        return self._keep(self._solve(moments))
 
     def predict(self, X: Data) -> Array:
         """The estimates, shape (rows,) or (rows, targets)."""
@@ -109,12 +110,15 @@ class LinearMMSE(MultiOutputMixin, RegressorMixin, BaseEstimator):
         is_first = not hasattr(self, "_rows")
         moments = Moments.from_samples(self._features(X, is_first), y, _each_row(weights, y))
         moments = moments if is_first else self._rows + moments
-        return moments.with_intercept(self.fit_intercept)
+        return with_intercept(moments, self.fit_intercept)
 
-    def _solve(self, solver: Callable[..., Solution], moments: Moments) -> Self:
+    def _solve(self, moments: Moments) -> Solution:
         bounds = (0, None) if self.positive else None
-        solution = solver(moments, self.ridge, self.components, bounds=bounds)
-        self.solution_, self._rows = solution, moments
+        options = check_options(ridge=self.ridge, components=self.components, bounds=bounds)
+        return solve_quietly(moments, options)
+
+    def _keep(self, solution: Solution) -> Self:
+        self.solution_, self._rows = solution, solution.moments
         self.coef_, self.intercept_ = solution.coef.T, solution.intercept
         return self
 

@@ -13,6 +13,17 @@ from .frames import as_table, is_instance, masked_integers
 MISSING = -1
 
 
+class RowLabels(NamedTuple):
+    """Row i has the label ``labels[codes[i]]``, or none if its code is `MISSING`."""
+
+    codes: Array
+    labels: Array
+
+    def take(self, rows: slice | Array) -> RowLabels:
+        """Return the labels of some rows."""
+        return RowLabels(self.codes[rows], self.labels)
+
+
 class Groups(NamedTuple):
     """Group k has the label ``labels[k]``, and the rows ``order[edges[k]:edges[k + 1]]``.
 

@@ -11,27 +11,18 @@ import numpy as np
 from .._numerics.arrays import Array, Index
 from .checks import as_numeric, find_columns
 from .frames import as_table, is_sparse
-from .groups import group_rows
+from .groups import RowLabels, encode_labels
 from .layout import (
     StackLayout,
     broadcast_stack_shapes,
     count_axes,
     flatten_stack,
-    has_stack_axes,
     is_one_target,
 )
+from .options import Missing, WeightType
 from .pairing import check_axes
-from .samples import (
-    NoRows,
-    Samples,
-    WeightType,
-    attach_weights,
-    check_labelled,
-    clustered_samples,
-    read_samples,
-    without_gaps,
-)
-from .schema import Missing, is_dropping
+from .samples import NoRows, Samples, attach_weights, read_samples, without_gaps
+from .schema import is_dropping
 
 
 class Batch(NamedTuple):
@@ -66,10 +57,6 @@ class Members:
         """The rows of one member."""
         raise NotImplementedError
 
-    def own(self, values: Any, index: int) -> Array:
-        """One member's part of something that has a value for each row."""
-        raise NotImplementedError
-
     def has_rows(self) -> Array:
         """Which members have any row present."""
         if self.data.weights is None:
@@ -98,6 +85,13 @@ class Runs(Members):
         if data.gaps is not None:
             self.gaps = data.gaps if order is None else np.flatnonzero(np.isin(order, data.gaps))
 
+    @classmethod
+    def of_groups(cls, data: Samples) -> Runs:
+        """Make a member of each of the table's groups."""
+        assert data.groups is not None
+        labels, edges, order = data.groups
+        return cls(data, edges[:-1], np.diff(edges), order, labels)
+
     def rows(self, index: int) -> Index:
         """Where one member's rows lie in the table."""
         span = slice(self.starts[index], self.starts[index] + self.lengths[index])
@@ -106,10 +100,6 @@ class Runs(Members):
     def member(self, index: int) -> Samples:
         """The rows of one member."""
         return self.data.take(self.rows(index))._replace(dropped=int(self.dropped(index)))
-
-    def own(self, values: Any, index: int) -> Array:
-        """One member's part of something that has a value for each row."""
-        return values[self.rows(index)]
 
     def batch(self, index: Index) -> Batch:
         """The rows of some members: a view, if they are equally long and lie side by side."""
@@ -154,7 +144,7 @@ class Stack(Members):
     """Tables of one shape, on leading axes that broadcast. None is copied for being shared."""
 
     def __init__(
-        self, X: Any, y: Any, weights: Any, missing: Missing, weight_type: WeightType
+        self, X: Any, y: Any, weights: Any, cluster: Any, missing: Missing, weight_type: WeightType
     ) -> None:
         if is_sparse(X):
             raise TypeError("a stack takes no sparse X; use X.toarray(), or several targets")
@@ -181,6 +171,7 @@ class Stack(Members):
         self.lengths = np.full(self.layout.size, x.shape[-2])
         self.starts = np.arange(self.layout.size) * x.shape[-2]
         self.weight_type = weight_type
+        self.cluster = cluster
         table = self._table(0, None, "precision")
         if self.weights is None:
             self._table(0, None, weight_type)
@@ -211,41 +202,27 @@ class Stack(Members):
     def member(self, index: int) -> Samples:
         """The rows of one member."""
         data = self._table(index, None, "precision")
-        if self.weights is None:
-            return data
-        dropped = int(self.dropped(index))
-        return attach_weights(data.x, data.y, self.weights[index], dropped, self.weight_type)
+        if self.weights is not None:
+            dropped = int(self.dropped(index))
+            data = attach_weights(data.x, data.y, self.weights[index], dropped, self.weight_type)
+        return data if self.cluster is None else data._replace(clusters=(self._clusters(index),))
 
-    def own(self, values: Any, index: int) -> Array:
-        """One member's part of something that has a value for each row."""
+    def _clusters(self, index: int) -> RowLabels:
         shape = (*self.layout.shape, self.x.shape[1])
-        if np.shape(values)[-1:] != shape[-1:]:
-            raise ValueError(f"cluster has shape {np.shape(values)}; give a label for each row")
-        return np.broadcast_to(values, shape)[np.unravel_index(index, self.layout.shape)]
+        if np.shape(self.cluster)[-1:] != shape[-1:]:
+            raise ValueError(
+                f"cluster has shape {np.shape(self.cluster)}; give a label for each row"
+            )
+        own = np.broadcast_to(self.cluster, shape)[np.unravel_index(index, self.layout.shape)]
+        clusters = RowLabels(*encode_labels(own, "cluster"))
+        if (clusters.codes < 0).any():
+            raise ValueError("cluster has a missing value; drop or fill it")
+        return clusters
 
     def batch(self, index: Index) -> Batch:
         """The rows of some members."""
         weights = None if self.weights is None else self.weights[index]
         return Batch([self.x[index], self.y[index]], weights)
-
-
-def grouped_samples(
-    X: Any, y: Any, weights: Any, by: Any, cluster: Any, *options: Any
-) -> tuple[Runs, Array | None]:
-    """A member for each distinct label, and each row's cluster."""
-    if isinstance(X, str):
-        labels = labels_in(y, by)[0]
-        reserved = tuple(by) if isinstance(by, list) else (by,)
-    else:
-        (labels, X), reserved = labels_in(X, by), ()
-    groups, edges, order = group_rows(labels, "by")
-    gaps = np.zeros(edges[-1], bool)
-    gaps[slice(edges[0]) if order is None else order[: edges[0]]] = True
-    data, clusters = clustered_samples(
-        X, y, weights, cluster, *options, gaps=gaps, reserved=reserved
-    )
-    check_labelled(data, labels, gaps, "by")
-    return Runs(data, edges[:-1], np.diff(edges), order, groups), clusters and clusters[0]
 
 
 def are_names(by: Any, names: Collection[Any]) -> bool:
@@ -266,17 +243,3 @@ def labels_in(frame: Any, by: Any) -> tuple[Any, Any]:
     columns = {name: table.column(j) for j, name in enumerate(table.names)}
     labels = {name: columns.pop(name) for name in names}
     return labels[names[0]] if len(names) == 1 else labels, columns
-
-
-def members_of(
-    X: Any, y: Any, weights: Any, by: Any, cluster: Any, *options: Any
-) -> tuple[Members, Any]:
-    """A stack or groups, and any clusters, for `Members.own` to pick from.
-
-    The options are ``missing``, ``weight_type`` and perhaps ``has_constant``, as for `read_samples`.
-    """
-    if not has_stack_axes(X, y):
-        return grouped_samples(X, y, weights, by, cluster, *options)
-    if by is not None:
-        raise ValueError("by cannot go with stack axes; give one table, or leave by out")
-    return Stack(X, y, weights, *options[:2]), cluster

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,14 +11,14 @@ from .._numerics.arrays import Array
 from .checks import as_numeric, check_choice, find_columns, get_resolution, make_nonfinite_error
 from .columns import Columns, as_columns
 from .frames import Data, as_table
-from .groups import MISSING, encode_labels
+from .groups import Groups, RowLabels
+from .options import Missing, WeightType
 from .pairing import check_same_labels, get_row_labels
-from .schema import ColumnSchema, Missing, Schema, encode_columns, is_dropping, named_parts
+from .schema import ColumnSchema, Schema, encode_columns, is_dropping, named_parts
 from .terms.encoding import Encoding
 from .terms.formula import mentioned, parsed
 from .terms.rounding import inherited
 
-WeightType: TypeAlias = Literal["precision", "frequency", "absolute"]
 # Weights whose total is larger could overflow.
 _MAX_TOTAL = 1e305
 
@@ -41,6 +40,8 @@ class Samples(NamedTuple):
     dropped: int = 0  # for a missing value
     weight_type: WeightType = "precision"
     gaps: Array | None = None  # the numbers of the dropped rows, for groups and windows to count
+    groups: Groups | None = None  # that ``by`` makes
+    clusters: tuple[RowLabels, ...] = ()  # one entry for each way of clustering
 
     @property
     def schema(self) -> Schema:
@@ -50,7 +51,8 @@ class Samples(NamedTuple):
     def take(self, rows: slice | Array) -> Samples:
         """Some rows, given as a slice or as an array of row numbers."""
         weights = None if self.weights is None else self.weights[rows]
-        return attach_weights(self.x.take(rows), self.y.take(rows), weights, 0, self.weight_type)
+        part = attach_weights(self.x.take(rows), self.y.take(rows), weights, 0, self.weight_type)
+        return part._replace(clusters=tuple(way.take(rows) for way in self.clusters))
 
     def resolution(self) -> Any:
         """The relative rounding that each column has suffered, or all of them."""
@@ -123,50 +125,14 @@ def _parsed(formula: str, names: tuple[str, ...], reserved: list[Any]) -> tuple[
 def _all_gaps(x: Columns, y: Columns, more: Array | None) -> Array:
     if more is None:
         return x.gaps() | y.gaps()
-    _check_length(more, x.rows)
+    check_label_count(more, x.rows)
     return x.gaps() | y.gaps() | more
-
-
-def clustered_samples(
-    x: Any,
-    y: Any,
-    weights: Any,
-    cluster: Any,
-    missing: Missing,
-    weight_type: WeightType,
-    has_constant: bool = True,
-    *,
-    schema: Schema | None = None,
-    gaps: Array | None = None,
-    reserved: tuple[Any, ...] = (),
-) -> tuple[Samples, tuple[Array, Array] | None]:
-    """The samples, and with ``cluster`` each row's code and the labels that those stand for."""
-    read = partial(
-        read_samples,
-        missing=missing,
-        weight_type=weight_type,
-        has_constant=has_constant,
-        schema=schema,
-    )
-    if cluster is None:
-        return read(x, y, weights, gaps=gaps, reserved=reserved), None
-    given = column_of(y, cluster, "cluster") if isinstance(x, str) else cluster
-    if getattr(given, "shape", ())[1:] not in ((), (1,)):
-        raise ValueError("cluster has several columns; errors are clustered one way, so give one")
-    codes, distinct = encode_labels(given, "cluster")
-    is_lacking = codes == MISSING
-    if gaps is not None:
-        _check_length(is_lacking, len(gaps))
-    gaps = is_lacking if gaps is None else gaps | is_lacking
-    data = read(x, y, weights, gaps=gaps, reserved=(cluster, *reserved))
-    check_labelled(data, given, is_lacking, "cluster")
-    return data, (codes, distinct)
 
 
 def check_labelled(data: Samples, given: Any, is_lacking: Array, label: str) -> None:
     """Refuse labels that are of other rows, or that a row which is present lacks."""
     check_same_labels([("X", data.x.index), ("y", data.y.index), (label, get_row_labels(given))])
-    _check_length(is_lacking, data.x.rows)
+    check_label_count(is_lacking, data.x.rows)
     if data.weights is not None:
         is_lacking = is_lacking & (data.weights > 0)
     if is_lacking.any():
@@ -174,7 +140,8 @@ def check_labelled(data: Samples, given: Any, is_lacking: Array, label: str) -> 
         raise ValueError(f"{label} has a missing value at row {row}; drop or fill it")
 
 
-def _check_length(labels: Array, rows: int) -> None:
+def check_label_count(labels: Array, rows: int) -> None:
+    """Refuse labels that are not one for each row."""
     if len(labels) != rows:
         raise ValueError(f"there are {len(labels):,} labels; give one for each of {rows:,} rows")
 

@@ -6,24 +6,23 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._numerics.arrays import Array
+from .._numerics.arrays import Array, freeze
 from .checks import check_choice, check_distinct, find_columns, format_names
 from .columns import Columns, as_columns
 from .frames import Table, as_table, is_instance
+from .options import Missing
 from .parts import Indicators
 from .terms.encoding import CONSTANT, Encoding
-
-Missing: TypeAlias = Literal["raise", "drop"]
 
 
 class NewRows(NamedTuple):
     """New data. ``single`` is one row that came with no axis of rows; ``gaps`` lack a value."""
 
-    as_columns: Columns
+    columns: Columns
     single: bool
     gaps: Array | None
 
@@ -83,7 +82,8 @@ class ColumnSchema(NamedTuple):
         ):
             what = "features" if letter == "x" else "targets"
             raise ValueError(
-                f"unlike columns: one has the {self.width} {what} {format_names(self.shown(letter))}, "
+                f"unlike columns: one has the {self.width} {what} "
+                f"{format_names(self.shown(letter))}, "
                 f"the other the {other.width} {what} {format_names(other.shown(letter))}; "
                 "select or rename them to match"
             )
@@ -172,6 +172,10 @@ class Schema(NamedTuple):
     x: ColumnSchema
     y: ColumnSchema
     flat: bool
+
+    def shape_by_target(self, values: Array) -> Any:
+        """Give a result whose last axis is the targets the shape that the user gave y."""
+        return freeze(values[..., 0] if self.flat else values)
 
 
 def is_dropping(missing: str) -> bool:

@@ -7,16 +7,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.linalg import lstsq, qr
 
 from .._data.checks import as_floating
+from .._data.options import Bounds, Constraints
 from .._moments.moments import Moments
 from .._numerics.arrays import Array, freeze
 from .._numerics.routes.choice import factorize
-from .constraints import Constraints, Restriction, by_name, independent, largest
+from .constraints import Restriction, by_name, independent, largest
 from .estimate import Estimate
 
 # For the guess, constraints enter as rows of this weight.
@@ -30,17 +31,6 @@ _STEPS = 30
 
 
 Solver: TypeAlias = Callable[[Moments, Constraints | None], Estimate]
-
-
-class Bounds(NamedTuple):
-    """Each has shape (features,), and may be infinite."""
-
-    low: Array
-    high: Array
-
-    def bind(self, theta: Array) -> bool:
-        """Whether any weight, of shape (features, targets), stands on a bound."""
-        return bool(((self.low == theta.T) | (self.high == theta.T)).any())
 
 
 def check_bounds(pair: Any, m: Moments, constraints: Constraints | None) -> Bounds:

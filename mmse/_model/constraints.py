@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lstsq, qr
 
 from .._data.checks import check_finite, find_columns
 from .._data.frames import as_table, is_instance
+from .._data.options import Constraints, Options
 from .._data.pairing import get_row_labels, reorder_by_labels
 from .._moments.known.statistics import get_given_resolution
 from .._moments.moments import Moments
@@ -19,7 +20,7 @@ from .._numerics.routes.constrained import Constrained
 from .._numerics.routes.stacked import UnlikeMembers
 from .._numerics.scale import Scale
 from .._numerics.twofold import Matrix, Twofold, concatenate, ldexp
-from .estimate import Estimate, Recipe
+from .estimate import Estimate
 
 # Constraints are often computed, so they count as the same if they agree to this many ulps.
 _ULPS = 4096
@@ -27,18 +28,6 @@ _ULPS = 4096
 _ROUNDING = 2.0**-48
 # Rows with no singular value below this are independent in any dtype.
 _PLAIN = 1e-2
-
-
-class Constraints(NamedTuple):
-    """A has a column for each feature, and may have a last one for the intercept."""
-
-    A: Array  # (constraints, columns)
-    b: Array  # (constraints,) or (constraints, targets)
-
-    @property
-    def by_target(self) -> Array:
-        """The values b, (..., constraints, 1 or targets). A stack has its members first."""
-        return self.b.reshape(*self.A.shape[:-1], -1)
 
 
 def read_linear_system(pair: Any, m: Moments, label: str) -> Constraints:
@@ -118,10 +107,10 @@ def check_constraints(pair: Any, m: Moments) -> Constraints:
     return Constraints(freeze(given.A[rows]), freeze(given.b[rows]))
 
 
-def make_stated_values_exact(estimate: Estimate, recipe: Recipe) -> Estimate:
+def make_stated_values_exact(estimate: Estimate, options: Options) -> Estimate:
     """The estimate, without rounding in a value that the constraints state, or fix at zero."""
-    assert recipe.constraints
-    a, b = recipe.constraints.A, recipe.constraints.by_target
+    assert options.constraints
+    a, b = options.constraints.A, options.constraints.by_target
     values = np.concatenate([estimate.theta, estimate.intercept.conj()[..., None, :]], axis=-2)
     constrained = values[..., : a.shape[-1], :]
     is_stated = (a != 0) & (np.count_nonzero(a, axis=-1, keepdims=True) == 1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,27 +13,8 @@ from .._numerics.arrays import Array, freeze
 from .._numerics.threads import cached_property, choose_block_length, sum_blocks
 from .._numerics.twofold import Twofold, as_float64, ldexp
 
-if TYPE_CHECKING:
-    from .bounds import Bounds
-    from .constraints import Constraints
-
 # Where the terms of θᴴx are this many times the size of y, their sum would lose as many ulps.
 CANCELLATION = 1e3
-
-
-class Recipe(NamedTuple):
-    """What was asked of the solver, besides Φθ = p."""
-
-    ridge: Any = 0.0  # in a stack, it may have shape (members, 1)
-    components: int | None = None
-    is_selected: bool = False  # the features were chosen on these same rows
-    constraints: Constraints | None = None
-    bounds: Bounds | None = None
-
-    @property
-    def has_ridge(self) -> bool:
-        """Whether there is one. In a stack, either all the members have one or none has."""
-        return bool(self.ridge) if isinstance(self.ridge, float) else bool(np.any(self.ridge))
 
 
 @dataclass(frozen=True, eq=False)

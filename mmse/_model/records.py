@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._data.options import Bounds, Constraints, Options
 from .._data.schema import ColumnSchema, Schema
 from .._data.terms.encoding import Encoding
 from .._data.terms.variables import Variable
 from .._moments.lagged import known_toeplitz
-from .._moments.moments import Moments
+from .._moments.moments import Moments, make_moments
 from .._moments.summary import MeanAndCovariance, Tally
 from .._numerics.arrays import freeze
 from .._numerics.gram import Gram
@@ -18,9 +19,7 @@ from .._numerics.routes.rows import RowGram, Rows
 from .._numerics.routes.toeplitz import ToeplitzGram
 from .._numerics.scale import Scale
 from .._numerics.twofold import Twofold, as_float64
-from .bounds import Bounds
-from .constraints import Constraints
-from .estimate import Estimate, Recipe
+from .estimate import Estimate
 from .inference.covariance import Robust
 from .storage import Record, decode_array, encode_array
 
@@ -32,18 +31,18 @@ _OF_ROWS = "values", "low", "weights", "origin", "offset", "variance"
 
 def of_solution(fit: Solution) -> Record:
     """Everything that ``fit`` holds, in JSON's types."""
-    estimate, recipe, robust = fit.estimate, fit.recipe, fit.robust
+    estimate, options, robust = fit.estimate, fit.options, fit.robust
     return {
         "moments": of_moments(fit.moments),
         "theta": encode_array(estimate.theta),
         "intercept": encode_array(estimate.intercept),
         "cost": encode_array(estimate.cost),
-        "ridge": recipe.ridge,
-        "components": recipe.components,
-        "selected": recipe.is_selected,
+        "ridge": options.ridge,
+        "components": options.components,
+        "selected": options.is_selected,
         "offset": encode_array(estimate.offset),
-        "constraints": recipe.constraints and list(map(encode_array, recipe.constraints)),
-        "bounds": recipe.bounds and list(map(encode_array, recipe.bounds)),
+        "constraints": options.constraints and list(map(encode_array, options.constraints)),
+        "bounds": options.bounds and list(map(encode_array, options.bounds)),
         "covariance": robust
         and {
             "kind": robust.kind,
@@ -65,12 +64,19 @@ def solution_parts(record: Record) -> tuple[Any, ...]:
         record[key] and kind._make(freeze(decode_array(part)) for part in record[key])
         for key, kind in (("constraints", Constraints), ("bounds", Bounds))
     )
-    recipe = Recipe(record["ridge"], record["components"], record["selected"], *pairs)
+    constraints, bounds = pairs
+    options = Options(
+        ridge=record["ridge"],
+        components=record["components"],
+        constraints=constraints,
+        bounds=bounds,
+        is_selected=record["selected"],
+    )
     saved = record["covariance"]
     robust = saved and Robust(
         saved["kind"], saved["detail"], decode_array(saved["root"]), saved["dof"]
     )
-    return estimate, recipe, robust
+    return estimate, options, robust
 
 
 def of_moments(m: Moments) -> Record:
@@ -101,7 +107,7 @@ def moments_of(saved: Record) -> Moments:
     tally = Tally(weight, rows, log_weight, dropped, saved["absolute"])
     covariance, mean = _gram(saved["covariance"]), decode_array(saved["mean"])
     summary = MeanAndCovariance(covariance, mean, schema.x.width, tally, saved["has_means"])
-    return Moments.of(summary, schema, saved["centered"])
+    return make_moments(summary, schema, saved["centered"])
 
 
 def _of_side(side: ColumnSchema) -> Record:
@@ -197,8 +203,8 @@ def version_1_toeplitz(record: Record, schema: Schema) -> tuple[Any, ...]:
     *arrays, ridge, centered = record["toeplitz"]
     row, p, power, means = map(decode_array, arrays)
     summary = known_toeplitz(row, np.append(p, power), means, centered)
-    moments = Moments.of(summary, schema, centered)
+    moments = make_moments(summary, schema, centered)
     cost = np.ldexp(decode_array(record["mse"]), -2 * moments.equations.joint.scale.exponent[-1])
     theta = decode_array(record["taps"]).conj().reshape(-1, 1)
     intercept = decode_array(record["intercept"])
-    return Estimate(moments, freeze(theta), freeze(intercept), cost), Recipe(ridge)
+    return Estimate(moments, freeze(theta), freeze(intercept), cost), Options(ridge=ridge)

@@ -189,7 +189,7 @@ def _notes(fit: Solution) -> Iterator[str]:
         yield f"No standard errors: {obstacle}."
     elif not fit.inference.is_absolute and not fit.estimate.cost.all():
         yield "The fit is exact to rounding, which leaves its errors and tests nothing to judge by."
-    if fit.recipe.is_selected and not obstacle:
+    if fit.options.is_selected and not obstacle:
         yield (
             "These p values and intervals follow a selection of features on the same rows, "
             "so they overstate the evidence."

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from .._data.checks import check_row_weights, format_names
 from .._data.frames import Data
+from .._data.options import Missing, Options
 from .._data.pairing import check_paired
 from .._data.samples import read_fitted_rows
-from .._data.schema import Missing
-from .._moments.moments import Moments
+from .._moments.moments import Moments, shape_cost
 from .._moments.sampled.targets import MOST_PAIRED
 from .._numerics.arrays import Array, Statistic, freeze
 from .._numerics.limits import check_size
@@ -24,10 +24,10 @@ from .._support.files import PathLike
 from .._support.text import format_number, make_encodable
 from .._support.warnings import UndefinedWarning, warn
 from . import explanation, records, report, storage
-from .estimate import Estimate, Recipe
+from .estimate import Estimate
 from .inference.covariance import Robust, ratio
 from .inference.diagnostics import FTest, Influence, influence, is_weighted, overall, tested
-from .inference.robust import Request, Scores, robust_covariance
+from .inference.robust import Scores, robust_covariance
 from .inference.theory import Inference
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Solution:
     """
 
     estimate: Estimate
-    recipe: Recipe
+    options: Options
     robust: Robust | None = None
 
     @cached_property
@@ -59,21 +59,21 @@ class Solution:
 
         :meta private:
         """
-        return Inference(self.estimate, self.recipe, self.robust)
+        return Inference(self.estimate, self.options, self.robust)
 
     def after_selection(self) -> Solution:
         """The same fit, known to follow a choice of features on its own rows.
 
         :meta private:
         """
-        return replace(self, recipe=self.recipe._replace(is_selected=True))
+        return replace(self, options=self.options._replace(is_selected=True))
 
-    def with_robust(self, wanted: Request, sums: Scores) -> Solution:
+    def with_robust(self, options: Options, sums: Scores) -> Solution:
         """The same fit with robust errors, from a second pass over all its rows.
 
         :meta private:
         """
-        return replace(self, robust=robust_covariance(self.inference, wanted, sums))
+        return replace(self, robust=robust_covariance(self.inference, options, sums))
 
     @property
     def moments(self) -> Moments:
@@ -83,22 +83,22 @@ class Solution:
     @property
     def ridge(self) -> float:
         """As given to `solve`."""
-        return self.recipe.ridge
+        return float(self.options.ridge)
 
     @property
     def components(self) -> int | None:
         """As given to `solve`."""
-        return self.recipe.components
+        return self.options.components
 
     @property
     def constraints(self) -> tuple[Array, Array] | None:
         """The pair (A, b) given to `solve`, less any rows that the others imply."""
-        return self.recipe.constraints
+        return self.options.constraints
 
     @property
     def bounds(self) -> tuple[Array, Array] | None:
         """The pair (low, high) given to `solve`, each of shape (features,)."""
-        return self.recipe.bounds
+        return self.options.bounds
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -124,22 +124,22 @@ class Solution:
     @property
     def theta(self) -> Array:
         """θ*, shape (features,) or (features, targets). The estimate is θᴴx + intercept."""
-        return self.moments.per_target(self.estimate.theta)
+        return self.moments.schema.shape_by_target(self.estimate.theta)
 
     @property
     def coef(self) -> Array:
         """The conjugate of θ*, for ``X @ coef + intercept``. For real data it is θ*."""
-        return self.moments.per_target(self.estimate.theta.conj())
+        return self.moments.schema.shape_by_target(self.estimate.theta.conj())
 
     @property
     def intercept(self) -> Statistic:
         """E[y] − θᴴE[x], or 0 where the moments are not centred: a number, or shape (targets,)."""
-        return self.moments.per_target(self.estimate.intercept)
+        return self.moments.schema.shape_by_target(self.estimate.intercept)
 
     @property
     def mse(self) -> Statistic:
         """J at the θ returned, never negative: a float, or shape (targets,)."""
-        return self.moments.per_cost(self.estimate.mse)
+        return shape_cost(self.moments, self.estimate.mse)
 
     @property
     def error_covariance(self) -> Array:
@@ -162,7 +162,7 @@ class Solution:
     @property
     def r2(self) -> Statistic:
         """1 − J/σ², with σ² about the mean if the model has a constant. Shaped as `mse`."""
-        return self.moments.per_cost(1 - self.inference.unexplained())
+        return shape_cost(self.moments, 1 - self.inference.unexplained())
 
     @property
     def rank(self) -> int:
@@ -309,7 +309,7 @@ class Solution:
     @property
     def residual_std(self) -> Statistic:
         """The unbiased-variance estimate s of the error at weight 1. Shaped as `mse`."""
-        return self.moments.per_target(self.inference.residual_std("residual_std"))
+        return self.moments.schema.shape_by_target(self.inference.residual_std("residual_std"))
 
     @property
     def cov_type(self) -> str:
@@ -370,12 +370,14 @@ class Solution:
     @property
     def stderr(self) -> Array:
         """Standard errors, shaped as `coef`."""
-        return self.moments.per_target(self.inference.stderr("stderr"))
+        return self.moments.schema.shape_by_target(self.inference.stderr("stderr"))
 
     @property
     def tvalues(self) -> Array:
         """``coef / stderr``, and NaN for a coefficient that constraints fix."""
-        return self.moments.per_target(self.inference.chosen.t(*self._coefficients("tvalues")))
+        return self.moments.schema.shape_by_target(
+            self.inference.chosen.t(*self._coefficients("tvalues"))
+        )
 
     @property
     def pvalues(self) -> Array:
@@ -406,12 +408,14 @@ class Solution:
     @property
     def intercept_stderr(self) -> Statistic:
         """The standard error of `intercept`."""
-        return self.moments.per_target(self.inference.intercept_stderr("intercept_stderr"))
+        return self.moments.schema.shape_by_target(
+            self.inference.intercept_stderr("intercept_stderr")
+        )
 
     @property
     def intercept_tvalue(self) -> Statistic:
         """``intercept / intercept_stderr``."""
-        return self.moments.per_target(
+        return self.moments.schema.shape_by_target(
             self.inference.chosen.t(*self._intercepts("intercept_tvalue"))
         )
 
@@ -438,7 +442,7 @@ class Solution:
         return self.estimate.intercept, self.inference.intercept_stderr(figure)
 
     def _pvalues(self, values: Array, stderr: Array) -> Any:
-        return self.moments.per_target(self.inference.chosen.pvalue(values, stderr))
+        return self.moments.schema.shape_by_target(self.inference.chosen.pvalue(values, stderr))
 
     def _intervals(self, values: Array, stderr: Array, level: float) -> Array:
         ends = self.inference.chosen.interval(values, stderr, level)
@@ -447,17 +451,17 @@ class Solution:
     @property
     def adjusted_r2(self) -> Statistic:
         """R² with both variances corrected for their degrees of freedom. Shaped as `mse`."""
-        return self.moments.per_target(self.inference.adjusted_r2())
+        return self.moments.schema.shape_by_target(self.inference.adjusted_r2())
 
     @property
     def aic(self) -> Statistic:
         """−2 log L + 2k, where k counts the coefficients and the intercept. Shaped as `mse`."""
-        return self.moments.per_target(self.inference.criterion("aic"))
+        return self.moments.schema.shape_by_target(self.inference.criterion("aic"))
 
     @property
     def bic(self) -> Statistic:
         """−2 log L + k log n. Shaped as `mse`."""
-        return self.moments.per_target(self.inference.criterion("bic"))
+        return self.moments.schema.shape_by_target(self.inference.criterion("bic"))
 
     @property
     def vif(self) -> Array:

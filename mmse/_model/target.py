@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Protocol, TypeAlias
 
 from .._data.checks import format_names
-from .._moments.moments import Moments
+from .._moments.moments import Moments, check_single
 from .solution import Solution
 
 
@@ -26,9 +26,10 @@ def select_target(source: object, target: str | int | None = None) -> Moments:
     m = getattr(source, "moments", source)
     if not isinstance(m, Moments):
         raise TypeError(f"expected Moments, a Solution or a Filter, not {type(source).__name__}")
-    m.check_single()
+    check_single(m)
     if target is None and len(m.targets) > 1:
         raise ValueError(
-            f"there are several targets, {format_names(m.targets)}; fit one, or choose it with target="
+            f"there are several targets, {format_names(m.targets)}; "
+            "fit one, or choose it with target="
         )
     return m.target(0 if target is None else target)

@@ -40,7 +40,7 @@ class Lagged(NamedTuple):
     count: int  # type: ignore[assignment]
     shift: complex
     exponent: int
-    get_resolution: float
+    resolution: float
 
     @classmethod
     def of(cls, signal: Array, label: str, intercept: bool, padded: bool) -> Lagged:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -11,33 +11,35 @@ from numpy.typing import ArrayLike
 
 from .._data.checks import check_distinct, check_finite, find_columns, format_names
 from .._data.frames import Data
+from .._data.inputs import Inputs, read_members, read_table
 from .._data.layout import StackLayout, count_axes, has_stack_axes
-from .._data.members import members_of
+from .._data.members import Members, Runs
+from .._data.options import Missing, WeightType, check_options
 from .._data.pairing import get_row_labels, get_text_columns, reorder_by_labels, reorder_covariance
-from .._data.samples import Samples, WeightType, read_samples
-from .._data.schema import ColumnSchema, Missing, Schema
+from .._data.samples import Samples
+from .._data.schema import ColumnSchema, Schema
 from .._numerics.arrays import Array, Statistic, freeze
 from .._numerics.routes.choice import CachedEquations
 from .._numerics.routes.eigen import Spectrum
 from .._numerics.routes.stacked import UnlikeMembers
 from .._numerics.threads import cached_property
+from .._support.public import Public
 from .._support.warnings import UndefinedWarning, warn
 from .known.linear_model import linear_model
 from .known.quadrature import weighted_samples
 from .known.stacked import known_stack
 from .known.statistics import by_their_labels, known
-from .many.sources import accumulate_many
 from .sampled.accumulate import accumulate
+from .stacked.sources import accumulate_many
 from .stacks import attach_layout, map_members, merge_stacks, reshape_stack, take_members
-from .stepwise import Stepwise
 from .summary import MeanAndCovariance, Tally
-from .surface import Gains, Profile, cost_at, gains, gradient_at, profile
+from .surface import cost_at, gradient_at
 
 Names: TypeAlias = str | int | slice | Iterable[str | int]
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
-class Moments:
+class Moments(Public):
     """The second moments Φ = E[x xᴴ], p = E[x y*] and σ² = E|y|², with no mean removed.
 
     They define the cost J(θ) = E|y − θᴴx|² = σ² − 2 Re θᴴp + θᴴΦθ. The constructor takes known
@@ -71,6 +73,7 @@ class Moments:
     summary: MeanAndCovariance
     schema: Schema
     is_centered: bool
+    _internal = frozenset({"summary", "schema", "equations", "spectrum", "has_sigma2"})
 
     def __init__(
         self,
@@ -101,24 +104,6 @@ class Moments:
         vars(self).update(summary=summary, schema=schema, is_centered=False)
 
     @classmethod
-    def of(cls, summary: MeanAndCovariance, schema: Schema, centered: bool = False) -> Moments:
-        """The moments that have these parts.
-
-        :meta private:
-        """
-        moments = object.__new__(cls)
-        vars(moments).update(summary=summary, schema=schema, is_centered=centered)
-        return moments
-
-    @classmethod
-    def of_samples(cls, data: Samples) -> Moments:
-        """The moments of samples that have been checked.
-
-        :meta private:
-        """
-        return cls.of(accumulate(data), data.schema)
-
-    @classmethod
     def from_samples(
         cls,
         X: Data,
@@ -142,10 +127,11 @@ class Moments:
         >>> m.count, m.mean_x, m.mean_y
         (3, array([2.]), 5.0)
         """
-        if by is not None or has_stack_axes(X, y):
-            members = members_of(X, y, weights, by, None, missing, weight_type)[0]
-            return cls.of(accumulate_many(members), members.data.schema)
-        return cls.of_samples(read_samples(X, y, weights, missing=missing, weight_type=weight_type))
+        inputs = Inputs(X, y, weights, by)
+        options = check_options(missing=missing, weight_type=weight_type)
+        if inputs.is_stack:
+            return sum_members(read_members(inputs, options))
+        return sum_moments(read_table(inputs, options))
 
     @classmethod
     def from_linear_model(
@@ -172,7 +158,7 @@ class Moments:
             raise ValueError(f"H has shape {mixing.shape}; give (observations, signals)")
         matrix = mixing.reshape(len(mixing), -1)
         schema = Schema(ColumnSchema(len(matrix)), ColumnSchema(matrix.shape[1]), mixing.ndim == 1)
-        return cls.of(linear_model(matrix, signal_cov, noise_cov), schema)
+        return make_moments(linear_model(matrix, signal_cov, noise_cov), schema)
 
     @classmethod
     def from_distribution(
@@ -200,40 +186,18 @@ class Moments:
         35.0
         """
         moments = cls.from_samples(*weighted_samples(dist, features, target))
-        return cls.of(replace(moments.summary, tally=Tally()), moments.schema)
+        return make_moments(replace(moments.summary, tally=Tally()), moments.schema)
 
     @property
     def equations(self) -> CachedEquations:
-        """The normal equations, in balanced units.
-
-        :meta private:
-        """
+        """The normal equations, in balanced units."""
         return self.summary.centered if self.is_centered else self.summary.raw
 
     @cached_property
     def spectrum(self) -> Spectrum:
-        """Φ's eigenvalues above zero, and their vectors.
-
-        :meta private:
-        """
-        self.check_single()
+        """Φ's eigenvalues above zero, and their vectors."""
+        check_single(self)
         return Spectrum(self.equations.factorization)
-
-    def per_target(self, values: Array) -> Any:
-        """A result whose last axis is the targets, in the shape that the user gave y.
-
-        :meta private:
-        """
-        return freeze(values[..., 0] if self.schema.flat else values)
-
-    def per_cost(self, values: Array) -> Any:
-        """Do what `per_target` does, for a result that needs σ².
-
-        :meta private:
-        """
-        if not self.has_sigma2:
-            warn("J and σ² are undefined: these moments were given no sigma2", UndefinedWarning)
-        return self.per_target(values)
 
     @cached_property
     def has_sigma2(self) -> bool:
@@ -250,12 +214,12 @@ class Moments:
     def p(self) -> Array:
         """E[x y*], shape (features,) or (features, targets)."""
         equations = self.equations
-        return self.per_target(equations.joint.unscaled(equations.x, equations.y))
+        return self.schema.shape_by_target(equations.joint.unscaled(equations.x, equations.y))
 
     @property
     def sigma2(self) -> Statistic:
         """E|y|²: a float, or shape (targets,)."""
-        return self.per_cost(self.equations.joint.unscaled_power(self.equations.y))
+        return shape_cost(self, self.equations.joint.unscaled_power(self.equations.y))
 
     @property
     def power(self) -> Array:
@@ -272,17 +236,6 @@ class Moments:
         """The number of rows that were dropped for a missing value."""
         return (self.summary.layout or self.summary.tally).dropped
 
-    def with_dropped(self, rows: int) -> Moments:
-        """The same moments, with more rows counted as dropped.
-
-        :meta private:
-        """
-        if layout := self.summary.layout:
-            summary = replace(self.summary, layout=layout._replace(dropped=layout.dropped + rows))
-            return self.of(summary, self.schema, self.is_centered)
-        tally = self.summary.tally._replace(dropped=self.dropped + rows)
-        return self.of(replace(self.summary, tally=tally), self.schema, self.is_centered)
-
     @property
     def total_weight(self) -> float:
         """The sum of the rows' weights."""
@@ -298,7 +251,7 @@ class Moments:
     def mean_y(self) -> Statistic | None:
         """E[y]: a number, or shape (targets,). None for typed-in moments."""
         mean = self.summary.unscaled_mean.high[..., self.schema.x.width :]
-        return self.per_target(mean) if self.summary.has_means else None
+        return self.schema.shape_by_target(mean) if self.summary.has_means else None
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -329,15 +282,7 @@ class Moments:
             summary = attach_layout(summary, StackLayout(chosen.shape, layout.labels(chosen)))
         elif summary.tally.rows == 0:
             raise ValueError(f"{layout.name(chosen)} has no rows, and so no moments")
-        return self.of(summary, self.schema, self.is_centered)
-
-    def check_single(self) -> None:
-        """Refuse a stack, where one problem is needed.
-
-        :meta private:
-        """
-        if self.shape:
-            raise ValueError("this takes one problem, not a stack; choose a member, as with [0]")
+        return make_moments(summary, self.schema, self.is_centered)
 
     def _each(self, name: str, absent: float = np.nan) -> Any:
         """A figure that takes one problem at a time, for each member of a stack."""
@@ -381,7 +326,7 @@ class Moments:
         >>> Moments([[2, 1], [1, 2]], [7, 8], 42).cost([[0, 0], [2, 3]])
         array([42.,  4.])
         """
-        return self.per_cost(cost_at(self.equations, self._with_targets(theta)))
+        return shape_cost(self, cost_at(self.equations, self._with_targets(theta)))
 
     def gradient(self, theta: ArrayLike) -> Array:
         """∇J = 2(Φθ − p), in the shape of ``theta``, which is as for `cost`.
@@ -391,31 +336,10 @@ class Moments:
         >>> Moments([[2, 1], [1, 2]], [7, 8], 42).gradient([0, 0])
         array([-14., -16.])
         """
-        return self.per_target(gradient_at(self.equations, self._with_targets(theta)))
-
-    def profile(self, moving: Array, following: Array) -> Profile:
-        """J over some weights, while others are re-optimised.
-
-        :meta private:
-        """
-        return profile(self.equations, moving, following)
-
-    def gains(self, given: Array) -> Gains:
-        """What each feature would add to those given.
-
-        :meta private:
-        """
-        return gains(self.equations, given)
-
-    def stepwise(self) -> Stepwise:
-        """A search that adds the best feature at each step.
-
-        :meta private:
-        """
-        return Stepwise(self.equations)
+        return self.schema.shape_by_target(gradient_at(self.equations, self._with_targets(theta)))
 
     def _with_targets(self, theta: ArrayLike) -> Array:
-        self.check_single()
+        check_single(self)
         x, y, flat = self.schema
         theta = theta if flat else reorder_by_labels(theta, y.names, "theta", axis=1)
         axis = 1 if flat and count_axes(theta) > 1 else 0  # of the features
@@ -441,7 +365,7 @@ class Moments:
                 "these moments were given without means, so none can be removed; "
                 "pass covariances to Moments to work about the mean"
             )
-        return self if self.is_centered else self.of(self.summary, self.schema, True)
+        return self if self.is_centered else make_moments(self.summary, self.schema, True)
 
     def raw(self) -> Moments:
         """The moments with no mean removed: what `centered` undoes.
@@ -451,49 +375,7 @@ class Moments:
         >>> Moments.from_samples([1, 3], [10, 14]).centered().raw().p
         array([26.])
         """
-        return self.of(self.summary, self.schema) if self.is_centered else self
-
-    def with_intercept(self, intercept: bool) -> Moments:
-        """The moments that a model with or without an intercept solves.
-
-        :meta private:
-        """
-        if intercept and self.schema.x.has_constant:
-            return self.centered()
-        return self.recoded(self.schema.x.without_constant()).raw()
-
-    def recoded(self, x: ColumnSchema, y: ColumnSchema | None = None) -> Moments:
-        """The same rows with their columns in another order, or their categories in another coding.
-
-        :meta private:
-        """
-        ours, summary = self.schema, self.summary
-        schema = Schema(x, y or ours.y, ours.flat)
-        if schema == ours:
-            return self
-        features, sums = ours.x.recoding(x)
-        if sums.shape[1]:
-            summary = map_members(lambda one: one.with_features(sums), summary)
-        order = features + [summary.features + i for i in ours.y.recoding(schema.y)[0]]
-        if order != list(range(summary.covariance.size)):
-            summary = summary.select(np.array(order), x.width)
-        return self.of(summary, schema, self.is_centered)
-
-    def about(self, other: Moments) -> Moments:
-        """The moments whose J(θ) is the error on these rows of θ with the other's intercept.
-
-        :meta private:
-        """
-        summary = self.summary.about(other.summary) if other.is_centered else self.summary
-        return self.of(summary, self.schema)
-
-    def renamed(self, names: Sequence[str], targets: Sequence[str]) -> Moments:
-        """The same moments under other names.
-
-        :meta private:
-        """
-        x, y = (ColumnSchema(len(side), tuple(side)) for side in (names, targets))
-        return self.of(self.summary, Schema(x, y, self.schema.flat), self.is_centered)
+        return make_moments(self.summary, self.schema) if self.is_centered else self
 
     def target(self, which: str | int) -> Moments:
         """The moments of one target, as if it had been given alone and as a vector.
@@ -508,7 +390,7 @@ class Moments:
         if flat:
             return self
         summary = self.summary.select(np.r_[: x.width, x.width + index], x.width)
-        return self.of(summary, Schema(x, y.select([index], "y"), True), self.is_centered)
+        return make_moments(summary, Schema(x, y.select([index], "y"), True), self.is_centered)
 
     def select(self, columns: Names) -> Moments:
         """The moments of some features, given by name or number, in that order.
@@ -524,20 +406,20 @@ class Moments:
             raise ValueError("columns is empty; select at least one feature")
         schema = Schema(x.select(index, "x"), y, flat)
         summary = self.summary.select(np.r_[index, x.width : x.width + y.width], len(index))
-        return self.of(summary, schema, self.is_centered)
+        return make_moments(summary, schema, self.is_centered)
 
     def __add__(self, other: Moments) -> Moments:
         if not isinstance(other, Moments):
             return NotImplemented
         x, y = self.schema.x.united(other.schema.x, "x"), self.schema.y.united(other.schema.y, "y")
-        a, b = self.recoded(x, y).summary, other.recoded(x, y).summary
+        a, b = recode(self, x, y).summary, recode(other, x, y).summary
         summary = merge_stacks(a, b) if a.layout or b.layout else a.merged(b)
         centered = self.is_centered or other.is_centered
         if centered and not summary.has_means:
             raise ValueError(
                 "cannot merge centred moments with ones that have no means; give both an intercept"
             )
-        return self.of(summary, Schema(x, y, self.schema.flat), centered)
+        return make_moments(summary, Schema(x, y, self.schema.flat), centered)
 
     def __radd__(self, other: int) -> Moments:
         return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
@@ -546,4 +428,52 @@ class Moments:
         source = "known statistics" if self.count is None else f"{np.sum(self.count):,} rows"
         source += f" in a stack of shape {self.shape}" if self.shape else ""
         kind = "centred" if self.is_centered else "raw"
-        return f"<Moments, {kind}, of {source}: {format_names(self.targets)} from {format_names(self.names)}>"
+        columns = f"{format_names(self.targets)} from {format_names(self.names)}"
+        return f"<Moments, {kind}, of {source}: {columns}>"
+
+
+def make_moments(summary: MeanAndCovariance, schema: Schema, centered: bool = False) -> Moments:
+    """Make the moments that have these parts, which need no checking."""
+    moments = object.__new__(Moments)
+    vars(moments).update(summary=summary, schema=schema, is_centered=centered)
+    return moments
+
+
+def sum_moments(data: Samples) -> Moments:
+    """Sum the raw moments of a table, or those of each of its groups."""
+    if data.groups is not None:
+        return sum_members(Runs.of_groups(data))
+    return make_moments(accumulate(data), data.schema)
+
+
+def sum_members(members: Members) -> Moments:
+    """Sum the raw moments of each member, as a stack."""
+    return make_moments(accumulate_many(members), members.data.schema)
+
+
+def check_single(m: Moments) -> None:
+    """Refuse a stack, where one problem is needed."""
+    if m.shape:
+        raise ValueError("this takes one problem, not a stack; choose a member, as with [0]")
+
+
+def shape_cost(m: Moments, values: Array) -> Any:
+    """Shape a result that needs σ² as the user gave y, and warn if σ² is unknown."""
+    if not m.has_sigma2:
+        warn("J and σ² are undefined: these moments were given no sigma2", UndefinedWarning)
+    return m.schema.shape_by_target(values)
+
+
+def recode(m: Moments, x: ColumnSchema, y: ColumnSchema | None = None) -> Moments:
+    """Put the columns in another order, or their categories in another coding."""
+    summary = m.summary
+    schema = m.schema._replace(x=x, y=y or m.schema.y)
+    if schema == m.schema:
+        return m
+    features, sums = m.schema.x.recoding(x)
+    if sums.shape[1]:
+        summary = map_members(lambda one: one.with_features(sums), summary)
+    order = features + [summary.features + i for i in m.schema.y.recoding(schema.y)[0]]
+    if order != list(range(summary.covariance.size)):
+        summary = summary.select(np.array(order), x.width)
+    return make_moments(summary, schema, m.is_centered)

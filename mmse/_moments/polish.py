@@ -12,7 +12,7 @@ from .._numerics.gram import ALL, Gram
 from .._numerics.routes.toeplitz import Levinson
 from .._numerics.twofold import Twofold, as_float64, ldexp
 from .lagged import Lagged, correlations
-from .moments import Moments
+from .moments import Moments, make_moments
 
 # Below this least eigenvalue θ keeps under 11 digits, and below this cost J keeps under 8.
 _LEAST_EIGENVALUE, _LEAST_COST = 1e-5, 1e-7
@@ -68,7 +68,7 @@ def polished(m: Moments, inputs: list[Lagged], targets: list[Lagged], theta: Arr
     own_shifts = ldexp(np.array([target.shift for target in targets]), to_balanced)
     constants = own_shifts - (Twofold(shifts) @ weights.conj())[0]
     restored = of_error.with_sums(np.arange(len(joint))[y], weights, constants)
-    return Moments.of(restored, m.schema, m.is_centered)
+    return make_moments(restored, m.schema, m.is_centered)
 
 
 def _error(inputs: list[Lagged], target: Lagged, theta: Array) -> Array:

@@ -29,8 +29,9 @@ _STRAY = 4
 class Scale(NamedTuple):
     """Column j is held in units of 2^exponent[j], which changes no digit.
 
-    ``sum_rounding`` is the power that rounding in the moments' arithmetic could account for, and ``input_rounding``
-    the power that the rounding of the data's own values could. All have shape (..., columns).
+    ``sum_rounding`` is the power that rounding in the moments' arithmetic could account for, and
+    ``input_rounding`` the power that the rounding of the data's own values could. All have shape
+    (..., columns).
     """
 
     exponent: Array
@@ -100,7 +101,7 @@ class Scale(NamedTuple):
 
 
 def estimate_input_rounding(resolution: Array, power: Array) -> Array:
-    """The `Scale.input_rounding` of values of this mean square, in dtypes of this relative resolution."""
+    """Estimate `Scale.input_rounding` from the values' mean square and their dtype's resolution."""
     step = np.spacing(np.sqrt(_HOVER**2 * power)) * (resolution * _STEPS / math.ulp(1.0))
     return step * step
 

@@ -195,7 +195,7 @@ def _sliced_pair(a: Twofold, b: Twofold) -> tuple[Sequence[Array], Sequence[Arra
 
 
 def slices_by_norm(a: Twofold, norm: Array, length: int) -> tuple[Array, Array, Array, Array]:
-    """Do what `split_into_slices` does, given the norm and length of the vector that each entry lies in.
+    """Do what `split_into_slices` does, given the norm and length of each entry's vector.
 
     s₁ and s₂ are whole multiples of a power of two, with norms of at most 2²⁶ such units. By
     Cauchy–Schwarz every partial sum of their inner products then fits in 53 bits.

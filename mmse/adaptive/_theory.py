@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._data.checks import check_choice, check_finite, check_integer, check_positive
-from .._model.estimate import Recipe
+from .._data.options import Options
 from .._model.solver import solve_quietly
 from .._model.target import Source, select_target
 from .._moments.moments import Moments
@@ -92,7 +92,7 @@ def steepest_descent(
     array([2., 3.])
     """
     moments = select_target(m)
-    ridge = _recipe(m).ridge
+    ridge = _options(m).ridge
     nearest_allowed = _projection(m)
     bound = step_bound(m, "descent")
     if mu is None:
@@ -134,7 +134,7 @@ def step_bound(m: Source, method: Method = "lms") -> float:
 
     check_choice(method, "method", ("lms", "descent"))
     if method == "descent":
-        largest = float(select_target(m).eigenvalues[0]) + _recipe(m).ridge
+        largest = float(select_target(m).eigenvalues[0]) + float(_options(m).ridge)
         return 2 / largest if largest else np.inf
     m = _seen_by_lms(m)
     if not (largest := float(m.eigenvalues[0])):
@@ -201,22 +201,22 @@ def learning_curve(
     return freeze(curve)
 
 
-def _recipe(source: Source) -> Recipe:
+def _options(source: Source) -> Options:
     """What was asked of the solver."""
-    return getattr(getattr(source, "solution", source), "recipe", Recipe())
+    return getattr(getattr(source, "solution", source), "options", Options())
 
 
 def _projection(source: Source) -> Callable[[Array], Array]:
     """The map from any θ to the nearest one that the source's solution was allowed."""
-    m, recipe = select_target(source), _recipe(source)
-    if recipe.components is not None:
-        kept = m.eigenvectors[:, : recipe.components]
+    m, options = select_target(source), _options(source)
+    if options.components is not None:
+        kept = m.eigenvectors[:, : options.components]
         return lambda theta: kept @ (adjoint(kept) @ theta)
-    if recipe.constraints is None:
-        bounds = recipe.bounds
+    if options.constraints is None:
+        bounds = options.bounds
         return np.asarray if bounds is None else lambda theta: theta.clip(bounds.low, bounds.high)
-    a, b = recipe.constraints
-    if recipe.bounds is not None or a[:, len(m.names) :].any():
+    a, b = options.constraints
+    if options.bounds is not None or a[:, len(m.names) :].any():
         raise ValueError(
             "descent cannot follow constraints that bind the intercept, or that come with bounds; "
             "to descend without them, pass the solution's .moments"
@@ -231,8 +231,8 @@ def _projection(source: Source) -> Callable[[Array], Array]:
 
 def _seen_by_lms(source: Source) -> Moments:
     """LMS has no intercept, so it meets the raw moments even if a fit was centred."""
-    recipe = _recipe(source)
-    if recipe.constraints is not None or recipe.bounds is not None:
+    options = _options(source)
+    if options.constraints is not None or options.bounds is not None:
         raise ValueError(
             "LMS keeps no constraints or bounds; for its theory, pass the solution's .moments"
         )

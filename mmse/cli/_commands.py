@@ -7,7 +7,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from .._model.many.solutions import Solutions
+from .._many.solutions import Solutions
 from .._model.solution import Solution
 from .._moments.moments import Moments
 from .._support.text import escape_controls

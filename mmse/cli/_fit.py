@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
-from typing import Any
+from typing import Any, cast
 
 from .. import selection, tables
 from .._data.checks import check_integer
+from .._data.options import Options, check_options
+from .._driver import add_robust_errors, solve
 from .._model.inference.diagnostics import FTest
 from .._model.solution import Solution
-from .._model.solver import solve
-from .._moments.moments import Moments
+from .._moments.derived import with_intercept
+from .._moments.moments import Moments, recode
 from .._support.text import format_number
 from ..tables import _passes
 from ..tables._files import Files
@@ -26,23 +28,33 @@ _FOLDS = 5
 
 def groups(args: Namespace, source: Files) -> None:
     """Fit each group, and write a row for it."""
-    wanted = _passes.request(source, args.cov_type, args.lags, args.ridge != 0)
-    m = _passes.grouped(source).with_intercept(args.intercept)
-    fits: Any = solve(m, args.ridge, **_held(args, m))
-    fits = _passes.each_with_errors(source, fits, wanted)
+    options = _check_options(args, source)
+    rows = _passes.InFiles(source, options)
+    m = with_intercept(rows.sum_moments(), args.intercept)
+    fits: Any = add_robust_errors(solve(m, args.ridge, **_held(args, m)), rows, options)
     by, account = source.reader.roles.by, _account(source)
     if args.save:
         fits.save(args.save)
     if args.json:
-        cov_type = wanted.kind if wanted else "classical"
+        cov_type = options.cov_type
         print(_report.as_json(fits, {"by": by, "cov_type": cov_type} | account))
         return
     table = fits.table().assign(rows=m.count)  # 0 for a group without a fit
     columns = [(name, table.index.get_level_values(i).tolist()) for i, name in enumerate(by)]
     columns += [(name, table[name].tolist()) for name in table]
     notes = list(_report.notes(account["left_out"], account["skipped"]))
-    notes += [f"Standard errors: {wanted.kind}."] if wanted else []
+    notes += [f"Standard errors: {options.cov_type}."] if options.is_robust else []
     _print_table(args.table or "csv", columns, notes, m.dropped)
+
+
+def _check_options(args: Namespace, source: Files) -> Options:
+    return check_options(
+        weight_type=source.weight_type,
+        ridge=1.0 if args.ridge == "cv" else args.ridge,
+        cov_type=args.cov_type,
+        lags=args.lags,
+        has_clusters=bool(args.cluster),
+    )
 
 
 def _account(source: Files) -> dict[str, Any]:
@@ -53,13 +65,14 @@ def _account(source: Files) -> dict[str, Any]:
 def single(args: Namespace, source: Files) -> None:
     """Fit, check and report."""
     options = reading(args) | {"keep_totals": args.keep_totals}
-    wanted = _passes.request(source, args.cov_type, args.lags, args.ridge != 0)
+    asked = _check_options(args, source)
+    rows = _passes.InFiles(source, asked)
     is_validated = args.ridge == "cv" or args.forward is not None
     folds = _passes.folds(source, args.folds or _FOLDS if is_validated else 1, args.shuffle)
     solution, sections, unselected = _solved(
-        args, [m.with_intercept(args.intercept) for m in folds]
+        args, [with_intercept(m, args.intercept) for m in folds]
     )
-    solution = _passes.with_errors(source, solution, wanted)
+    solution = cast(Solution, add_robust_errors(solution, rows, asked))
 
     extras = _account(source)
     extras["left_out"] |= dict.fromkeys(unselected, "not selected")
@@ -95,7 +108,7 @@ def _solved(args: Namespace, folds: list[Moments]) -> tuple[Solution, list[str],
         check_integer(args.forward, "--forward", 0, len(total.names))
         forward = selection.forward_from_folds(folds, args.forward or None)
         unselected = [name for name in total.names if name not in forward.selected]
-        folds = [m.recoded(total.schema.x).select(forward.selected) for m in folds]
+        folds = [recode(m, total.schema.x).select(forward.selected) for m in folds]
         sections.append(str(forward))
     if args.ridge == "cv":
         solution = selection.ridge_cv_from_folds(folds).solution

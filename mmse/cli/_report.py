@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from .._many.solutions import Solutions
 from .._model.inference.diagnostics import FTest
-from .._model.many.solutions import Solutions
 from .._model.solution import Solution
 from .._support.text import align_columns, escape_controls, format_number
 from .._support.warnings import hold_warnings

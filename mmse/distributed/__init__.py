@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 import dask
 
 from .._data.frames import Data
+from .._data.inputs import Inputs, read_table
 from .._data.members import are_names
-from .._data.samples import NoRows, WeightType, clustered_samples, make_no_rows_error
-from .._data.schema import Missing
+from .._data.options import Missing, Options, WeightType, check_options
+from .._data.samples import NoRows, Samples, make_no_rows_error
+from .._data.schema import Schema
 from .._data.terms.formula import chunk_inputs
-from .._model.inference import robust
-from .._model.inference.theory import Inference
-from .._model.solution import Solution
-from .._moments.moments import Moments
+from .._driver import Sum
+from .._moments.derived import with_dropped
+from .._moments.moments import Moments, sum_moments
 from ._pairing import Misaligned, Pairing
 
 __all__ = ["moments"]
@@ -57,7 +58,8 @@ def moments(
     >>> moments(da.arange(6, chunks=4), da.ones(6, chunks=1)).p
     array([2.5])
     """
-    return Chunks(X, y, weights, by, missing, weight_type, by is not None).raw_moments()
+    options = check_options(missing=missing, weight_type=weight_type)
+    return OnDask(Inputs(X, y, weights, by), options).sum_moments()
 
 
 class Total(NamedTuple):
@@ -67,48 +69,50 @@ class Total(NamedTuple):
     dropped: int = 0
 
 
-class Chunks:
-    """The rows of a fit that lie in Dask collections. ``labels`` are its clusters, or its groups.
+class OnDask:
+    """The rows of a fit that lie in Dask collections. It is a source for the driver.
 
     :meta private:
     """
 
-    def __init__(
-        self,
-        X: Any,
-        y: Any,
-        weights: Any,
-        labels: Any,
-        missing: Missing,
-        weight_type: WeightType,
-        is_grouped: bool = False,
-    ) -> None:
-        self._options, self._is_grouped = (missing, weight_type), is_grouped
-        given = {"X": X, "y": y, "weights": weights, "labels": labels}
-        frame = y if isinstance(X, str) else X
-        is_listed = isinstance(labels, list) and are_names(labels, getattr(frame, "columns", ()))
+    def __init__(self, inputs: Inputs, options: Options) -> None:
+        if inputs.is_stack:
+            raise ValueError("Dask takes no stack axes; compute() the arrays first")
+        self._options = options
+        X, y = inputs.X, inputs.y
+        given = inputs._asdict()
+        columns = getattr(y if isinstance(X, str) else X, "columns", ())
+        listed = [
+            k
+            for k in ("by", "cluster")
+            if isinstance(given[k], list) and are_names(given[k], columns)
+        ]
         if isinstance(X, str) and hasattr(y, "npartitions") and hasattr(y, "columns"):
             names = {str(column): column for column in y.columns}
-            needed = chunk_inputs(X, tuple(names), [weights, *(labels if is_listed else [labels])])
+            reserved = [
+                inputs.weights,
+                inputs.by,
+                inputs.cluster,
+                *(n for k in listed for n in given[k]),
+            ]
+            needed = chunk_inputs(X, tuple(names), reserved)
             given["y"] = y[[names[name] for name in needed]]  # so that Dask reads no others
-        self._pairing = Pairing(given, shared=["labels"] if is_listed else [])
+        self._pairing = Pairing(given, shared=listed)
 
-    def raw_moments(self) -> Moments:
-        """The moments with no mean removed."""
-        total = self.summed(partial(_grouped if self._is_grouped else _moments, self._options))
-        return total.value.with_dropped(total.dropped)
+    def sum_moments(self) -> Moments:
+        """Sum the raw moments of the table, or of each of its groups."""
+        # Chunks add up in the coding that has a reference level, whatever the model's is.
+        total = self._sum(sum_moments, self._options._replace(intercept=True), None)
+        return with_dropped(total.value, total.dropped)
 
-    def moments(self, intercept: bool) -> Moments:
-        """The moments that the model solves."""
-        return self.raw_moments().with_intercept(intercept)
+    def sum_chunks(self, function: Callable[[Samples], Sum], schema: Schema) -> Sum:
+        """Add up ``function`` of each chunk, in the rows' order and in a fit's own coding."""
+        return self._sum(function, self._options, schema).value
 
-    def scores(self, solution: Solution, wanted: robust.Request) -> robust.Scores:
-        """The sums for robust errors, from a second pass."""
-        return self.summed(partial(_scores, solution.inference, wanted, self._options)).value
-
-    def summed(self, function: Callable[..., Any]) -> Total:
-        """The sum, in the rows' order, of ``function(X, y, weights, labels)`` on each chunk."""
-        leaf = partial(_leaf, function)
+    def _sum(
+        self, function: Callable[[Samples], Sum], options: Options, schema: Schema | None
+    ) -> Total:
+        leaf = partial(_apply_to_chunk, function, options, schema)
         try:
             total = _reduced(self._pairing.mapped(leaf))
         except Misaligned:
@@ -119,27 +123,11 @@ class Chunks:
         return total
 
 
-def _moments(options: tuple[Missing, WeightType], *chunk: Any) -> Moments:
-    X, y, weights, cluster = chunk
-    return Moments.of_samples(clustered_samples(X, y, weights, cluster, *options)[0])
-
-
-def _grouped(options: tuple[Missing, WeightType], *chunk: Any) -> Moments:
-    (X, y, weights, by), (missing, weight_type) = chunk, options
-    return Moments.from_samples(X, y, weights, missing=missing, weight_type=weight_type, by=by)
-
-
-def _scores(
-    fit: Inference, wanted: robust.Request, options: tuple[Missing, WeightType], *chunk: Any
-) -> robust.Scores:
-    (X, y, weights, cluster), schema = chunk, fit.estimate.moments.schema
-    data, clusters = clustered_samples(X, y, weights, cluster, *options, schema=schema)
-    return robust.scores(fit, wanted, data, clusters)
-
-
-def _leaf(function: Callable[..., Any], *chunk: Any) -> Total:
+def _apply_to_chunk(
+    function: Callable[[Samples], Sum], options: Options, schema: Schema | None, *chunk: Any
+) -> Total:
     try:
-        return Total(function(*chunk))
+        return Total(function(read_table(Inputs(*chunk), options, schema)))
     except NoRows as empty:
         return Total(None, empty.dropped)
 

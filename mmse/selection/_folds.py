@@ -14,7 +14,8 @@ from .._data.folds import deal_consecutive_folds, deal_shuffled_folds
 from .._data.groups import MISSING, encode_labels, group_rows
 from .._data.pairing import check_same_labels, get_row_labels
 from .._data.samples import Samples
-from .._moments.moments import Moments
+from .._moments.derived import center_on, with_dropped, with_intercept
+from .._moments.moments import Moments, check_single, make_moments, recode
 from .._moments.sampled.accumulate import accumulate, is_sum_enough
 from .._numerics.arrays import Array, as_slice_if_consecutive
 
@@ -83,12 +84,12 @@ def _fold_moments(
 ) -> list[Moments]:
     try:
         parts = (data.take(as_slice_if_consecutive(rows)) for rows in groups)
-        found = [Moments.of(accumulate(part, is_rough), data.schema) for part in parts]
+        found = [make_moments(accumulate(part, is_rough), data.schema) for part in parts]
     except ValueError:
         data.magnitudes()  # names the row within the whole, not within its fold
         raise
-    found[0] = found[0].with_dropped(data.dropped)
-    return [m.with_intercept(intercept) for m in found]
+    found[0] = with_dropped(found[0], data.dropped)
+    return [with_intercept(m, intercept) for m in found]
 
 
 def splits(folds: Sequence[Moments]) -> tuple[Moments, list[Split]]:
@@ -96,11 +97,11 @@ def splits(folds: Sequence[Moments]) -> tuple[Moments, list[Split]]:
     if len(folds) < 2:
         raise ValueError("cross-validation needs at least 2 folds; give more rows or more labels")
     for m in folds:
-        m.check_single()
+        check_single(m)
     if any(m.is_centered != folds[0].is_centered for m in folds):
         raise ValueError("folds differ in their centring; make them alike")
     features = reduce(lambda side, m: side.united(m.schema.x, "x"), folds, folds[0].schema.x)
-    folds = [m.recoded(features, folds[0].schema.y.united(m.schema.y, "y")) for m in folds]
+    folds = [recode(m, features, folds[0].schema.y.united(m.schema.y, "y")) for m in folds]
     if (encoding := features.encoding) and (rows := sum(m.count or 0 for m in folds)):
         encoding.check_levels(rows)
     before: list[Any] = [0, *itertools.accumulate(folds)]
@@ -108,5 +109,5 @@ def splits(folds: Sequence[Moments]) -> tuple[Moments, list[Split]]:
     total, found = before[-1], []
     for fold, earlier, later in zip(folds, before, after, strict=False):
         train = earlier + later if later else earlier
-        found.append(Split(train, fold.about(train), fold.total_weight / total.total_weight))
+        found.append(Split(train, center_on(fold, train), fold.total_weight / total.total_weight))
     return total, found

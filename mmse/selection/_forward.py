@@ -9,11 +9,12 @@ import numpy as np
 
 from .._data.checks import check_integer
 from .._data.frames import Data
-from .._data.samples import WeightType, read_samples
-from .._data.schema import Missing
+from .._data.options import Missing, WeightType
+from .._data.samples import read_samples
+from .._driver import solve
 from .._model.solution import Solution
-from .._model.solver import solve
 from .._moments.moments import Moments
+from .._moments.stepwise import Stepwise
 from .._numerics.arrays import Array, freeze
 from .._numerics.threads import limit_threads_for_factoring
 from .._support.text import align_columns, escape_controls, format_number
@@ -140,7 +141,7 @@ def _forward(
         )
     with limit_threads_for_factoring(features):
         curve = _curve(cases, steps, baseline, is_patient=bool(n_features or max_features))
-        search = total.stepwise()
+        search = Stepwise(total.equations)
         search.extend(len(curve))
     best = _best(curve, baseline) if curve.min() < baseline else 1  # else none helps
     kept = search.order[: n_features or best]
@@ -151,13 +152,15 @@ def _forward(
 
 def _curve(cases: list[Split], steps: int, baseline: float, is_patient: bool) -> Array:
     """The held-out error of each training set's own first choice, first two, and so on."""
-    searches = [case.train.stepwise() for case in cases]
+    searches = [Stepwise(case.train.equations) for case in cases]
     length = steps if is_patient else min(2 * _PATIENCE, steps)
     while True:
         curve = np.zeros(length)
         for (_, held_out, share), search in zip(cases, searches, strict=True):
             search.extend(length)
-            costs = held_out.select(search.order).cost(held_out.per_target(search.thetas()))
+            costs = held_out.select(search.order).cost(
+                held_out.schema.shape_by_target(search.thetas())
+            )
             curve += share * np.reshape(costs, (length, -1)).mean(axis=1)
         for end in range(1, 0 if is_patient else length + 1):
             if end >= _best(curve[:end], baseline) + _PATIENCE:

@@ -10,7 +10,8 @@ import numpy as np
 
 from .._data.checks import find_columns
 from .._model.solution import Solution
-from .._moments.moments import Moments
+from .._moments.moments import Moments, check_single
+from .._moments.surface import gains
 from .._numerics.arrays import Array, Statistic, freeze
 from .._support.text import align_columns, escape_controls, format_number, make_encodable
 
@@ -85,17 +86,17 @@ def gain(m: Moments | Solution, given: Sequence[str | int] = ()) -> Gain:
     m = m.moments if isinstance(m, Solution) else m
     if not isinstance(m, Moments):
         raise TypeError("m must be Moments or a Solution, such as mmse.fit(X, y)")
-    m.check_single()
+    check_single(m)
     used = np.unique(m.schema.x.positions(given, "m")).astype(int)
     others = np.setdiff1d(np.arange(len(m.names)), used)
-    found = m.gains(used)
+    found = gains(m.equations, used)
     return Gain(
         names=tuple(m.names[i] for i in others),
-        gain=m.per_target(found.fall[others]),
-        correlation=m.per_target(found.correlation[others]),
+        gain=m.schema.shape_by_target(found.fall[others]),
+        correlation=m.schema.shape_by_target(found.correlation[others]),
         redundancy=freeze(found.redundancy[others]),
         given=tuple(m.names[i] for i in used),
-        mse=m.per_target(found.cost),
+        mse=m.schema.shape_by_target(found.cost),
     )
 
 

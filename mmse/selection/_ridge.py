@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from .._data.checks import check_finite
 from .._data.frames import Data
-from .._data.samples import WeightType, read_samples
-from .._data.schema import Missing
+from .._data.options import Missing, WeightType
+from .._data.samples import read_samples
+from .._driver import solve
 from .._model.solution import Solution
-from .._model.solver import solve, solve_for_ridges
+from .._model.solver import solve_for_ridges
 from .._moments.moments import Moments
 from .._numerics.arrays import Array, freeze
 from .._numerics.threads import limit_threads_for_factoring
@@ -123,7 +124,7 @@ def ridge_path(m: Moments | Solution, ridges: ArrayLike) -> Array:
            [0.5, 0.5]])
     """
     m = m.moments if isinstance(m, Solution) else m
-    return m.per_target(solve_for_ridges(m, _checked_ridges(ridges)))
+    return m.schema.shape_by_target(solve_for_ridges(m, _checked_ridges(ridges)))
 
 
 def _checked_ridges(ridges: ArrayLike) -> Array:

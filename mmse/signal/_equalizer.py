@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from scipy.linalg import convolution_matrix
 
 from .._data.checks import check_integer, check_nonnegative, check_positive, check_sequence
+from .._driver import solve
 from .._model import storage
-from .._model.solver import solve, solve_quietly
+from .._model.solver import solve_quietly
+from .._moments.derived import with_names
 from .._moments.moments import Moments
 from .._numerics.arrays import Array, freeze
 from .._numerics.limits import check_size
@@ -93,7 +95,7 @@ def equalizer(
         noise = np.repeat([noise_var, 0], [taps, feedback])
         model = Moments.from_linear_model(mixing, signal_var, noise)
     names = lag_names("x", range(taps)) + lag_names("s", earlier)
-    solution = solve(model.target(delay).renamed(names, lag_names("s", (delay,))))
+    solution = solve(with_names(model.target(delay), names, lag_names("s", (delay,))))
     searched = dict(enumerate(costs.tolist())) | {delay: solution.mse}
     return Equalizer(
         solution, delay, _searched=searched, oversampling=oversampling, feedback=feedback

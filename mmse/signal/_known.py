@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from scipy.linalg import toeplitz
 
 from .._data.checks import as_numeric, check_integer, check_nonnegative, check_sequence
-from .._model.solver import solve
+from .._driver import solve
+from .._moments.derived import with_names
 from .._moments.known.statistics import check_moments, get_given_resolution
 from .._moments.moments import Moments
 from .._numerics.arrays import Array
@@ -81,7 +82,7 @@ def from_correlation(
         raise ValueError(
             f"no signals have this rxx (phi), rdx (p) and power (sigma2): {error}"
         ) from None
-    named = moments.renamed(lag_names("x", range(taps)), lag_names("d", (delay,)))
+    named = with_names(moments, lag_names("x", range(taps)), lag_names("d", (delay,)))
     return Filter(solve(named), delay)
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._data.checks import as_numeric, check_integer, check_nonnegative
-from .._model.solver import solve_quietly
 from .._moments.nested import nested_errors
 from .._numerics.arrays import Array
 from ._autoregression import Autoregression
@@ -106,7 +105,7 @@ def _precise_errors(record: Record, most: int, horizon: int) -> Array:
     for order in range(1, most + 1):
         later = [signal._replace(values=signal.values[most - order :]) for signal in record.inputs]
         fit = record._replace(inputs=later, targets=later, taps=order).solution(
-            -horizon, 0, solve_quietly
+            -horizon, 0, warns=False
         )
         if fit.rank > rank:  # a lag that depends on the others only averages their rounding
             size = np.sqrt(np.where(fit.moments.sigma2, fit.moments.sigma2, 1))
@@ -118,5 +117,5 @@ def _precise_errors(record: Record, most: int, horizon: int) -> Array:
 def _nearer(record: Record, horizon: int, ridge: float) -> list[Autoregression]:
     """The model for each shorter horizon. Any warning of rank was given already."""
     return [
-        autoregression(record.solution(-step, ridge, solve_quietly)) for step in range(1, horizon)
+        autoregression(record.solution(-step, ridge, warns=False)) for step in range(1, horizon)
     ]

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._data.checks import check_finite, check_integer, check_positive
+from .._data.options import Options
 from .._model import storage
 from .._model.inference.covariance import two_sided
 from .._model.solution import Solution
@@ -223,7 +224,7 @@ class Predictor(Filter):
         if step < self.order:
             m = self.solution.moments
             within = Moments(m.phi[step:, step:], m.phi[step:, 0], m.phi[0, 0].real)
-            shorter = solve_quietly(within, self.solution.ridge)
+            shorter = solve_quietly(within, Options(ridge=self.solution.ridge))
             if shorter.mse < self.mse:
                 mean = self.solution.estimate.center
                 intercept = mean[:1] - shorter.coef @ mean[step:]

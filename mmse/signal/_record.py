@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._data.checks import check_choice
+from .._data.options import check_options
 from .._model.solution import Solution
-from .._model.solver import solve, solve_quietly
+from .._model.solver import solve_quietly, warn_if_singular
 from .._moments.lagged import Lagged, lagged_summary, toeplitz_summary
-from .._moments.moments import Moments
+from .._moments.moments import Moments, make_moments
 from .._moments.polish import has_lost_digits, polished, stabilising_ridge
 from .._numerics.arrays import Array
 from .._numerics.limits import check_size
@@ -86,17 +86,17 @@ class Record(NamedTuple):
             check_size(len(delays), "the search for a delay has", "Give fewer delays.")
             summary = lagged_summary(inputs, targets, self.has_intercept, length)
         names = lag_names("x" if self.is_prediction else "d", delays, len(targets))
-        return Moments.of(summary, tap_schema(self.taps, channels, names), self.has_intercept)
+        return make_moments(summary, tap_schema(self.taps, channels, names), self.has_intercept)
 
-    def solution(
-        self, delay: int, ridge: float, solver: Callable[[Moments, float], Solution] = solve
-    ) -> Solution:
+    def solution(self, delay: int, ridge: float, warns: bool = True) -> Solution:
         """The solution for one delay, mended where the FFT's rounding would show."""
         delays = range(delay, delay + 1)
         moments = self.moments(delays)
         if self.is_padded and self.is_prediction and not ridge:
             ridge = stabilising_ridge(moments)
-        solution = solver(moments, ridge)
+        solution = solve_quietly(moments, check_options(ridge=ridge))
+        if warns:
+            warn_if_singular(solution)
         if ridge or self.is_padded or not has_lost_digits(moments):
             return solution
         return solve_quietly(polished(moments, *self.windows(delays), solution.theta))

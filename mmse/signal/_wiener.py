@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import fft
 
 from .._data.checks import as_numeric, check_integer, check_nonnegative
+from .._data.options import check_options
 from .._data.pairing import check_paired
 from .._model.solver import solve_quietly
 from .._numerics.arrays import abs_square
@@ -86,7 +87,7 @@ def wiener(
 def _search(record: Record, delays: range, ridge: float) -> tuple[int, dict[int, float]]:
     """The best delay and each one's J*, from one solve that has them all as its targets."""
     span = range(min(delays), max(delays) + 1)
-    trial = solve_quietly(record.moments(span), ridge)
+    trial = solve_quietly(record.moments(span), check_options(ridge=ridge))
     costs = np.ravel(trial.mse).tolist()
     searched = {k: costs[k - span[0]] for k in delays}
     tie = min(searched.values()) + _TIE * np.max(trial.moments.sigma2)

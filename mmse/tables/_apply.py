@@ -19,14 +19,14 @@ from ..metrics import report
 from ._choice import Names, Roles, as_names, kinds_of
 from ._groups import Groups
 from ._piece import BLANK, COMMENT
-from ._reader import Batch, Options, Reader
+from ._reader import Batch, Reader, ReadingOptions
 from ._rows import Rows
 from ._sources import as_paths
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from .._model.many.solutions import Solutions
+    from .._many.solutions import Solutions
     from .._model.solution import Solution
     from .._moments.moments import Moments
 
@@ -228,7 +228,7 @@ def rows(fit: Solution, files: Sequence[PathLike], **options: Any) -> pd.DataFra
 def _reader(m: Moments, roles: Roles, options: dict[str, Any]) -> Reader:
     """A reader that takes each column as a fit did. None of its levels or groups marks a gap."""
     variables = [v for side in m.schema[:2] if side.encoding for v in side.encoding.needed]
-    how = Options(**options)
+    how = ReadingOptions(**options)
     how.not_missing += [level for variable in variables for level in variable.levels]
     how.not_missing += [] if m.groups is None else m.groups.tolist()
     return Reader(roles._replace(kinds=kinds_of(variables)), how, exact=True)

@@ -9,12 +9,12 @@ from itertools import chain
 from typing import Any
 
 from .._data.checks import check_choice
-from .._data.samples import WeightType
+from .._data.options import WeightType
 from .._numerics.arrays import Array
 from .._numerics.limits import MAX_COLUMNS, check_size, check_width
 from .._support.files import PathLike
 from ._choice import Names, Roles, as_names
-from ._reader import Options, Reader
+from ._reader import Reader, ReadingOptions
 from ._rows import Rows, gathered
 from ._sources import as_paths
 
@@ -61,7 +61,7 @@ class Files:
         )
         self.paths = as_paths(files, options.get("sheet"))
         self.weight_type = weight_type
-        self.reader = Reader(roles, Options(**options))
+        self.reader = Reader(roles, ReadingOptions(**options))
         self._read = self.reader.rows(self.paths)
 
     def check_repeatable(self, reason: str) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from operator import add
 from typing import Any
@@ -13,18 +13,19 @@ import numpy as np
 
 from .._data.checks import check_integer
 from .._data.folds import deal_consecutive_folds, deal_shuffled_folds
+from .._data.groups import RowLabels, encode_labels
 from .._data.groups import group_rows as runs_of
 from .._data.layout import StackLayout
 from .._data.members import Runs
+from .._data.options import Options
 from .._data.samples import Samples, read_samples
 from .._data.schema import Schema
 from .._data.terms.formula import mentioned
-from .._model.inference import robust
-from .._model.many.fits import one_by_one
-from .._model.many.solutions import Solutions
+from .._driver import Sum
 from .._model.solution import Solution
-from .._moments.many.sources import accumulate_many
-from .._moments.moments import Moments
+from .._moments.derived import with_dropped
+from .._moments.moments import Moments, make_moments, sum_moments
+from .._moments.stacked.sources import accumulate_many
 from .._moments.stacks import assemble_stack, attach_layout, take_members
 from .._moments.summary import MeanAndCovariance
 from .._numerics.arrays import Array
@@ -53,7 +54,7 @@ def folds(files: Files, count: int = 1, shuffle: bool = True) -> list[Moments]:
         with rows.naming_lines():
             data = _samples(files, rows)
             if count == 1:
-                parts = {0: Moments.of_samples(data)}
+                parts = {0: sum_moments(data)}
             else:
                 span = seen, data.x.rows, count
                 labels = (
@@ -65,7 +66,7 @@ def folds(files: Files, count: int = 1, shuffle: bool = True) -> list[Moments]:
         seen += data.x.rows
     _check_levels(files, totals.values())
     found = [_finished(m) for _, m in sorted(totals.items())]
-    return [found[0].with_dropped(files.reader.dropped), *found[1:]]
+    return [with_dropped(found[0], files.reader.dropped), *found[1:]]
 
 
 def grouped(files: Files) -> Moments:
@@ -79,7 +80,7 @@ def grouped(files: Files) -> Moments:
     for rows in files.first(least):
         with rows.naming_lines():
             members = _members(_samples(files, rows), groups.of(rows, files.reader.roles.by))
-            part = Moments.of(accumulate_many(members), members.data.schema)
+            part = make_moments(accumulate_many(members), members.data.schema)
         total = part if total is None else total + part
     assert total is not None  # a reading without rows is refused
     _check_levels(files, [total])
@@ -88,7 +89,9 @@ def grouped(files: Files) -> Moments:
         _tell_twins(name, (label[place] for label in groups.numbers))
     labels, order = groups.labels()
     layout = StackLayout(labels.shape, labels, files.reader.dropped)
-    return _finished(Moments.of(attach_layout(take_members(summary, order), layout), total.schema))
+    return _finished(
+        make_moments(attach_layout(take_members(summary, order), layout), total.schema)
+    )
 
 
 def _members(data: Samples, groups: Array) -> Runs:
@@ -107,69 +110,43 @@ def _with_unused(
     return summary
 
 
-def request(
-    files: Files, cov_type: str | None, lags: int | None, has_ridge: bool
-) -> robust.Request | None:
-    """The kind of standard error, checked before any reading."""
-    if len(clusters := files.reader.roles.cluster) > 1:
-        raise ValueError("errors are clustered one way; give one column as cluster=...")
-    if wanted := robust.request(cov_type, lags, bool(clusters), files.weight_type):
-        if has_ridge:
-            raise ValueError(f"a ridge biases the estimate, so it has no {wanted.kind} errors")
-        files.check_repeatable(f"{wanted.kind} standard errors")
-    return wanted
+class InFiles:
+    """The rows of a fit that lie in files. It is a source for the driver."""
 
+    def __init__(self, files: Files, options: Options) -> None:
+        if len(files.reader.roles.cluster) > 1:
+            raise ValueError("errors are clustered one way; give one column as cluster=...")
+        if options.is_robust:
+            files.check_repeatable(f"{options.cov_type} standard errors")
+        self._files = files
+        self._groups: Array | None = None
 
-def with_errors(files: Files, solution: Solution, wanted: robust.Request | None) -> Solution:
-    """The same fit with those standard errors."""
-    if wanted is None:
-        return solution
-    parts = (
-        _scores(solution, wanted, data, clusters)
-        for _, data, clusters in _second_pass(files, solution.moments.schema)
-    )
-    return _robust(solution, wanted, reduce(add, parts))
+    def sum_moments(self) -> Moments:
+        """Sum the raw moments of the table, or of each of its groups."""
+        if not self._files.reader.roles.by:
+            return folds(self._files)[0]
+        moments = grouped(self._files)
+        self._groups = moments.groups
+        return moments
 
+    def sum_chunks(self, function: Callable[[Samples], Sum], schema: Schema) -> Sum:
+        """Read the files again in a fit's own coding, and add up ``function`` of each chunk."""
+        return reduce(add, map(function, self._read_again(schema)))
 
-def each_with_errors(files: Files, fits: Solutions, wanted: robust.Request | None) -> Solutions:
-    """The same for groups. One without degrees of freedom has NaN errors, and stops no other."""
-    if wanted is None:
-        return fits
-    groups = Groups(fits.groups)
-    solutions = list(fits)
-    totals = dict[int, Any]()
-    layout = fits.moments.summary.layout
-    assert layout is not None
-    for rows, data, clusters in _second_pass(files, fits.moments.schema):
-        numbers = groups.of(rows, files.reader.roles.by)
-        members = _members(data, numbers)
-        for k, i in enumerate(np.unique(numbers).tolist()):
-            if solutions[i].inference.dof:
-                own = None if clusters is None else members.own(clusters, k)
-                with layout.naming(i):
-                    part = _scores(solutions[i], wanted, members.member(k), own)
-                totals[i] = totals[i] + part if i in totals else part
-
-    def member(i: int) -> Solution:
-        return _robust(solutions[i], wanted, totals[i]) if i in totals else solutions[i]
-
-    return Solutions(one_by_one(layout, fits.moments.count > 0, member))
-
-
-def _second_pass(files: Files, schema: Schema) -> Iterator[tuple[Rows, Samples, Array | None]]:
-    """The rows in a fit's own coding, with the number of each one's cluster if there are any."""
-    clusters, names = Groups(), files.reader.roles.cluster
-    for rows in files.again():
-        yield rows, _samples(files, rows, schema), clusters.of(rows, names) if names else None
-
-
-def _scores(fit: Solution, wanted: robust.Request, data: Samples, clusters: Array | None) -> Any:
-    coded = None if clusters is None else np.unique(clusters, return_inverse=True)[::-1]
-    return robust.scores(fit.inference, wanted, data, coded)
-
-
-def _robust(fit: Solution, wanted: robust.Request, scores: robust.Scores) -> Solution:
-    return fit.with_robust(wanted, scores)
+    def _read_again(self, schema: Schema) -> Iterator[Samples]:
+        roles = self._files.reader.roles
+        groups = Groups(self._groups)
+        ways = {name: Groups() for name in roles.cluster}
+        for rows in self._files.again():
+            data = _samples(self._files, rows, schema)
+            numbers = (known.of(rows, [name]) for name, known in ways.items())
+            data = data._replace(
+                clusters=tuple(RowLabels(*encode_labels(n, "cluster")) for n in numbers)
+            )
+            if self._groups is not None:
+                runs = runs_of(groups.of(rows, roles.by), "by")
+                data = data._replace(groups=runs._replace(labels=self._groups[runs.labels]))
+            yield data
 
 
 def influential(files: Files, solution: Solution, count: int) -> list[dict[str, Any]]:
@@ -215,7 +192,7 @@ def _samples(files: Files, rows: Rows, schema: Schema | None = None) -> Samples:
 def _finished(m: Moments) -> Moments:
     """The moments with no axis for a lone target."""
     x, y, _ = m.schema
-    return Moments.of(m.summary, Schema(x, y, y.width == 1))
+    return make_moments(m.summary, Schema(x, y, y.width == 1))
 
 
 def _check_levels(files: Files, parts: Iterable[Moments]) -> None:

@@ -44,7 +44,7 @@ class Batch(NamedTuple):
 
 
 @dataclass
-class Options:
+class ReadingOptions:
     """How to read files, as `scan` describes it."""
 
     encoding: str = "utf-8"
@@ -76,7 +76,7 @@ class Reader:
     """
 
     roles: Roles
-    options: Options
+    options: ReadingOptions
     exact: bool = False
     left_out: dict[str, str] = field(default_factory=dict)
     used: int = 0
@@ -163,7 +163,7 @@ class _File:
     """Where the columns in use stand in one file, and how their cells are read and checked."""
 
     def __init__(
-        self, table: Table, header: Header, roles: Roles, options: Options, source: str
+        self, table: Table, header: Header, roles: Roles, options: ReadingOptions, source: str
     ) -> None:
         self.unit, self.roles, self.options, self.source = table.unit, roles, options, source
         self.places = {n: header.place(n) for n in [*roles.fitted, *roles.labels, *roles.copied]}

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from .._data.checks import check_nonnegative, format_names
+from .._data.checks import format_names
+from .._data.options import BoundsLike, ConstraintsLike, CovType, check_options
 from .._support.files import PathLike
 from .._support.warnings import warn
 from ._choice import Names
@@ -16,8 +17,7 @@ from ._files import Files
 
 # The solver is imported on first use, so that the command can start its parser before that.
 if TYPE_CHECKING:
-    from .._model.inference.robust import CovType
-    from .._model.many.solutions import Solutions
+    from .._many.solutions import Solutions
     from .._model.solution import Solution
     from .._moments.moments import Moments
 
@@ -59,12 +59,13 @@ def fit(
     *,
     by: Names | None = None,
     intercept: bool = True,
-    ridge: float = 0.0,
+    ridge: ArrayLike = 0.0,
+    components: int | None = None,
     cov_type: CovType | None = None,
     lags: int | None = None,
     cluster: str | int | None = None,
-    constraints: tuple[ArrayLike, ArrayLike] | None = None,
-    bounds: tuple[ArrayLike | None, ArrayLike | None] | None = None,
+    constraints: ConstraintsLike | None = None,
+    bounds: BoundsLike | None = None,
     **options: Any,
 ) -> Solution | Solutions:
     r"""Do what `mmse.fit` does, for files that may be larger than memory.
@@ -77,7 +78,7 @@ def fit(
         As for `scan`. The options include ``formula``, ``weights`` and ``drop_missing``.
     by : name or sequence of names, optional
         Fit each group of rows that agree in these columns.
-    intercept, ridge, cov_type, lags, constraints, bounds
+    intercept, ridge, components, cov_type, lags, constraints, bounds
         As for `mmse.fit`.
     cluster : name, optional
         The column that labels the clusters.
@@ -89,15 +90,24 @@ def fit(
     >>> fit("t.csv", formula="y ~ g", cov_type="HC0").table().stderr.round(3).to_dict()
     {'g[b]': 1.0, '(intercept)': 0.707}
     """
-    from .._model.solver import solve
-    from . import _passes
+    from .._driver import fit_source
+    from ._passes import InFiles
 
-    source = Files(files, target, features, by, cluster, **options)
-    wanted = _passes.request(source, cov_type, lags, check_nonnegative(ridge, "ridge") > 0)
-    raw = _passes.folds(source)[0] if by is None else _passes.grouped(source)
-    _tell_left_out(source.reader.left_out, features, options)
-    found: Any = solve(raw.with_intercept(intercept), ridge, constraints=constraints, bounds=bounds)
-    return (_passes.with_errors if by is None else _passes.each_with_errors)(source, found, wanted)
+    table = Files(files, target, features, by, cluster, **options)
+    asked = check_options(
+        weight_type=table.weight_type,
+        intercept=intercept,
+        ridge=ridge,
+        components=components,
+        constraints=constraints,
+        bounds=bounds,
+        cov_type=cov_type,
+        lags=lags,
+        has_clusters=bool(table.reader.roles.cluster),
+    )
+    found = fit_source(InFiles(table, asked), asked)
+    _tell_left_out(table.reader.left_out, features, options)
+    return found
 
 
 def moments(

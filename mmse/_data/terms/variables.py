@@ -109,7 +109,8 @@ class Variable(NamedTuple):
         reference = self.expression and self.expression.reference
         if reference is not None and _text(reference) != self.levels[0]:
             raise ValueError(
-                f"{self.name} has no level {reference!r}; its levels are {format_names(self.levels)}"
+                f"{self.name} has no level {reference!r}; "
+                f"its levels are {format_names(self.levels)}"
             )
 
     def numbers(self, parts: Mapping[str, Any], name: str, label: str) -> Any:
@@ -163,7 +164,8 @@ class Variable(NamedTuple):
                 )
             raise ValueError(
                 f"{label} has the level {texts[labels.codes[row]]!r:.60} at row {row}, column "
-                f"{self.name!r}, which the fit has not seen; its levels are {format_names(self.levels)}"
+                f"{self.name!r}, which the fit has not seen; "
+                f"its levels are {format_names(self.levels)}"
             )
         return codes if isinstance(present, slice) else codes.clip(0)
 

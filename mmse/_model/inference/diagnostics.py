@@ -11,11 +11,12 @@ import numpy as np
 
 from ..._data.columns import Columns
 from ..._data.frames import as_table
+from ..._data.options import Constraints
 from ..._moments.moments import Moments
 from ..._numerics.arrays import Array, Statistic, abs_square, adjoint, freeze
 from ..._support.text import format_number
 from ..._support.warnings import UndefinedWarning, warn
-from ..constraints import Constraints, independent, read_linear_system, row_names
+from ..constraints import independent, read_linear_system, row_names
 from .covariance import Covariance, ratio
 from .robust import EXACT
 from .theory import NO_VARIANCE, Inference
@@ -126,8 +127,8 @@ def overall(fit: Inference) -> FTest:
     equations = m.summary.centered if fit.has_constant else m.equations
     hypotheses = fit.parameters - fit.has_constant
     statistic = np.full(fit.estimate.cost.shape, np.nan)
-    if fit.recipe.constraints or not hypotheses:
-        why = "the fit has constraints; use test()" if fit.recipe.constraints else "nothing varies"
+    if fit.options.constraints or not hypotheses:
+        why = "the fit has constraints; use test()" if fit.options.constraints else "nothing varies"
         warn(f"the overall F is undefined: {why}", UndefinedWarning)
     elif fit.robust:
         root = equations.factorization.root()  # θ explains nothing where F θ = 0
@@ -171,7 +172,7 @@ def _wald(fit: Inference, covariance: Covariance, z: Array, level: Array, gap: A
 
 
 def _result(fit: Inference, covariance: Covariance, statistic: Array, hypotheses: int) -> FTest:
-    per_target = fit.estimate.moments.per_target
+    per_target = fit.estimate.moments.schema.shape_by_target
     pvalue = covariance.tail(statistic, hypotheses)
     return FTest(
         per_target(statistic), per_target(pvalue), (hypotheses, freeze(covariance.dof[..., 0]))
@@ -205,7 +206,7 @@ def influence(fit: Inference, x: Columns, y: Columns, weights: Array) -> Influen
         others = 1.0 if np.isinf(dof).all() else ((dof - power) / (dof - 1)).clip(0)
         studentized = internal / np.sqrt(others)
         cook = power * leverage[:, None] / (room * fit.parameters)
-    residuals, studentized, cook = map(m.per_target, (residuals, studentized, cook))
+    residuals, studentized, cook = map(m.schema.shape_by_target, (residuals, studentized, cook))
     return Influence(residuals, freeze(leverage), studentized, cook)
 
 
@@ -223,6 +224,7 @@ def _check_own(m: Moments, weights: Array) -> None:
     is_due = math.isclose(total, m.total_weight, rel_tol=_SAME_WEIGHT)
     if not is_due and (rows == m.count or total > m.total_weight):
         raise ValueError(
-            f"the weights add up to {format_number(total)}, but the fit's to {format_number(m.total_weight)}; "
+            f"the weights add up to {format_number(total)}, "
+            f"but the fit's to {format_number(m.total_weight)}; "
             "give the weights that it had, or none if it had none"
         )

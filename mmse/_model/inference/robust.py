@@ -7,13 +7,13 @@ score is s = u e* w / Σ w. Each kind of error is a way to sum s sᴴ. The sums 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.linalg import toeplitz
 
-from ..._data.checks import check_choice, check_integer
 from ..._data.groups import unite_labels
+from ..._data.options import Options
 from ..._data.samples import Samples, attach_weights
 from ..._moments.sampled.second_pass import products_about, totals_by_group
 from ..._numerics.arrays import Array, abs_square, adjoint
@@ -22,39 +22,12 @@ from ..._numerics.twofold import as_float64, ldexp
 from .covariance import Robust
 from .theory import Inference
 
-CovType: TypeAlias = Literal["classical", "HC0", "HC1", "HC2", "HC3", "HAC", "cluster"]
 # Above this least eigenvalue of Φ, sums in float64 leave a standard error ten digits.
 _WELL_CONDITIONED = 1e-5
 # A row whose leverage is this near to 1 is fitted exactly, and its residual is mere rounding.
 EXACT = 1e-10
-# Newey and West's rule gives 30 lags at a million rows. Their cost grows with the square of this.
-_MAX_LAGS = 2000
 # A block is this many times the lags long, so that joining its ends costs little.
 _LAGS_IN_BLOCK = 8
-
-
-class Request(NamedTuple):
-    """The kind of standard error that is wanted."""
-
-    kind: str
-    lags: int | None = None
-
-
-def request(
-    cov_type: str | None, lags: int | None, has_clusters: bool, weight_type: str
-) -> Request | None:
-    """The checked request, or None for classical errors."""
-    kinds = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC", "cluster")
-    default = "cluster" if has_clusters else "classical"
-    kind = check_choice(default if cov_type is None else cov_type, "cov_type", kinds)
-    if has_clusters != (kind == "cluster"):
-        raise ValueError('cluster=labels goes with cov_type="cluster", or with no cov_type')
-    if lags is not None and kind != "HAC":
-        raise ValueError('lags is for cov_type="HAC"; give that, or leave lags out')
-    if kind == "HAC" and weight_type == "frequency":
-        raise ValueError('cov_type="HAC" needs rows in order of time, not frequency weights')
-    lags = None if lags is None else check_integer(lags, "lags", 0, _MAX_LAGS)
-    return None if kind == "classical" else Request(kind, lags)
 
 
 @dataclass(frozen=True)
@@ -121,16 +94,16 @@ def _last(scores: Array, count: int) -> Array:
     return scores[:, max(scores.shape[1] - count, 0) :]
 
 
-def scores(fit: Inference, wanted: Request, data: Samples, clusters: Any = None) -> Scores:
-    """The sums over some of the fit's rows. ``clusters`` is each row's code, and their labels."""
+def sum_scores(fit: Inference, options: Options, data: Samples) -> Scores:
+    """Sum the scores of some of the fit's rows, in the way that the kind of error needs."""
     if fit.obstacle or not fit.dof:
         why = fit.obstacle or "no degrees of freedom are left"
-        raise ValueError(f"{wanted.kind} standard errors cannot be had: {why}")
-    errors = _weighted_errors(fit, data, wanted.kind)
-    if wanted.kind == "cluster":
-        return _clustered(fit, data, errors, *clusters)
-    if wanted.kind == "HAC":
-        return _serial(fit, data, errors, _lags(fit, wanted))
+        raise ValueError(f"{options.cov_type} standard errors cannot be had: {why}")
+    errors = _weighted_errors(fit, data, options.cov_type)
+    if options.cov_type == "cluster":
+        return _clustered(fit, data, errors, *data.clusters[0])
+    if options.cov_type == "HAC":
+        return _serial(fit, data, errors, _lags(fit, options))
     weights = abs_square(errors)
     if data.weight_type == "frequency":  # w rows, each with a share of 1 / Σ w
         weights /= np.maximum(np.asarray(data.weights), 1)[:, None]
@@ -190,16 +163,16 @@ def _serial(fit: Inference, data: Samples, errors: Array, lags: int) -> Scores:
     return sum_blocks(data.x.rows, block, lambda: kernel)
 
 
-def _lags(fit: Inference, wanted: Request) -> int:
+def _lags(fit: Inference, options: Options) -> int:
     """By default, Newey and West's rule."""
     rows = fit.dof + fit.parameters
-    return int(4 * (rows / 100) ** (2 / 9)) if wanted.lags is None else wanted.lags
+    return int(4 * (rows / 100) ** (2 / 9)) if options.lags is None else options.lags
 
 
-def robust_covariance(fit: Inference, wanted: Request, sums: Scores) -> Robust:
+def robust_covariance(fit: Inference, options: Options, sums: Scores) -> Robust:
     """The covariance, from the sums over all the rows. Small-sample factors are Stata's."""
     rows, dof, detail = fit.dof + fit.parameters, fit.dof, ""
-    factor = rows / dof if wanted.kind in ("HC1", "HAC") else 1.0
+    factor = rows / dof if options.cov_type in ("HC1", "HAC") else 1.0
     if isinstance(sums, Series):
         detail = f"Newey–West, {sums.lags} lags"
     if isinstance(sums, Clusters):
@@ -210,4 +183,4 @@ def robust_covariance(fit: Inference, wanted: Request, sums: Scores) -> Robust:
         detail = f"{count:,} clusters"
     values, vectors = np.linalg.eigh(sums.total)
     root = fit.classical.root @ (vectors * np.sqrt(factor * values.clip(0))[:, None, :])
-    return Robust(wanted.kind, detail, root, dof)
+    return Robust(options.cov_type, detail, root, dof)

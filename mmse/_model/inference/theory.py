@@ -13,6 +13,7 @@ import numpy as np
 
 from ..._data.checks import format_names
 from ..._data.columns import Columns
+from ..._data.options import Options
 from ..._numerics.arrays import Array
 from ..._numerics.factorization import Factorization
 from ..._numerics.routes.constrained import Constrained
@@ -20,7 +21,7 @@ from ..._numerics.threads import cached_property, choose_block_length, sum_block
 from ..._numerics.twofold import as_float64, ldexp
 from ..._support.warnings import UndefinedWarning, warn
 from ..constraints import Restriction
-from ..estimate import Estimate, Recipe
+from ..estimate import Estimate
 from .covariance import Covariance, Robust, bordered
 
 # The first row that a fit cannot determine ends the check, so wide rows go a few at a time.
@@ -34,12 +35,12 @@ class Inference:
     """How far an estimate can be trusted. Each method takes the figure's name, for its warning."""
 
     estimate: Estimate
-    recipe: Recipe
+    options: Options
     robust: Robust | None = None
 
     @cached_property
     def _system(self) -> Constrained | None:
-        constraints = self.recipe.constraints
+        constraints = self.options.constraints
         return Restriction(self.estimate.moments, constraints).system if constraints else None
 
     @cached_property
@@ -81,14 +82,14 @@ class Inference:
     @cached_property
     def obstacle(self) -> str | None:
         """Why sampling theory does not apply, if it does not."""
-        components = self.recipe.components
+        components = self.options.components
         if self.estimate.moments.count is None:
             return "known statistics have no sampling error"
-        if self.recipe.has_ridge:
+        if self.options.has_ridge:
             return "a ridge biases the estimate"
         if components is not None and components < self.estimate.moments.rank:
             return "dropping eigen-directions biases the estimate"
-        if self.recipe.bounds and self.recipe.bounds.bind(self.estimate.theta):
+        if self.options.bounds and self.options.bounds.bind(self.estimate.theta):
             return "a bound holds a weight, which biases the estimate"
         if not self.is_absolute and not np.greater(self.dof, 0).any():
             return "no degrees of freedom are left"
@@ -175,9 +176,9 @@ class Inference:
 
     @cached_property
     def _is_determined(self) -> bool:
-        """Whether one θ alone is the best, by the data or by what the recipe adds."""
-        recipe = self.recipe
-        is_biased = recipe.has_ridge or recipe.components or recipe.bounds
+        """Whether one θ alone is the best, by the data or by what the options adds."""
+        options = self.options
+        is_biased = options.has_ridge or options.components or options.bounds
         return bool(is_biased) or self.factorization.rank == self.factorization.gram.size
 
     def check_rows(self, x: Columns, figure: str) -> None:

@@ -253,7 +253,7 @@ class RowGram(Factored):
         if factor is not None or self.mean is not None:
             return super().plus_outer(v, factor)
         scale = self.scale._replace(
-            noise=self.scale.sum_rounding + PRECISION * abs_square(as_float64(v))
+            sum_rounding=self.scale.sum_rounding + PRECISION * abs_square(as_float64(v))
         )
         return RowGram(self.source.rescaled(scale.exponent), scale, as_twofold(v))
 

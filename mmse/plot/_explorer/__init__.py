@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..._data.checks import check_nonnegative
+from ..._data.options import check_options
 from ..._model.solution import Solution
 from ..._model.solver import solve_quietly
 from ..._model.target import select_target
@@ -106,7 +107,8 @@ class Explorer:
     def solution(self) -> Solution:
         """The solution that the page opens with, at its ridge."""
         ridge = self.sliders["ridge"].val
-        return solve_quietly(self._moments(), ridge, self._components, **self._restrictions)
+        options = check_options(ridge=ridge, components=self._components, **self._restrictions)
+        return solve_quietly(self._moments(), options)
 
     @property
     def descent(self) -> Descent:

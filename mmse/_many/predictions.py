@@ -6,18 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._data.checks import as_numeric, check_finite, check_row_weights
-from ..._data.columns import Columns
-from ..._data.groups import locate_groups
-from ..._data.layout import broadcast_stack_shapes, count_axes, flatten_stack
-from ..._data.members import labels_in
-from ..._data.pairing import check_same_labels, get_row_labels
-from ..._data.schema import Missing, is_dropping
-from ..._numerics.arrays import Array
-from ..._numerics.gram import ALL
-from ..._numerics.twofold import Twofold, as_float64
-from ..estimate import CANCELLATION
-from ..solution import Solution
+from .._data.checks import as_numeric, check_finite, check_row_weights
+from .._data.columns import Columns
+from .._data.groups import locate_groups
+from .._data.layout import broadcast_stack_shapes, count_axes, flatten_stack
+from .._data.members import labels_in
+from .._data.options import Missing
+from .._data.pairing import check_same_labels, get_row_labels
+from .._data.schema import is_dropping
+from .._model.estimate import CANCELLATION
+from .._model.solution import Solution
+from .._numerics.arrays import Array
+from .._numerics.gram import ALL
+from .._numerics.twofold import Twofold, as_float64
 from .fits import Fits
 
 

@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._data.frames import Data
-from ..._data.groups import locate_groups
-from ..._data.layout import StackLayout
-from ..._data.schema import Missing
-from ..._moments.moments import Moments
-from ..._moments.stacks import attach_layout
-from ..._numerics.arrays import Array, freeze
-from ..._numerics.threads import cached_property
-from ..._support.files import PathLike
-from ..._support.text import make_encodable
-from ..._support.warnings import RankWarning, UndefinedWarning, hold_warnings, warn
-from .. import storage
-from ..solution import Solution
+from .._data.frames import Data
+from .._data.groups import locate_groups
+from .._data.layout import StackLayout
+from .._data.options import Missing
+from .._model import storage
+from .._model.solution import Solution
+from .._moments.moments import Moments, make_moments
+from .._moments.stacks import attach_layout
+from .._numerics.arrays import Array, freeze
+from .._numerics.threads import cached_property
+from .._support.files import PathLike
+from .._support.text import make_encodable
+from .._support.warnings import RankWarning, UndefinedWarning, hold_warnings, warn
 from . import records, report
-from .fits import Fits, Options
+from .fits import Fits, MemberOptions
 from .predictions import intervals, predictions
 
 if TYPE_CHECKING:
@@ -162,7 +162,7 @@ class Solutions:
     def moments(self) -> Moments:
         """The moments that were solved, as a stack. Those of `rolling` take a Φ for each row."""
         summary = attach_layout(self.fits.summary(self.index.ravel()), self._roster)
-        return Moments.of(summary, self.fits.schema, self.fits.centered)
+        return make_moments(summary, self.fits.schema, self.fits.centered)
 
     @property
     def _roster(self) -> StackLayout:
@@ -308,7 +308,7 @@ class Solutions:
         return f"<Solutions: {report.title(self)}>"
 
 
-def warn_if_singular(fits: Fits, options: Options) -> Solutions:
+def warn_if_singular(fits: Fits, options: MemberOptions) -> Solutions:
     """The fits' public face, after one warning that counts the singular members."""
     full, layout = options.components or fits.schema.x.width, fits.layout
     singular: Any = np.flatnonzero((fits.results.rank < full) & fits.has_fit & (options.ridge == 0))

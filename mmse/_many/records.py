@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._data.layout import StackLayout
-from ..._moments.many.sources import PrecomputedMoments
-from ..._moments.moments import Moments
-from ..._numerics.arrays import Array
-from .. import records
-from ..solution import Solution
-from ..storage import Record, decode_array, encode_array
+from .._data.layout import StackLayout
+from .._model import records
+from .._model.solution import Solution
+from .._model.storage import Record, decode_array, encode_array
+from .._moments.moments import make_moments
+from .._moments.stacked.sources import PrecomputedMoments
+from .._numerics.arrays import Array
 from .fits import Fits, Results, Together, one_by_one
 
 
@@ -29,7 +29,7 @@ def of_fits(fits: Fits, index: Array, layout: StackLayout) -> Record:
     summary, centered = fits.summary(index), fits.centered
     theta, intercept, cost, units, rank = (encode_array(part[..., index]) for part in fits.results)
     return record | {
-        "moments": records.of_moments(Moments.of(summary, fits.schema, centered)),
+        "moments": records.of_moments(make_moments(summary, fits.schema, centered)),
         "ridge": encode_array(fits.ridge[index] if fits.ridge.ndim else fits.ridge),
         "theta": theta,
         "intercept": intercept,

@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from ..._data.checks import as_floating
-from ..._moments.many.sources import PrecomputedMoments
-from ..._moments.moments import Moments
-from ..._moments.stacks import take_members
-from ..._numerics.arrays import Array
-from ..._numerics.routes.stacked import split_by_rank
-from ..._numerics.threads import choose_block_length
-from ..constraints import Constraints, are_plainly_independent
-from ..estimate import Estimate, Recipe
-from ..solution import Solution
-from .fits import Options, Separate, one_by_one, unset
+from .._data.checks import as_floating
+from .._data.options import Constraints, Options
+from .._model.constraints import are_plainly_independent
+from .._model.estimate import Estimate
+from .._model.solution import Solution
+from .._moments.moments import Moments, make_moments
+from .._moments.stacked.sources import PrecomputedMoments
+from .._moments.stacks import take_members
+from .._numerics.arrays import Array
+from .._numerics.routes.stacked import split_by_rank
+from .._numerics.threads import choose_block_length
+from .fits import MemberOptions, Separate, one_by_one, unset
 
 
 @dataclass(eq=False)
@@ -27,24 +28,24 @@ class Member:
 
     source: PrecomputedMoments
     centered: bool
-    options: Options
+    options: MemberOptions
     solved: Callable[..., Solution]
     _kept: dict[int, Solution] = field(default_factory=dict)
 
     def moments(self, index: Any) -> Moments:
         """Those of one member, or of some."""
-        return Moments.of(
+        return make_moments(
             take_members(self.source.summary, index), self.source.schema, self.centered
         )
 
     def __call__(self, index: int) -> Solution:
         """The solution of one that has a fit."""
         if index not in self._kept:
-            self._kept[index] = self.solved(self.moments(index), *self.options.of(index))
+            self._kept[index] = self.solved(self.moments(index), self.options.of(index))
         return self._kept[index]
 
 
-def in_bulk(member: Member, estimated: Callable[[Moments, Recipe], Estimate]) -> Separate:
+def in_bulk(member: Member, estimated: Callable[[Moments, Options], Estimate]) -> Separate:
     """Solve every member. ``estimated`` is the solver of one fit, which also takes stacks."""
     source, layout = member.source, member.source.layout
     fitted = np.flatnonzero(source.has_fit)
@@ -62,10 +63,10 @@ def in_bulk(member: Member, estimated: Callable[[Moments, Recipe], Estimate]) ->
     def work(some: Any) -> None:
         if not np.ndim(some):
             return results.put(some, alone(some).estimate)
-        recipe = Recipe(
-            float(member.options.ridge), constraints=Constraints(*(v[some] for v in stack))
+        options = Options(
+            ridge=float(member.options.ridge), constraints=Constraints(*(v[some] for v in stack))
         )
-        results.put(some, estimated(member.moments(some), recipe))
+        results.put(some, estimated(member.moments(some), options))
 
     is_plain = are_plainly_independent(stack)[fitted]
     for index in fitted[~is_plain].tolist():
@@ -77,9 +78,9 @@ def in_bulk(member: Member, estimated: Callable[[Moments, Recipe], Estimate]) ->
     return Separate(layout, source.schema, member.centered, source.has_fit, results, member)
 
 
-def _stacked(options: Options, first: Solution, count: int) -> Constraints | None:
+def _stacked(options: MemberOptions, first: Solution, count: int) -> Constraints | None:
     """Every member's constraints, if they can be solved together. ``first`` has checked them."""
-    checked = first.recipe.constraints
+    checked = first.options.constraints
     if not (options.are_constraints and checked and checked.A.shape[1] == len(first.names)):
         return None
     assert options.constraints

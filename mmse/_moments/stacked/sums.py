@@ -40,7 +40,8 @@ class Rough(NamedTuple):
 class Sums(NamedTuple):
     """Σ w z zᴴ, packed, for z = [1, x − shift, y − shift].
 
-    ``zero_threshold`` bounds the part of each column's Σ w |z|² that the data's rounding could account for.
+    ``zero_threshold`` bounds the part of each column's Σ w |z|² that the data's rounding could
+    account for.
     It is infinite where float64 does not hold the column. ``is_plain`` marks the columns in which
     no value is so small that its square would vanish.
     """

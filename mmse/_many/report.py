@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..._data.checks import format_names
-from ..._data.groups import as_python_labels
-from ..._numerics.arrays import Array
-from ..._support.text import align_columns, escape_controls, format_number
-from ..._support.warnings import hold_warnings
+from .._data.checks import format_names
+from .._data.groups import as_python_labels
+from .._numerics.arrays import Array
+from .._support.text import align_columns, escape_controls, format_number
+from .._support.warnings import hold_warnings
 
 if TYPE_CHECKING:
     import pandas

@@ -9,24 +9,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._data.checks import check_finite, check_nonnegative
-from ..._data.groups import as_python_labels
-from ..._data.layout import StackLayout, broadcast_stack_shapes, count_axes, flatten_stack
-from ..._data.pairing import get_row_labels, reorder_by_labels
-from ..._data.schema import Schema
-from ..._moments.many.sources import Source, by_block, whole_summary
-from ..._moments.moments import Moments
-from ..._moments.stacks import assemble_stack, take_members
-from ..._moments.summary import MeanAndCovariance
-from ..._numerics.arrays import Array, freeze
-from ..._numerics.routes.stacked import split_by_rank
-from ..._numerics.threads import sum_blocks
-from ..._support.warnings import hold_warnings, warn
-from ..estimate import Estimate, Recipe
-from ..solution import Solution
+from .._data.checks import check_finite, check_nonnegative
+from .._data.groups import as_python_labels
+from .._data.layout import StackLayout, broadcast_stack_shapes, count_axes, flatten_stack
+from .._data.options import Options
+from .._data.pairing import get_row_labels, reorder_by_labels
+from .._data.schema import Schema
+from .._model.estimate import Estimate
+from .._model.solution import Solution
+from .._moments.moments import Moments, make_moments
+from .._moments.stacked.sources import Source, by_block, whole_summary
+from .._moments.stacks import assemble_stack, take_members
+from .._moments.summary import MeanAndCovariance
+from .._numerics.arrays import Array, freeze
+from .._numerics.routes.stacked import split_by_rank
+from .._numerics.threads import sum_blocks
+from .._support.warnings import hold_warnings, warn
 
 
-class Options(NamedTuple):
+class MemberOptions(NamedTuple):
     """What `solve` is asked for. Each array has the members first, or no axis for them."""
 
     ridge: Array
@@ -35,16 +36,11 @@ class Options(NamedTuple):
     bounds: list[Any] | None
 
     @classmethod
-    def checked(
-        cls,
-        layout: StackLayout,
-        schema: Schema,
-        ridge: Any,
-        components: Any,
-        constraints: Any,
-        bounds: Any,
-    ) -> Options:
+    def checked(cls, layout: StackLayout, schema: Schema, options: Options) -> MemberOptions:
         """The options, with any stack axes of their own broadcast to the members'."""
+        ridge: Any = options.ridge
+        constraints: Any = options.given_constraints
+        bounds: Any = options.given_bounds
         groups = None if layout.groups is None else as_python_labels(layout.groups)
 
         def each(values: Any, label: str, axes: int) -> Any:
@@ -76,7 +72,7 @@ class Options(NamedTuple):
                 for end in _pair(bounds, "bounds")
             )
             bounds = [each(end, "bounds", 1) for end in ends]
-        return cls(ridge, components, constraints, bounds)
+        return cls(ridge, options.components, constraints, bounds)
 
     @property
     def are_plain(self) -> bool:
@@ -89,10 +85,15 @@ class Options(NamedTuple):
         is_rest_plain = self.components is None and self.bounds is None and not self.ridge.ndim
         return self.constraints is not None and is_rest_plain
 
-    def of(self, member: int) -> tuple[Any, ...]:
-        """The arguments of `solved` for one member."""
-        pairs = (pair and (pair[0][member], pair[1][member]) for pair in self[2:])
-        return float(self.ridge[member] if self.ridge.ndim else self.ridge), self.components, *pairs
+    def of(self, member: int) -> Options:
+        """The options of one member."""
+        constraints, bounds = (pair and (pair[0][member], pair[1][member]) for pair in self[2:])
+        return Options(
+            ridge=float(self.ridge[member] if self.ridge.ndim else self.ridge),
+            components=self.components,
+            given_constraints=constraints or None,
+            given_bounds=bounds or None,
+        )
 
 
 @dataclass
@@ -233,10 +234,10 @@ class Together(Fits):
         super().__init__(source.layout, source.schema, centered, source.has_fit, results)
         self.source, self.ridge, self.is_easy = source, ridge, is_easy
 
-    def recipe(self, index: Any) -> Recipe:
+    def options(self, index: Any) -> Options:
         """What was asked for some members, or for one."""
         ridge = self.ridge[index] if self.ridge.ndim else self.ridge
-        return Recipe(ridge[:, None] if ridge.ndim else float(ridge))
+        return Options(ridge=ridge[:, None] if ridge.ndim else float(ridge))
 
     def member(self, index: int) -> Solution:
         """The solution of one that has a fit."""
@@ -264,12 +265,12 @@ class Together(Fits):
             yield from split_by_rank(work, np.flatnonzero(kind))
 
     def _solution(self, index: Any, summary: MeanAndCovariance) -> Solution:
-        moments = Moments.of(summary, self.schema, self.centered)
+        moments = make_moments(summary, self.schema, self.centered)
         theta, intercept, cost, units = (np.moveaxis(a, -1, 0)[index] for a in self.results[:-1])
         equations = moments.equations
         cost = np.ldexp(cost, 2 * (units - equations.joint.scale.exponent[..., equations.y]))
         return Solution(
-            Estimate(moments, freeze(theta), freeze(intercept), cost), self.recipe(index)
+            Estimate(moments, freeze(theta), freeze(intercept), cost), self.options(index)
         )
 
     def summary(self, index: Array) -> MeanAndCovariance:
@@ -278,7 +279,7 @@ class Together(Fits):
 
 
 def together(
-    source: Source, centered: bool, ridge: Array, estimated: Callable[[Moments, Recipe], Estimate]
+    source: Source, centered: bool, ridge: Array, estimated: Callable[[Moments, Options], Estimate]
 ) -> Together:
     """Solve every member. ``estimated`` is the solver of one fit, which also takes stacks."""
     theta, intercept, cost, rank, is_easy = source.solved_roughly(centered, ridge)
@@ -292,8 +293,8 @@ def together(
         summary = source.precise(index)
 
         def work(some: Any) -> None:
-            moments = Moments.of(take_members(summary, some), source.schema, centered)
-            results.put(index[some], estimated(moments, fits.recipe(index[some])))
+            moments = make_moments(take_members(summary, some), source.schema, centered)
+            results.put(index[some], estimated(moments, fits.options(index[some])))
 
         return len(list(fits.alike(index, work)))
 

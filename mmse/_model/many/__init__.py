@@ -1,1 +1,0 @@
-"""Many fits at once: `Solutions`, and how they are solved, shown and saved."""
