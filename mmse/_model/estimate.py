@@ -10,7 +10,7 @@ import numpy as np
 from .._data.columns import Columns
 from .._moments.moments import Moments
 from .._numerics.arrays import Array, freeze
-from .._numerics.threads import cached_property, choose_block_length, sum_blocks
+from .._numerics.threads import cached_property, choose_block_length, run_blocks, sum_blocks
 from .._numerics.twofold import Twofold, as_float64, ldexp
 
 # Where the terms of θᴴx are this many times the size of y, their sum would lose as many ulps.
@@ -119,10 +119,9 @@ class Estimate:
             rise = self._rise(np.zeros(x.width) if origin is None else origin)
         out = np.empty((x.rows, y.width), np.result_type(x.dtype, y.dtype, coef))
 
-        def kernel(rows: slice) -> int:
+        def subtract_estimates(rows: slice) -> None:
             np.subtract(y.shifted_block(rows, base).T, x.times(coef, rows, origin), out=out[rows])
             out[rows] -= rise
-            return 0
 
-        sum_blocks(x.rows, choose_block_length(x.stored_width), lambda: kernel)
+        run_blocks(x.rows, choose_block_length(x.stored_width), subtract_estimates)
         return out

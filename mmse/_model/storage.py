@@ -12,7 +12,7 @@ import numpy as np
 from .._numerics.twofold import Twofold
 from .._support.files import PathLike, write_atomically
 
-VERSION = 2
+VERSION = 3
 Record = dict[str, Any]
 
 

@@ -63,7 +63,7 @@ def test_version_1_files():
     [
         (lambda text: text[:-40], "damaged"),
         (lambda text: text.replace('"rows": 39', '"rows": 38'), "checksum"),
-        (lambda text: json.dumps(json.loads(text) | {"version": 3}), "version 3, newer"),
+        (lambda text: json.dumps(json.loads(text) | {"version": 4}), "version 4, newer"),
         (lambda text: "[1]", "not a saved mmse model"),
     ],
 )

@@ -19,14 +19,6 @@ from ..._numerics.twofold import Twofold, exact_sum, ldexp, sliced_gram, split_i
 
 # Values within 2^±200 can be squared and split without overflow or underflow.
 SAFE = 2.0**200
-# A pilot has this many rows for each feature. A least eigenvalue above the second leaves θ twelve
-# digits without a shift.
-_PILOT, _CLEAR = 16, 2e-3
-# With more columns BLAS reads each block so often that a copy in cache pays. With fewer values the
-# pilot costs more than that copy.
-_FEW_COLUMNS, _MANY_VALUES = 16, 10**6
-# An eigenvalue below this is a dependency, which needs a second pass with or without a shift.
-_NULL = 1e-14
 # The values in a block: the fast pass has one buffer of them, and the precise pass several.
 _FAST_VALUES, _PRECISE_VALUES = 520_000, 150_000
 # The fewest rows in a block, so that adding up its products costs little beside making them.
@@ -64,26 +56,6 @@ def typical_row(data: Samples) -> Array:
     return sample[:, sample.shape[1] // 2].copy()
 
 
-def can_stay(data: Samples) -> bool:
-    """Whether X is a long, narrow, row-major array that BLAS can read where it lies, unshifted.
-
-    That is so if some of its rows have a covariance well clear of the rounding of their squares.
-    """
-    x, values = data.x, data.x.parts[0]
-    is_worth_it = x.width <= _FEW_COLUMNS and x.rows * x.width > _MANY_VALUES
-    if not is_worth_it or data.weights is not None or data.y.dtype != float:
-        return False
-    if not (x.sparse is None and x.is_matrix_of(np.dtype(float)) and _is_wide_by_rows(values)):
-        return False
-    pilot = values[:: x.rows // (_PILOT * x.width) | 1]
-    with np.errstate(all="ignore"):
-        covariance = np.cov((pilot / np.sqrt(np.mean(pilot**2, axis=0))).T)
-        if not np.isfinite(covariance).all() or covariance.diagonal().min() < _CLEAR:
-            return False
-        spectrum = np.linalg.eigvalsh(covariance)
-    return not ((spectrum > _NULL) & (spectrum < _CLEAR)).any()
-
-
 def fast_pass(data: Samples, shift: Array) -> Array:
     """The sums in float64. Each block is shifted into buffers that stay in cache."""
     x, y, weights, *_ = data
@@ -94,9 +66,6 @@ def fast_pass(data: Samples, shift: Array) -> Array:
     lead = parts[0].shape[1] if x.rows > RUN and _is_wide_by_rows(parts[0]) else 0
     leading = parts.pop(0) if lead else parts[0]
 
-    is_unchanged = lead and weights is None and not shift[:lead].any()
-    is_in_place = is_unchanged and _suits_blas(leading, shift.dtype)
-
     def new_kernel() -> Kernel:
         head_buffer = np.empty((block, lead), shift.dtype)
         tail_buffer = np.empty((size - lead, block), shift.dtype)
@@ -106,9 +75,7 @@ def fast_pass(data: Samples, shift: Array) -> Array:
         def kernel(rows: slice) -> Array:
             length, start = rows.stop - rows.start, lead
             head, tail = head_buffer[:length].T, tail_buffer[:, :length]
-            if is_in_place:
-                head = leading[rows].T
-            elif lead:  # many rows to each of NumPy's inner loops
+            if lead:  # many rows to each of NumPy's inner loops
                 source = leading[rows]
                 width = lead * (math.gcd(length, RUN) if source.flags.c_contiguous else 1)
                 np.subtract(source.reshape(-1, width), tiled[:width], out=head.T.reshape(-1, width))
@@ -174,7 +141,3 @@ def _block(size: int, values: int, least: int) -> int:
 def _is_wide_by_rows(part: Any) -> bool:
     row_step, column_step = part[:2].strides
     return part.shape[1] > _QUICK_TO_TURN and abs(row_step) > abs(column_step)
-
-
-def _suits_blas(part: Any, dtype: np.dtype[Any]) -> bool:
-    return isinstance(part, np.ndarray) and part.dtype == dtype and part.strides[1] == part.itemsize

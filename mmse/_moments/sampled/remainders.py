@@ -45,7 +45,7 @@ class _Plan(NamedTuple):
     is_weak: Array  # the others are targets that only ride along, with no weights
 
 
-def by_remainders(
+def sum_remainders(
     data: Samples, first: MeanAndCovariance, movable: Array | bool
 ) -> MeanAndCovariance | None:
     """The summary after a second pass, or None where only the precise pass will do."""

@@ -21,20 +21,29 @@ from .toeplitz import Levinson, ToeplitzGram
 
 
 def factorize(gram: Gram) -> Factorization:
-    """A factorisation of a balanced matrix, which knows its rank."""
+    """Factor a balanced matrix, and find its rank."""
+    return _try_quick_routes(gram) or _factorize_with_pivots(gram)
+
+
+def _try_quick_routes(gram: Gram) -> Factorization | None:
+    """Factor the matrix by a route that needs no pivoting, if one can vouch for the rank."""
     if isinstance(gram, RowGram):
-        return next(row_spaces(gram), None) or pivoted(gram)
+        return next(row_spaces(gram), None)
     if gram.scale.sum_rounding.ndim > 1:
         return factorize_stack(gram)
     if gram.most_rank < gram.size:
-        return pivoted(gram)
+        return None
     with limit_threads_for_factoring(gram.size):
         if isinstance(gram, LowRankGram) and is_plainly_regular(gram, gram.own.min()):
             return Woodbury(gram)
         if isinstance(gram, ToeplitzGram) and (recursion := Levinson(gram)).smallest:
             return recursion
-        if is_plainly_regular(gram, (attempt := Cholesky(gram)).smallest):
-            return attempt
+        attempt = Cholesky(gram)
+    return attempt if is_plainly_regular(gram, attempt.smallest) else None
+
+
+def _factorize_with_pivots(gram: Gram) -> Factorization:
+    with limit_threads_for_factoring(gram.size):
         return pivoted(gram)
 
 
@@ -47,9 +56,14 @@ class CachedEquations(NormalEquations):
         return self.joint.select(self.x)
 
     @cached_property
+    def quick_factorization(self) -> Factorization | None:
+        """Φ, factored without pivoting, or None if its rank is then in doubt."""
+        return _try_quick_routes(self.phi)
+
+    @cached_property
     def factorization(self) -> Factorization:
         """Φ, factored."""
-        return factorize(self.phi)
+        return self.quick_factorization or _factorize_with_pivots(self.phi)
 
     @cached_property
     def theta(self) -> Matrix:
