@@ -190,13 +190,13 @@ def section(
         raise ValueError(f'others must be "optimized" or "fixed", not {others!r}')
     best = solve_quietly(select_target(source, target))
     if eigen is None:
-        plane = _over_weights(best, pair, others == "fixed")
+        plane = _cut_along_weights(best, pair, others == "fixed")
     else:
-        plane = _over_eigenvectors(best, pair, eigen)
+        plane = _cut_along_eigenvectors(best, pair, eigen)
     return plane if best.moments.has_sigma2 else replace(plane, quantity="J − J*")
 
 
-def _over_eigenvectors(best: Solution, pair: Pair, eigen: Sequence[int]) -> Section:
+def _cut_along_eigenvectors(best: Solution, pair: Pair, eigen: Sequence[int]) -> Section:
     m, size = best.moments, len(best.names)
     index = sorted({check_integer(i, "each of eigen", -size, size - 1) % size for i in eigen})
     if pair is not None or len(index) != 2:
@@ -218,7 +218,7 @@ def _over_eigenvectors(best: Solution, pair: Pair, eigen: Sequence[int]) -> Sect
     )
 
 
-def _over_weights(best: Solution, pair: Any, fixed: bool) -> Section:
+def _cut_along_weights(best: Solution, pair: Any, fixed: bool) -> Section:
     m = best.moments
     size = len(best.names)
     is_complex = best.theta.dtype.kind == "c"
@@ -270,7 +270,7 @@ def shares(source: Source, target: Column | None = None) -> Array:
     >>> 42 * shares(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42))
     array([37.5,  0.5])
     """
-    best = _with_power(source, target)
+    best = _solve_with_sigma2(source, target)
     m = best.moments
     along = np.sqrt(m.spectrum.values) * (adjoint(m.spectrum.vectors) @ best.theta)
     return freeze(np.pad(abs_square(along), (0, len(m.names) - m.rank)) / (m.sigma2 or 1))
@@ -294,7 +294,7 @@ def vectors(source: Source, target: Column | None = None) -> tuple[Array, Array]
     >>> vectors(mmse.Moments(1, 3, 25))
     (array([3., 0., 4.]), array([[1., 0., 0.]]))
     """
-    best = _with_power(source, target)
+    best = _solve_with_sigma2(source, target)
     m = best.moments
     explained = math.sqrt(max(best.moments.sigma2 - best.mse, 0))
     y = np.array([explained, 0, math.sqrt(best.mse)])
@@ -308,7 +308,7 @@ def vectors(source: Source, target: Column | None = None) -> tuple[Array, Array]
     return y, np.column_stack([cosine, sine, 0 * sine])
 
 
-def _with_power(source: Source, target: Column | None) -> Solution:
+def _solve_with_sigma2(source: Source, target: Column | None) -> Solution:
     """The solution for one target, whose σ² must be known."""
     m = select_target(source, target)
     if not m.has_sigma2:

@@ -13,8 +13,8 @@ from .._model.target import Source
 from .._support.files import PathLike, write_atomically
 from ..adaptive import Descent, Run
 from ._bowl import contours
-from ._scene import scene
-from ._style import font
+from ._scene import build_scene
+from ._style import choose_font
 
 _AT_REST = 2e-3  # this share of a path's extent is about a pixel
 _MOST_FRAMES = 60  # a quarter of a minute
@@ -45,7 +45,7 @@ def animate(
         raise ValueError(f"an animation is saved as a GIF; end the name {file} in .gif")
     ax: Any = contours(source, paths=[path], **options)
     try:
-        line = ax.lines[-1 - len(scene(source, **options).tracks)]
+        line = ax.lines[-1 - len(build_scene(source, **options).tracks)]
         points = line.get_xydata()
         ax.figure.draw_without_rendering()
         ax.figure.set_layout_engine("none")  # so that the frames neither shift nor wait for it
@@ -54,7 +54,9 @@ def animate(
         last_move = int(np.flatnonzero(is_moving.any(axis=1)).max(initial=0))
         count = min(last_move + 2, len(points))
         ends = np.unique(np.geomspace(1, count, _MOST_FRAMES).round().astype(int))
-        counter = ax.text(0.98, 0.98, "", transform=ax.transAxes, ha="right", va="top", **font())
+        counter = ax.text(
+            0.98, 0.98, "", transform=ax.transAxes, ha="right", va="top", **choose_font()
+        )
 
         def frame(end: int) -> Any:
             line.set_data(*points[:end].T)

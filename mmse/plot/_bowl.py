@@ -16,12 +16,21 @@ from .._model.target import Source
 from ..geometry import Column, Pair
 from ._contours import draw_contours, draw_parabola
 from ._marks import Paths
-from ._scene import Scene, scene
-from ._style import axes, fitting_columns, font, legend, legend_below, new_figure, room, wrapped
+from ._scene import Scene, build_scene
+from ._style import (
+    add_legend,
+    add_legend_below,
+    choose_font,
+    count_legend_columns,
+    ensure_axes,
+    get_enlargement,
+    make_figure,
+    wrap_text,
+)
 from ._surface import draw_surface
 
 
-class _Options(TypedDict, total=False):
+class ContourKeywords(TypedDict, total=False):
     """The keywords of `contours`."""
 
     eigen: Sequence[int] | None
@@ -81,8 +90,10 @@ def contours(
     'Contours of J(θ)'
     """
     plane: dict[str, Any] = {"pair": pair, "others": others, "eigen": eigen, "target": target}
-    shown = scene(source, paths, ridge_path, levels, aspect=aspect, confidence=confidence, **plane)
-    return _flat(shown, ax)
+    shown = build_scene(
+        source, paths, ridge_path, levels, aspect=aspect, confidence=confidence, **plane
+    )
+    return _draw_flat(shown, ax)
 
 
 def surface(
@@ -91,7 +102,7 @@ def surface(
     others: str = "optimized",
     *,
     ax: Axes3D | None = None,
-    **options: Unpack[_Options],
+    **options: Unpack[ContourKeywords],
 ) -> Axes3D:
     """Draw the bowl of J in space. A single real weight gives a parabola, on plain axes.
 
@@ -111,15 +122,17 @@ def surface(
     >>> surface(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)).name
     '3d'
     """
-    shown = scene(source, pair=pair, others=others, in_space=True, **options)
+    shown = build_scene(source, pair=pair, others=others, in_space=True, **options)
     if len(shown.plane.center) == 1:
-        return _flat(shown, ax)
+        return _draw_flat(shown, ax)
     if ax is None:
-        ax = new_figure((7.6 * room(), 7.4 * room())).add_subplot(projection="3d")
+        ax = make_figure((7.6 * get_enlargement(), 7.4 * get_enlargement())).add_subplot(
+            projection="3d"
+        )
     else:
-        ax = _in_space(ax)
+        ax = _check_3d(ax)
     draw_surface(ax, shown)
-    legend_below(ax, gap=2.6)
+    add_legend_below(ax, gap=2.6)
     return ax
 
 
@@ -129,7 +142,7 @@ def overview(
     others: str = "optimized",
     *,
     ax: Sequence[Axes] | None = None,
-    **options: Unpack[_Options],
+    **options: Unpack[ContourKeywords],
 ) -> Figure:
     """Draw the surface beside its contours. A single real weight gives a parabola.
 
@@ -149,29 +162,29 @@ def overview(
     >>> len(overview(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)).axes)
     2
     """
-    shown = scene(source, pair=pair, others=others, in_space=True, **options)
+    shown = build_scene(source, pair=pair, others=others, in_space=True, **options)
     if ax is not None and (not hasattr(ax, "__len__") or len(ax) != 2):
         raise TypeError(
             'overview draws on two axes; pass ax=(axes with projection="3d", plain axes)'
         )
     if len(shown.plane.center) == 1:
-        return _flat(shown, None if ax is None else ax[1]).figure
+        return _draw_flat(shown, None if ax is None else ax[1]).figure
     if ax is not None:
-        draw_surface(_in_space(ax[0]), shown)
-        return _flat(shown, ax[1]).figure
+        draw_surface(_check_3d(ax[0]), shown)
+        return _draw_flat(shown, ax[1]).figure
 
     # The layout is in inches: an automatic one misplaces 3-D labels, and draws everything twice.
-    em = font(1)["fontsize"] / 72
-    side = 4.9 * room()
+    em = choose_font(1)["fontsize"] / 72
+    side = 4.9 * get_enlargement()
     width = 2 * side + 0.6 + 14.5 * em
-    figure = new_figure((width, 6.4), layout=None)
+    figure = make_figure((width, 6.4), layout=None)
     bowl = figure.add_axes((0, 0, 1, 1), projection="3d")
     flat = figure.add_axes((0, 0, 1, 1))
     draw_surface(bowl, shown._replace(note=""))
     draw_contours(flat, shown._replace(note=""))
     handles, labels = flat.get_legend_handles_labels()
-    columns = fitting_columns(labels, width - 0.5, 4 if len(labels) == 4 else 3)
-    legend(
+    columns = count_legend_columns(labels, width - 0.5, 4 if len(labels) == 4 else 3)
+    add_legend(
         figure,
         handles,
         labels,
@@ -180,40 +193,40 @@ def overview(
         borderaxespad=0.2,
         columnspacing=1.2,
     )
-    note = wrapped(shown.note[:1].upper() + shown.note[1:].replace("\n", "; "), width - 0.5, 1.3)
+    note = wrap_text(shown.note[:1].upper() + shown.note[1:].replace("\n", "; "), width - 0.5, 1.3)
     legend_rows = math.ceil(len(labels) / columns)
     bottom = em * (5.8 + 2 * legend_rows)
     height = bottom + side + em * (3.6 + 1.9 * len(note.splitlines()))
     figure.set_size_inches(width, height)
     if note:
-        figure.suptitle(note, y=1 - 0.1 / height, **font(1.3))
+        figure.suptitle(note, y=1 - 0.1 / height, **choose_font(1.3))
     size = np.array([width, height, width, height])
     inset = max(bowl.zaxis.labelpad / 72 - 2 * em, 0)  # for wide ticks
     box = side + 0.6 - inset
     bowl.set_position(np.array([4.5 * em + inset, bottom - 0.35 + inset, box, box]) / size)
     flat.set_position(np.array([width - side - 0.2, bottom, side, side]) / size)
-    bowl.set_title(bowl.get_title(), y=1, pad=0.8 * 72 * em, **font(1.5))
+    bowl.set_title(bowl.get_title(), y=1, pad=0.8 * 72 * em, **choose_font(1.5))
     bowl.title.set_y(1 - 0.25 / box)
     return figure
 
 
-def _flat(shown: Scene, ax: Any) -> Any:
+def _draw_flat(shown: Scene, ax: Any) -> Any:
     """The contours, or the parabola of one weight, with a legend."""
     if ax is not None and ax.name == "3d":
         raise TypeError(
             'contours, and the parabola of one weight, need axes without projection="3d"'
         )
     if len(shown.plane.center) == 1:
-        ax = axes(ax, (7.2, 5.2))
+        ax = ensure_axes(ax, (7.2, 5.2))
         draw_parabola(ax, shown)
     else:
-        ax = axes(ax, (7.2, 7.4))
+        ax = ensure_axes(ax, (7.2, 7.4))
         draw_contours(ax, shown)
-    legend_below(ax)
+    add_legend_below(ax)
     return ax
 
 
-def _in_space(ax: Any) -> Any:
+def _check_3d(ax: Any) -> Any:
     if ax.name != "3d":
         raise TypeError('a surface needs 3-D axes; make them with fig.add_subplot(projection="3d")')
     return ax

@@ -16,13 +16,13 @@ from ._style import (
     BLUE,
     GREY,
     RED,
-    axes,
-    figure_of,
-    font,
-    label,
-    legend,
-    legend_below,
-    name,
+    add_legend,
+    add_legend_below,
+    choose_font,
+    ensure_axes,
+    format_value,
+    label_axes,
+    shorten_name,
 )
 
 _MOST_BARS = 20  # more names than this crowd a slide
@@ -46,7 +46,7 @@ def spectrum(source: Source, *, target: Column | None = None, ax: Axes | None = 
     2
     """
     best = solve_quietly(select_target(source, target))
-    ax = axes(ax)
+    ax = ensure_axes(ax)
     values = best.moments.eigenvalues[: best.rank]
     index = np.arange(len(best.names))
     shown = index[: best.rank + 1]  # the rest are zero, and may be thousands
@@ -66,8 +66,8 @@ def spectrum(source: Source, *, target: Column | None = None, ax: Axes | None = 
     else:
         twin.set_ylim(bottom=0)
     zeros = len(index) - best.rank
-    label(twin, "", "", "eigenvalue λ")
-    label(
+    label_axes(twin, "", "", "eigenvalue λ")
+    label_axes(
         ax,
         "Spectrum of Φ",
         "eigen-direction",
@@ -77,7 +77,7 @@ def spectrum(source: Source, *, target: Column | None = None, ax: Axes | None = 
     twin.spines["top"].set_visible(ax.spines["top"].get_visible())
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
-    legend_below(ax, [bars, line], [bars.get_label(), line.get_label()])
+    add_legend_below(ax, [bars, line], [bars.get_label(), line.get_label()])
     return ax
 
 
@@ -109,18 +109,18 @@ def gain(
     order = np.argsort(-table.gain, kind="stable")[:_MOST_BARS]
     names = [table.names[i] for i in order]
     rows = np.arange(len(order))
-    ax = axes(ax, (7.6, 2.6 + 0.34 * max(len(rows), 3)))
+    ax = ensure_axes(ax, (7.6, 2.6 + 0.34 * max(len(rows), 3)))
     ax.barh(rows, table.gain[order], 0.6, color=BLUE, label="added to those in use")
     note = ""
     if table.given:
         unaided = selection.gain(m)
         alone = [unaided.gain[unaided.names.index(each)] for each in names]
         ax.plot(alone, rows, "D", color=RED, markersize=9, clip_on=False, label="alone")
-        legend_below(ax)
-        note = f"in use: {name(', '.join(table.given), 50)}"
-        note += f", with J* = {figure_of(table.mse)}" if m.has_sigma2 else ""
-    label(ax, "Which feature helps", "fall in J*", "", note)
-    ax.set_yticks(rows, [name(each, 28) for each in names], **font(1.3))
+        add_legend_below(ax)
+        note = f"in use: {shorten_name(', '.join(table.given), 50)}"
+        note += f", with J* = {format_value(table.mse)}" if m.has_sigma2 else ""
+    label_axes(ax, "Which feature helps", "fall in J*", "", note)
+    ax.set_yticks(rows, [shorten_name(each, 28) for each in names], **choose_font(1.3))
     ax.set_ylim(len(rows) - 0.4, -0.6)  # the best on top
     return ax
 
@@ -139,21 +139,21 @@ def cross_validation(
         raise TypeError(
             "cross_validation draws the result of selection.forward or selection.ridge_cv"
         )
-    ax = axes(ax)
+    ax = ensure_axes(ax)
     if isinstance(result, selection.Forward):
         errors = np.r_[result.baseline, result.cv_mse]
         kept = len(result.selected)
         ax.plot(errors, "o-", color=BLUE, linewidth=2.5)
         chosen, text = (float(kept), errors[kept]), f"{kept} kept"
-        label(ax, "Forward selection", "feature added", "cross-validated MSE")
+        label_axes(ax, "Forward selection", "feature added", "cross-validated MSE")
         if len(errors) <= _MOST_NAMED_STEPS:
             ax.set_xticks(
                 range(len(errors)),
-                ["(none)", *(name(n, 20) for n in result.order)],
+                ["(none)", *(shorten_name(n, 20) for n in result.order)],
                 rotation=35,
                 ha="right",
                 rotation_mode="anchor",
-                **font(1.2),
+                **choose_font(1.2),
             )
     else:
         order = np.argsort(result.ridges)
@@ -162,8 +162,8 @@ def cross_validation(
         if ridges[0] == 0:
             ax.axhline(errors[0], color=GREY, linestyle="--", label="no ridge")
         chosen = (result.ridge or min(ridges[ridges > 0], default=1), errors.min())
-        text = f"best ridge, {figure_of(result.ridge)}"
-        label(ax, "Choosing the ridge", "ridge", "cross-validated MSE")
-    ax.plot(*chosen, "*", color=RED, markersize=20, label=f"{text}: MSE {figure_of(chosen[1])}")
-    legend(ax)
+        text = f"best ridge, {format_value(result.ridge)}"
+        label_axes(ax, "Choosing the ridge", "ridge", "cross-validated MSE")
+    ax.plot(*chosen, "*", color=RED, markersize=20, label=f"{text}: MSE {format_value(chosen[1])}")
+    add_legend(ax)
     return ax

@@ -14,16 +14,16 @@ from ._style import (
     GREEN,
     PINK,
     RED,
-    arrowhead,
-    figure_of,
-    font,
-    halo,
-    ink,
-    label,
-    level_colours,
-    star,
+    choose_font,
+    choose_level_colours,
+    format_value,
+    get_text_colour,
+    label_axes,
+    make_arrowhead,
+    make_halo,
+    make_star,
 )
-from ._window import Window
+from ._viewport import Viewport
 
 _INSIDE = 0.88  # of the way from the window's middle to its edge, within which text may stand
 _CLEARANCE = 1.2  # ems from a level's text to anything else, so that their halos do not touch
@@ -33,36 +33,58 @@ def draw_contours(ax: Axes, scene: Scene) -> None:
     """Exact contours, their levels, the eigen-axes, θ* and the marks."""
     plane, levels, view = scene.plane, scene.levels, scene.window
     outlines = [view.outline(scene.share(level)) for level in levels] if plane.rank else []
-    for outline, colour in zip(outlines[::-1], level_colours(ax, len(levels))[::-1], strict=False):
+    for outline, colour in zip(
+        outlines[::-1], choose_level_colours(ax, len(levels))[::-1], strict=False
+    ):
         ax.plot(*outline.T, color=colour, linewidth=2)
         ax.fill(*outline.T, color=colour, alpha=0.05, linewidth=0)
 
-    busy = [_dense(track.points) for track in scene.tracks] + [plane.center, np.zeros(2)]
+    busy = [_sample_path(track.points) for track in scene.tracks] + [plane.center, np.zeros(2)]
     if plane.rank == 2:
-        busy += _eigen_axes(ax, scene, view, np.vstack(busy).mean(axis=0))
+        busy += _draw_eigen_axes(ax, scene, view, np.vstack(busy).mean(axis=0))
     elif plane.rank == 1:
         floor = plane.center + np.outer([-1, 1], view.along) * 3 * np.abs(view.stretch).max()
         ax.plot(*floor.T, color=RED, linewidth=3, label="line of minimisers, λ = 0")
         if not plane.note:  # the perpendicular from zero, when there are no other weights
-            ax.plot(*np.outer(plane.center, [0, 1]), color=ink(), linestyle=":", linewidth=1.5)
-    ax.plot(*plane.center, **star(ax), label=scene.best)
+            ax.plot(
+                *np.outer(plane.center, [0, 1]),
+                color=get_text_colour(),
+                linestyle=":",
+                linewidth=1.5,
+            )
+    ax.plot(*plane.center, **make_star(ax), label=scene.best)
     if not plane.note and np.abs(view.place(np.zeros(2))).max() < 1:
-        text = f"θ = 0,  {plane.quantity} = {figure_of(plane.cost([0, 0]))}"
-        ax.plot(0, 0, "+", color=ink(), markersize=13, markeredgewidth=2, zorder=7, label=text)
-    busy += _constraints(ax, scene, view)
+        text = f"θ = 0,  {plane.quantity} = {format_value(plane.cost([0, 0]))}"
+        ax.plot(
+            0,
+            0,
+            "+",
+            color=get_text_colour(),
+            markersize=13,
+            markeredgewidth=2,
+            zorder=7,
+            label=text,
+        )
+    busy += _draw_constraints(ax, scene, view)
     if region := scene.region:
         ax.fill(*region.points.T, color=GREEN, alpha=0.25, linewidth=0)
-        ax.plot(*region.points.T, color=ink(), linestyle="--", linewidth=2.5, label=region.label)
+        ax.plot(
+            *region.points.T,
+            color=get_text_colour(),
+            linestyle="--",
+            linewidth=2.5,
+            label=region.label,
+        )
         busy.append(region.points)
     for track in scene.tracks:
         ax.plot(*track.points.T, label=track.label, **track.style)
 
-    _level_labels(ax, scene, view, outlines, view.place(np.vstack(busy)))
+    _draw_level_labels(ax, scene, view, outlines, view.place(np.vstack(busy)))
     ax.set(xlim=view.limits[0], ylim=view.limits[1])
     ax.set_aspect("equal" if view.is_equal else "auto")
     ax.set_box_aspect(None if view.is_equal else 1)
     ax.locator_params(nbins=6, min_n_ticks=3)
-    label(
+    label_axes(
         ax, f"Contours of {scene.cost}{scene.title}", scene.labels[0], scene.labels[1], scene.note
     )
 
@@ -72,19 +94,19 @@ def draw_parabola(ax: Axes, scene: Scene) -> None:
     plane = scene.plane
     steps = np.linspace(-1.05, 1.05, 201)[:, None]
     theta = plane.center + steps * plane.semi_axes(scene.levels[-1])
-    text = f"J = J* + {figure_of(plane.eigenvalues[0])} (θ − θ*)²"
+    text = f"J = J* + {format_value(plane.eigenvalues[0])} (θ − θ*)²"
     ax.plot(theta, plane.cost(theta), color=BLUE, linewidth=3, label=text)
-    ax.axhline(plane.minimum, color=ink(), linestyle=":", linewidth=1)
-    ax.plot(plane.center, plane.minimum, **star(ax), label=scene.best)
+    ax.axhline(plane.minimum, color=get_text_colour(), linestyle=":", linewidth=1)
+    ax.plot(plane.center, plane.minimum, **make_star(ax), label=scene.best)
     if region := scene.region:
         ends = region.points.min(), region.points.max()
         ax.axvspan(*ends, color=GREEN, alpha=0.25, linewidth=0, label=region.label)
     for track in scene.tracks:
         ax.plot(track.points, track.cost, label=track.label, **track.style)
-    label(ax, f"MSE curve{scene.title}", scene.labels[0], scene.cost, scene.note)
+    label_axes(ax, f"MSE curve{scene.title}", scene.labels[0], scene.cost, scene.note)
 
 
-def _eigen_axes(ax: Axes, scene: Scene, view: Window, crowd: Array) -> list[Array]:
+def _draw_eigen_axes(ax: Axes, scene: Scene, view: Viewport, crowd: Array) -> list[Array]:
     """Draw an arrow along each eigenvector, away from the ``crowd``, and return points on them."""
     plane = scene.plane
     axes = plane.semi_axes(scene.levels[-1]).T
@@ -96,59 +118,61 @@ def _eigen_axes(ax: Axes, scene: Scene, view: Window, crowd: Array) -> list[Arra
         tip = axes[which]
         if tip / view.reach @ ((crowd - plane.center) / view.reach) > 0:
             tip = -tip
-        fits = _room(view, tip) >= 1
-        tip = tip * min(_room(view, tip), 1)
+        fits = _count_steps_to_margin(view, tip) >= 1
+        tip = tip * min(_count_steps_to_margin(view, tip), 1)
         where = " in this plane" if plane.note else ""
-        text = f"{symbol} = {figure_of(plane.eigenvalues[which])} ({meaning}{where})"
+        text = f"{symbol} = {format_value(plane.eigenvalues[which])} ({meaning}{where})"
         ends = plane.center + np.outer([0, 1], tip)
         ax.plot(*ends.T, dashes, color=colour, lw=2.6, solid_capstyle="butt", zorder=4, label=text)
-        ax.annotate("", ends[1], ends[1] - 0.03 * tip, arrowprops=arrowhead(colour), zorder=4)
+        ax.annotate("", ends[1], ends[1] - 0.03 * tip, arrowprops=make_arrowhead(colour), zorder=4)
         # The name lies on the contour's tangent, which is parallel to the other axis, or else
         # beside an arrow that the window cuts short.
-        normal, turn = _frame((axes[1 - which] if fits else tip) / view.reach)
+        normal, turn = _orient_text((axes[1 - which] if fits else tip) / view.reach)
         side = np.sign(normal @ (tip / view.reach if fits else -view.place(ends[1]))) or 1
         place = ends[1] if fits else ends[1] - 0.1 * tip / math.hypot(*tip / view.reach)
         ax.annotate(
             symbol,
             place,
-            font(1.2)["fontsize"] * side * normal,
+            choose_font(1.2)["fontsize"] * side * normal,
             textcoords="offset points",
             rotation=turn,
             ha="center",
             va="center",
             color=colour,
-            **font(1.4),
-            **halo(ax),
+            **choose_font(1.4),
+            **make_halo(ax),
         )
-        covered += [_dense(ends), place + 0.1 * side * normal * view.reach]
+        covered += [_sample_path(ends), place + 0.1 * side * normal * view.reach]
     return covered
 
 
-def _room(view: Window, step: Array) -> float:
+def _count_steps_to_margin(view: Viewport, step: Array) -> float:
     """How many such steps lead from θ* to the window's margin."""
     ahead = _INSIDE - np.sign(step) * view.place(view.center)
     return float(1 / np.max(np.abs(step / view.reach) / ahead))
 
 
-def _constraints(ax: Axes, scene: Scene, view: Window) -> list[Array]:
+def _draw_constraints(ax: Axes, scene: Scene, view: Viewport) -> list[Array]:
     """Draw each constraint's line and the contour that touches them, and return points on them."""
     covered = []
     for i, (normal, value) in enumerate(scene.lines):
         ends = view.chord(normal, value)
         ax.plot(*ends.T, color=PINK, linewidth=3, zorder=5, label=None if i else "constraint")
-        covered.append(_dense(ends))
+        covered.append(_sample_path(ends))
     if scene.touching and scene.touching > scene.plane.minimum:
         outline = view.outline(scene.share(scene.touching))
-        text = f"{scene.plane.quantity} = {figure_of(scene.touching)}"
-        ax.plot(*outline.T, color=ink(), linestyle="--", linewidth=2, label=text)
+        text = f"{scene.plane.quantity} = {format_value(scene.touching)}"
+        ax.plot(*outline.T, color=get_text_colour(), linestyle="--", linewidth=2, label=text)
         covered.append(outline)
     return covered
 
 
-def _level_labels(ax: Axes, scene: Scene, view: Window, outlines: list[Array], busy: Array) -> None:
+def _draw_level_labels(
+    ax: Axes, scene: Scene, view: Viewport, outlines: list[Array], busy: Array
+) -> None:
     """Write each level on its contour, from the outside in, clear of the ``busy`` points."""
     # A character's height in the window's coordinates. The layout will take some of the axes' size.
-    em = 2.6 * font(1.2)["fontsize"] * ax.figure.dpi / 72 / min(ax.bbox.size)
+    em = 2.6 * choose_font(1.2)["fontsize"] * ax.figure.dpi / 72 / min(ax.bbox.size)
     last = None
     for level, outline in zip(scene.levels[::-1], outlines[::-1], strict=False):
         text, spots = scene.level_text(level), view.place(outline)
@@ -178,23 +202,23 @@ def _level_labels(ax: Axes, scene: Scene, view: Window, outlines: list[Array], b
             x,
             y,
             text,
-            rotation=_frame(tangents[best])[1],
+            rotation=_orient_text(tangents[best])[1],
             ha="center",
             va="center",
             clip_on=True,
-            **font(1.2),
-            **halo(ax),
+            **choose_font(1.2),
+            **make_halo(ax),
         )
 
 
-def _dense(points: Array) -> Array:
+def _sample_path(points: Array) -> Array:
     """A few hundred points on a path, between its steps too."""
     steps = points[:: len(points) // 200 + 1]
     between = max(120 // len(steps), 3)
     return np.vstack([steps, *np.linspace(steps[:-1], steps[1:], between)])
 
 
-def _frame(tangent: Array) -> tuple[Array, float]:
+def _orient_text(tangent: Array) -> tuple[Array, float]:
     """The unit normal, and the angle at which text runs along the tangent the right way up."""
     turn = 90 - (90 - np.degrees(np.arctan2(tangent[1], tangent[0]))) % 180
     return np.array([-tangent[1], tangent[0]]) / np.hypot(*tangent), turn

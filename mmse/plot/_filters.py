@@ -25,12 +25,12 @@ from ._style import (
     GREY,
     PINK,
     RED,
-    axes,
-    figure_of,
-    ink,
-    label,
-    legend_below,
-    name,
+    add_legend_below,
+    ensure_axes,
+    format_value,
+    get_text_colour,
+    label_axes,
+    shorten_name,
 )
 
 _Taps = Filter | adaptive.AdaptiveFilter | ArrayLike
@@ -86,7 +86,7 @@ def learning_curve(
     if any(np.isnan(each.cost[0]) for each in descents) or (m is not None and not m.has_sigma2):
         raise ValueError("a learning curve is J, which needs σ²; give the moments their sigma2")
 
-    ax, longest = axes(ax, (7.2, 5.2)), 0
+    ax, longest = ensure_axes(ax, (7.2, 5.2)), 0
     for (text, group), (colour, dashes, _) in zip(groups.items(), cycle(_SERIES)):
         style = {"color": colour, "linestyle": dashes}
         if isinstance(group[0], adaptive.Descent):
@@ -97,7 +97,7 @@ def learning_curve(
             longest = max(longest, len(group[0].error))
     if source is not None and mu is not None:
         theory = adaptive.learning_curve(source, mu, longest - 1)
-        ax.plot(theory, "--", color=ink(), linewidth=2.5, label="LMS theory")
+        ax.plot(theory, "--", color=get_text_colour(), linewidth=2.5, label="LMS theory")
     if m is not None:
         _draw_floor(ax, m, has_runs)
     low, high = ax.get_ylim()
@@ -105,15 +105,15 @@ def learning_curve(
         ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         ax.yaxis.set_major_formatter("{x:g}")
         ax.yaxis.set_minor_formatter(NullFormatter())
-    label(ax, "Learning curve", "step", "mean squared error")
-    legend_below(ax)
+    label_axes(ax, "Learning curve", "step", "mean squared error")
+    add_legend_below(ax)
     return ax
 
 
 def _grouped(runs: Any) -> dict[str, list[Any]]:
     """The runs that make up each curve, by its label. Descents are never averaged."""
     if isinstance(runs, dict):
-        return {name(str(key)): _listed(group) for key, group in runs.items()}
+        return {shorten_name(str(key)): _listed(group) for key, group in runs.items()}
     groups: dict[str, list[Any]] = {}
     for number, run in enumerate(_listed(runs), 1):
         is_repeat = isinstance(run, adaptive.Descent) and run.label in groups
@@ -138,8 +138,8 @@ def _draw_floor(ax: Axes, m: Moments, has_runs: bool) -> None:
     """The least J that the curves can reach. An adaptive filter has no intercept to help it."""
     floor = solve_quietly(m.raw() if has_runs else m).mse
     remark = ", with no intercept" if has_runs and m.is_centered else ""
-    text = f"J* = {figure_of(floor)}{remark}"
-    ax.axhline(floor, color=ink(), linestyle=":", linewidth=1.5, label=text)
+    text = f"J* = {format_value(floor)}{remark}"
+    ax.axhline(floor, color=get_text_colour(), linestyle=":", linewidth=1.5, label=text)
 
 
 def taps(design: _Design, *, ax: Axes | None = None) -> Axes:
@@ -152,7 +152,7 @@ def taps(design: _Design, *, ax: Axes | None = None) -> Axes:
     >>> taps([1, -0.5, 0.25]).get_xlabel()
     'lag k'
     """
-    ax, series = axes(ax), _channels(design)
+    ax, series = ensure_axes(ax), _channels(design)
     if isinstance(design, Equalizer) and design.feedback:
         series = {"forward": design.taps, "feedback": design.feedback_taps}
     if any(values.dtype.kind == "c" for values in series.values()):
@@ -170,11 +170,11 @@ def taps(design: _Design, *, ax: Axes | None = None) -> Axes:
             ax.plot(lags, values, marker, color=colour, markersize=7, label=text)
         else:
             ax.plot(lags, values, dashes, color=colour, label=text)
-    ax.axhline(0, color=ink(), linewidth=1)
+    ax.axhline(0, color=get_text_colour(), linewidth=1)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    label(ax, "Filter taps", "lag k", "taps[k]")
+    label_axes(ax, "Filter taps", "lag k", "taps[k]")
     if len(series) > 1:
-        legend_below(ax)
+        add_legend_below(ax)
     return ax
 
 
@@ -194,15 +194,15 @@ def response(design: _Design, rate: float | None = None, *, ax: Axes | None = No
     >>> response([0.5, 0.5], rate=8000).get_xlabel()
     'frequency (Hz)'
     """
-    ax, series = axes(ax), _channels(design)
+    ax, series = ensure_axes(ax), _channels(design)
     for (text, values), (colour, dashes, _) in zip(series.items(), cycle(_SERIES)):
         cycles, decibels = _gain(values)
         ax.plot(cycles * (rate or 1), decibels, dashes, color=colour, linewidth=2.5, label=text)
     ax.grid(alpha=0.3)
     unit = "Hz" if rate else "cycles per sample"
-    label(ax, "Frequency response", f"frequency ({unit})", "gain (dB)")
+    label_axes(ax, "Frequency response", f"frequency ({unit})", "gain (dB)")
     if len(series) > 1:
-        legend_below(ax)
+        add_legend_below(ax)
     return ax
 
 
@@ -217,7 +217,7 @@ def _gain(values: Array) -> tuple[Array, Array]:
 
 def _channels(design: Any) -> dict[str, Array]:
     if isinstance(design, dict):
-        found = {name(str(key)): _channels(one) for key, one in design.items()}
+        found = {shorten_name(str(key)): _channels(one) for key, one in design.items()}
         return {
             key if len(parts) == 1 else f"{key}, {part}": values
             for key, parts in found.items()

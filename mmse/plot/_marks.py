@@ -17,7 +17,7 @@ from .._numerics.arrays import Array
 from ..adaptive import Descent, Run
 from ..geometry import Section
 from ..selection import ridge_path
-from ._style import AMBER, GREEN, GREY, PINK, figure_of, ink, name
+from ._style import AMBER, GREEN, GREY, PINK, format_value, get_text_colour, shorten_name
 
 _Path = Descent | Run | ArrayLike
 Paths = _Path | Sequence[_Path] | Mapping[str, _Path]
@@ -33,15 +33,17 @@ class Track(NamedTuple):
     style: dict[str, Any]
 
 
-def path_tracks(plane: Section, m: Moments, paths: Any) -> list[Track]:
+def make_path_tracks(plane: Section, m: Moments, paths: Any) -> list[Track]:
     """One track for each descent, recorded run or array of weights."""
     styles = cycle([(PINK, "o", "-"), (AMBER, "s", "-"), (GREEN, "^", "--"), (GREY, "v", "-.")])
     tracks = []
-    for (label, path), (colour, marker, dashes) in zip(_labelled(paths), styles, strict=False):
+    for (label, path), (colour, marker, dashes) in zip(_label_paths(paths), styles, strict=False):
         if (thetas := getattr(path, "path", path)) is None:
             raise ValueError(f"{label} has no path; run it with record=True")
         style = {"color": colour, "linestyle": dashes, "marker": marker, "markersize": 6}
-        track = _track(plane, m, thetas, name(str(label)), **style, linewidth=2, zorder=6)
+        track = _make_track(
+            plane, m, thetas, shorten_name(str(label)), **style, linewidth=2, zorder=6
+        )
         if (steps := len(track.points)) > _MANY_STEPS:
             marked = np.unique(np.geomspace(1, steps, 6).astype(int) - 1).tolist()
             track.style.update(linewidth=1.6, zorder=5, markevery=marked)
@@ -49,7 +51,7 @@ def path_tracks(plane: Section, m: Moments, paths: Any) -> list[Track]:
     return tracks
 
 
-def _labelled(paths: Any) -> list[tuple[Any, Any]]:
+def _label_paths(paths: Any) -> list[tuple[Any, Any]]:
     """Each of one or several paths, after its label."""
     if isinstance(paths, Mapping):
         return list(paths.items())
@@ -58,21 +60,21 @@ def _labelled(paths: Any) -> list[tuple[Any, Any]]:
     return [(getattr(path, "label", f"path {i}"), path) for i, path in numbered]
 
 
-def ridge_tracks(plane: Section, m: Moments) -> list[Track]:
+def make_ridge_tracks(plane: Section, m: Moments) -> list[Track]:
     """The course of θ as the ridge grows, unless Φ is zero."""
     values = m.eigenvalues[m.eigenvalues > 0]
     if not values.size:
         return []
     thetas = ridge_path(m, np.geomspace(1e-3 * values[-1], 1e3 * values[0], 120))
-    style = {"color": ink(), "linestyle": (0, (1, 1.2)), "linewidth": 3, "zorder": 5}
-    return [_track(plane, m, thetas, "ridge path, from θ* to 0", **style)]
+    style = {"color": get_text_colour(), "linestyle": (0, (1, 1.2)), "linewidth": 3, "zorder": 5}
+    return [_make_track(plane, m, thetas, "ridge path, from θ* to 0", **style)]
 
 
-def restraint(source: Any) -> str:
+def describe_restriction(source: Any) -> str:
     """What keeps the source's own θ from θ*, in words. It is empty if nothing does."""
     fit, causes = getattr(source, "solution", source), []
     if getattr(fit, "ridge", 0):
-        causes.append(f"at ridge {figure_of(fit.ridge)}")
+        causes.append(f"at ridge {format_value(fit.ridge)}")
     if getattr(fit, "components", None):
         causes.append(f"from {fit.components} component(s)")
     if getattr(fit, "constraints", None) is not None:
@@ -82,21 +84,27 @@ def restraint(source: Any) -> str:
     return ", ".join(causes)
 
 
-def restrained_tracks(plane: Section, m: Moments, source: Any) -> list[Track]:
+def make_restricted_tracks(plane: Section, m: Moments, source: Any) -> list[Track]:
     """The source's own θ, if it is not θ*."""
-    if not (cause := restraint(source)):
+    if not (cause := describe_restriction(source)):
         return []
-    fit, which = _fit_of(source, m)
+    fit, which = _find_fit(source, m)
     theta = fit.theta.reshape(len(m.names), -1)[:, which]
-    style = {"color": ink(), "linestyle": "", "marker": "D", "markersize": 10, "zorder": 8}
-    track = _track(plane, m, theta, f"θ {cause}", **style)
+    style = {
+        "color": get_text_colour(),
+        "linestyle": "",
+        "marker": "D",
+        "markersize": 10,
+        "zorder": 8,
+    }
+    track = _make_track(plane, m, theta, f"θ {cause}", **style)
     # The fit's own J is higher if its intercept is held too.
     return [track._replace(cost=np.ravel(fit.mse)[[which]]) if m.has_sigma2 else track]
 
 
-def restrictions(source: Any, m: Moments) -> dict[str, Any]:
+def get_restrictions(source: Any, m: Moments) -> dict[str, Any]:
     """The constraints and bounds on the target of ``m``, as keywords for `solve`."""
-    fit, which = _fit_of(source, m)
+    fit, which = _find_fit(source, m)
     constraints = fit.constraints
     if constraints is not None:
         A, b = constraints
@@ -104,9 +112,9 @@ def restrictions(source: Any, m: Moments) -> dict[str, Any]:
     return {"constraints": constraints, "bounds": fit.bounds}
 
 
-def constraint_lines(plane: Section, m: Moments, source: Any) -> list[tuple[Array, float]]:
+def find_constraint_lines(plane: Section, m: Moments, source: Any) -> list[tuple[Array, float]]:
     """The n and b of each line n · u = b, for the constraints and bounds that lie in the plane."""
-    given = restrictions(source, m)
+    given = get_restrictions(source, m)
     size = len(m.names)
     # A may have a last column for the intercept, which is no coordinate of the plane.
     rows = zip(*given["constraints"] or (), strict=True)
@@ -118,14 +126,14 @@ def constraint_lines(plane: Section, m: Moments, source: Any) -> list[tuple[Arra
     return [(normal, float(value)) for normal, value in found if normal is not None]
 
 
-def confidence_region(plane: Section, m: Moments, source: Any, level: float) -> Array:
+def compute_confidence_region(plane: Section, m: Moments, source: Any, level: float) -> Array:
     """The rim of the joint confidence region of the plane's coordinates, or an interval's ends."""
     from scipy.special import chdtri, fdtri
 
     if not 0 < level < 1:
         raise ValueError(f"confidence must be between 0 and 1, such as 0.95, not {level!r}")
-    fit, which = _fit_of(source, m)
-    if cause := restraint(source):
+    fit, which = _find_fit(source, m)
+    if cause := describe_restriction(source):
         raise ValueError(f"there is no confidence region for θ {cause}; draw the plain fit")
     if obstacle := fit.inference.obstacle:
         raise ValueError(f"there is no confidence region: {obstacle}")
@@ -145,7 +153,7 @@ def confidence_region(plane: Section, m: Moments, source: Any, level: float) -> 
     return plane.center + np.sqrt(bound) * circle @ R
 
 
-def _fit_of(source: Any, m: Moments) -> tuple[Solution, int]:
+def _find_fit(source: Any, m: Moments) -> tuple[Solution, int]:
     """The source's own fit, and the place among its targets of the one that ``m`` describes."""
     fit = getattr(source, "solution", source)
     if not isinstance(fit, Solution):
@@ -153,7 +161,7 @@ def _fit_of(source: Any, m: Moments) -> tuple[Solution, int]:
     return fit, fit.moments.targets.index(m.targets[0])
 
 
-def _track(plane: Section, m: Moments, thetas: Any, label: str, **style: Any) -> Track:
+def _make_track(plane: Section, m: Moments, thetas: Any, label: str, **style: Any) -> Track:
     points = plane.project(thetas).reshape(-1, len(plane.center))
     thetas = check_finite(thetas, "a path").reshape(len(points), -1)
     # J − J* = (θ − θ*)ᴴ∇J / 2, which needs no σ²

@@ -11,21 +11,21 @@ from .._model.solver import solve_quietly
 from .._model.target import Source, select_target
 from .._numerics.arrays import Array
 from ..geometry import Column, vectors
-from ._marks import restraint
+from ._marks import describe_restriction
 from ._style import (
     BLUE,
     GREEN,
     GREY,
     RED,
-    arrowhead,
-    axes,
-    figure_of,
-    font,
-    halo,
-    ink,
-    label,
-    legend_below,
-    name,
+    add_legend_below,
+    choose_font,
+    ensure_axes,
+    format_value,
+    get_text_colour,
+    label_axes,
+    make_arrowhead,
+    make_halo,
+    shorten_name,
 )
 
 # An oblique view that keeps the triangle of y, ŷ and e in its true shape.
@@ -60,7 +60,7 @@ def projection(source: Source, *, target: Column | None = None, ax: Axes | None 
     y = y / (np.linalg.norm(y) or 1)
     estimate = y * [1, 0, 0]
     features = features * (0.62 if best.rank > 1 else y[0] + 0.25)  # a lone one passes ŷ
-    ax = axes(ax, (8, 3.6 + 2.4 * y[2] ** 2))
+    ax = ensure_axes(ax, (8, 3.6 + 2.4 * y[2] ** 2))
 
     left = min([0, *features[:, 0]]) - 0.14
     right = max([y[0], *features[:, 0], 0.7]) + 0.2
@@ -74,47 +74,51 @@ def projection(source: Source, *, target: Column | None = None, ax: Axes | None 
         label=f"span of the {what}",
     )
     for feature, text in zip(features, best.names, strict=False):
-        _arrow(ax, _ORIGIN, feature, GREEN, linewidth=2)
-        _tag(ax, feature, name(text, 22), (6, 13 if feature[1] > 0 else -15), GREEN, 1.4)
-    _arrow(ax, _ORIGIN, y, ink(), label=f"y:  σ² = {figure_of(power.sum())}")
-    _arrow(ax, _ORIGIN, estimate, BLUE, label=f"ŷ:  E|ŷ|² = {figure_of(power[0])}")
-    _arrow(ax, estimate, y, RED, "--", label=f"e = y − ŷ:  J* = {figure_of(power[2])}")
+        _draw_arrow(ax, _ORIGIN, feature, GREEN, linewidth=2)
+        _draw_name(
+            ax, feature, shorten_name(text, 22), (6, 13 if feature[1] > 0 else -15), GREEN, 1.4
+        )
+    _draw_arrow(ax, _ORIGIN, y, get_text_colour(), label=f"y:  σ² = {format_value(power.sum())}")
+    _draw_arrow(ax, _ORIGIN, estimate, BLUE, label=f"ŷ:  E|ŷ|² = {format_value(power[0])}")
+    _draw_arrow(ax, estimate, y, RED, "--", label=f"e = y − ŷ:  J* = {format_value(power[2])}")
     size = min(0.06, y[2] / 3, y[0] / 3)
     right_angle = estimate + size * np.array([[-1, 0, 0], [-1, 0, 1], [0, 0, 1]])
-    ax.plot(*(right_angle @ _VIEW).T, color=ink(), linewidth=1.3)
-    _tag(ax, 0.8 * y, "y", (-10, 15), ink())
-    _tag(ax, 0.92 * estimate, "ŷ", (0, -18), BLUE)
-    _tag(ax, (y + estimate) / 2, "e", (15, 0), RED)
+    ax.plot(*(right_angle @ _VIEW).T, color=get_text_colour(), linewidth=1.3)
+    _draw_name(ax, 0.8 * y, "y", (-10, 15), get_text_colour())
+    _draw_name(ax, 0.92 * estimate, "ŷ", (0, -18), BLUE)
+    _draw_name(ax, (y + estimate) / 2, "e", (15, 0), RED)
     ax.update_datalim([(0, -0.13), (0, y[2] + 0.06)])  # room for the labels
     ax.set_aspect("equal", adjustable="datalim")  # a box that shrank would mislead the layout
     ax.set_axis_off()
-    note = "at θ*, which this fit is held away from" if restraint(source) else ""
-    label(ax, "The error is orthogonal to every feature", "", "", note)
-    legend_below(ax, gap=0.4)
+    note = "at θ*, which this fit is held away from" if describe_restriction(source) else ""
+    label_axes(ax, "The error is orthogonal to every feature", "", "", note)
+    add_legend_below(ax, gap=0.4)
     return ax
 
 
-def _arrow(ax: Axes, start: Array, end: Array, colour: Any, dashes: str = "-", **line: Any) -> None:
+def _draw_arrow(
+    ax: Axes, start: Array, end: Array, colour: Any, dashes: str = "-", **line: Any
+) -> None:
     """An arrow between two points in space. Its shaft stops short, to leave the tip sharp."""
     tail, tip = start @ _VIEW, end @ _VIEW
     shaft = np.array([tail, tip - 0.03 * (tip - tail)])
     line.setdefault("linewidth", 3)
     ax.plot(*shaft.T, color=colour, linestyle=dashes, **line)
-    ax.annotate("", tip, tip - 0.01 * (tip - tail), arrowprops=arrowhead(colour))
+    ax.annotate("", tip, tip - 0.01 * (tip - tail), arrowprops=make_arrowhead(colour))
 
 
-def _tag(
+def _draw_name(
     ax: Axes, place: Array, text: str, offset: tuple[float, float], colour: Any, scale: float = 1.8
 ) -> None:
     """A name beside a point in space, at an ``offset`` in tenths of an em."""
     ax.annotate(
         text,
         place @ _VIEW,
-        np.multiply(offset, font(0.1)["fontsize"]),
+        np.multiply(offset, choose_font(0.1)["fontsize"]),
         textcoords="offset points",
         ha="center",
         va="center",
         color=colour,
-        **font(scale),
-        **halo(ax),
+        **choose_font(scale),
+        **make_halo(ax),
     )

@@ -15,7 +15,18 @@ from .._model.solution import Solution
 from .._numerics.arrays import Array
 from .._support.warnings import hold_warnings
 from ..geometry import Column
-from ._style import BLUE, GREY, RED, axes, font, ink, label, legend_below, name, paper
+from ._style import (
+    BLUE,
+    GREY,
+    RED,
+    add_legend_below,
+    choose_font,
+    ensure_axes,
+    get_background,
+    get_text_colour,
+    label_axes,
+    shorten_name,
+)
 
 _MOST_DOTS = 20_000  # more are a blot, and slow, so their density is drawn
 _NAME_SIZE = (0.2, 0.06)  # of a row's name, roughly, as shares of the axes
@@ -58,22 +69,24 @@ def regression(
     >>> regression(mmse.fit(x, y), x, y).get_legend_handles_labels()[1]
     ['data', 'fit', '95% confidence band', '95% prediction band']
     """
-    which = _which(fit, target)
-    estimate, observed, kept = _pairs(fit, X, y, which)
-    target_name = name(fit.moments.targets[which])
-    variable = _variable(fit, X, len(kept)) if np.isrealobj(estimate) else None
-    curve = None if variable is None else _curve(fit, variable[kept], level, which)
-    ax = axes(ax, (7.2, 5.4))
+    which = _find_target(fit, target)
+    estimate, observed, kept = _estimate_rows(fit, X, y, which)
+    target_name = shorten_name(fit.moments.targets[which])
+    variable = _find_single_input(fit, X, len(kept)) if np.isrealobj(estimate) else None
+    curve = None if variable is None else _compute_curve(fit, variable[kept], level, which)
+    ax = ensure_axes(ax, (7.2, 5.4))
     if variable is None or curve is None:
         parts = [np.real, np.imag] if np.iscomplexobj(estimate + observed) else [np.real]
         across, up = (np.hstack([part(v[kept]) for part in parts]) for v in (estimate, observed))
-        _scatter(ax, across, up, "data" if len(parts) == 1 else "real and imaginary parts")
+        _draw_points(ax, across, up, "data" if len(parts) == 1 else "real and imaginary parts")
         ends = [min(across.min(), up.min()), max(across.max(), up.max())]
         ax.plot(ends, ends, color=RED, linewidth=2.5, label="y = ŷ")
-        label(ax, "Observed against estimated", "estimate ŷ", target_name, _note(kept))
+        label_axes(
+            ax, "Observed against estimated", "estimate ŷ", target_name, _describe_missing(kept)
+        )
     else:
         grid, line, narrow, wide = curve
-        _scatter(ax, variable[kept], observed[kept], "data")
+        _draw_points(ax, variable[kept], observed[kept], "data")
         ax.plot(grid, line, color=RED, linewidth=2.5, zorder=4, label="fit")
         if np.isfinite(narrow).any():
             text = f"{100 * level:g}% confidence band"
@@ -88,8 +101,10 @@ def regression(
             ax.fill_between(grid, *wide.T, zorder=1.5, label=text, **style)
         if variable.dtype.kind == "M":
             ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
-        label(ax, "Data and fit", name(fit.inputs[0]), target_name, _note(kept))
-    legend_below(ax)
+        label_axes(
+            ax, "Data and fit", shorten_name(fit.inputs[0]), target_name, _describe_missing(kept)
+        )
+    add_legend_below(ax)
     return ax
 
 
@@ -123,48 +138,48 @@ def residuals(
     >>> [text.get_text() for text in residuals(mmse.fit(x, y), x, y, worst=1).texts]
     ['2']
     """
-    which = _which(fit, target)
-    estimate, observed, kept = _pairs(fit, X, y, which)
-    error, ax = observed - estimate, axes(ax)
+    which = _find_target(fit, target)
+    estimate, observed, kept = _estimate_rows(fit, X, y, which)
+    error, ax = observed - estimate, ensure_axes(ax)
     if np.iscomplexobj(error):
         across, up, names = error.real, error.imag, ("Re e", "Im e")
     else:
         across, up, names = estimate, error, ("estimate ŷ", "error y − ŷ")
-    _scatter(ax, across[kept], up[kept])
-    ax.axhline(0, color=ink(), linewidth=1)
+    _draw_points(ax, across[kept], up[kept])
+    ax.axhline(0, color=get_text_colour(), linewidth=1)
 
-    badness = _badness(fit, X, y, which, error)
+    badness = _score_outliers(fit, X, y, which, error)
     rows = np.flatnonzero(badness > 0)
     rows = rows[np.argsort(-badness[rows])[: check_integer(worst, "worst", 0)]]
-    index = _index(X, y, len(error))
-    _point_out(ax, np.column_stack([across[rows], up[rows]]), [str(index[row]) for row in rows])
+    index = _get_row_labels(X, y, len(error))
+    _label_points(ax, np.column_stack([across[rows], up[rows]]), [str(index[row]) for row in rows])
     ax.margins(y=0.08)
-    label(ax, "Residuals", *names, _note(kept))
+    label_axes(ax, "Residuals", *names, _describe_missing(kept))
     return ax
 
 
-def _point_out(ax: Axes, points: Array, texts: list[str]) -> None:
+def _label_points(ax: Axes, points: Array, texts: list[str]) -> None:
     """Ring and name some points. Names run toward the middle, and make way for each other."""
     ax.plot(*points.T, "o", color=RED, markersize=11, fillstyle="none", mew=2)
-    em, box = font(1.2)["fontsize"], ax.dataLim
+    em, box = choose_font(1.2)["fontsize"], ax.dataLim
     places = (points - box.min) / np.where(box.size, box.size, 1)
     for i, (point, text) in enumerate(zip(points, texts, strict=True)):
         right, up = np.where(places[i] < 0.5, 1, -1)
         neighbours = np.count_nonzero((np.abs(places[:i] - places[i]) < _NAME_SIZE).all(axis=1))
         ax.annotate(
-            name(text.removesuffix(" 00:00:00"), 24),
+            shorten_name(text.removesuffix(" 00:00:00"), 24),
             point,
             (1.5 * em * right, 1.6 * em * up * neighbours),
             textcoords="offset points",
             ha="left" if right > 0 else "right",
             va="center",
             arrowprops={"arrowstyle": "-", "color": RED, "shrinkA": 0, "shrinkB": 5},
-            bbox={"facecolor": paper(ax), "alpha": 0.7, "linewidth": 0, "pad": 1},
-            **font(1.2),
+            bbox={"facecolor": get_background(ax), "alpha": 0.7, "linewidth": 0, "pad": 1},
+            **choose_font(1.2),
         )
 
 
-def _which(fit: Solution, target: Column | None) -> int:
+def _find_target(fit: Solution, target: Column | None) -> int:
     if not isinstance(fit, Solution):
         raise TypeError(f"fit must be a Solution, as from mmse.fit, not {type(fit).__name__}")
     if target is None and len(fit.moments.targets) > 1:
@@ -172,7 +187,9 @@ def _which(fit: Solution, target: Column | None) -> int:
     return find_columns(target or 0, fit.moments.targets, "y")[0]
 
 
-def _pairs(fit: Solution, X: Data, y: Data | None, which: int) -> tuple[Array, Array, Array]:
+def _estimate_rows(
+    fit: Solution, X: Data, y: Data | None, which: int
+) -> tuple[Array, Array, Array]:
     """One target's estimates and observations, and which rows have both."""
     count = len(fit.moments.targets)
     estimate, observed = (np.reshape(v, (-1, count))[:, which] for v in fit.pairs(X, y))
@@ -182,16 +199,16 @@ def _pairs(fit: Solution, X: Data, y: Data | None, which: int) -> tuple[Array, A
     return estimate, observed, kept
 
 
-def _index(X: Any, y: Any, count: int) -> Any:
+def _get_row_labels(X: Any, y: Any, count: int) -> Any:
     """The rows' labels in a pandas frame or series, or else their numbers."""
     return next((data.index for data in (X, y) if hasattr(data, "iloc")), range(count))
 
 
-def _note(kept: Array) -> str:
+def _describe_missing(kept: Array) -> str:
     return "" if kept.all() else f"{np.count_nonzero(~kept):,} row(s) with missing values left out"
 
 
-def _scatter(ax: Axes, across: Array, up: Array, text: str | None = None) -> None:
+def _draw_points(ax: Axes, across: Array, up: Array, text: str | None = None) -> None:
     if len(up) > _MOST_DOTS:
         ax.xaxis.update_units(across)  # dates
         ax.hexbin(ax.convert_xunits(across), up, gridsize=70, bins="log", mincnt=1, linewidths=0.1)
@@ -200,7 +217,7 @@ def _scatter(ax: Axes, across: Array, up: Array, text: str | None = None) -> Non
         ax.plot(across, up, "o", color=BLUE, markersize=5, mew=0, alpha=alpha, label=text)
 
 
-def _variable(fit: Solution, X: Any, count: int) -> Array | None:
+def _find_single_input(fit: Solution, X: Any, count: int) -> Array | None:
     """The fit's only input, if it is real numbers or dates."""
     if len(fit.inputs) != 1:
         return None
@@ -213,7 +230,7 @@ def _variable(fit: Solution, X: Any, count: int) -> Array | None:
     return column if column.dtype.kind == "M" else column.astype(float)
 
 
-def _curve(fit: Solution, x: Array, level: float, which: int) -> tuple[Array, ...] | None:
+def _compute_curve(fit: Solution, x: Array, level: float, which: int) -> tuple[Array, ...] | None:
     """A grid over x, and on it the estimate and the ends of the two bands."""
     grid = x.min() + (x.max() - x.min()) * np.linspace(0, 1, 200)
     rows = {fit.inputs[0]: grid}
@@ -226,7 +243,7 @@ def _curve(fit: Solution, x: Array, level: float, which: int) -> tuple[Array, ..
     return grid, line, *(band.reshape(len(grid), -1, 2)[:, which] for band in bands)
 
 
-def _badness(fit: Solution, X: Any, y: Any, which: int, error: Array) -> Array:
+def _score_outliers(fit: Solution, X: Any, y: Any, which: int, error: Array) -> Array:
     """How far off each row is. Its error may not tell: a wild row drags the fit toward itself."""
     m = fit.moments
     if is_weighted(m) or m.count != np.count_nonzero(~np.isnan(error)):

@@ -15,8 +15,8 @@ from .._numerics.arrays import Array
 from ..geometry import Pair, Section, section
 from . import _marks
 from ._marks import Track
-from ._style import figure_of, name
-from ._window import Window, thinness, window
+from ._style import format_value, shorten_name
+from ._viewport import Viewport, choose_viewport, measure_elongation
 
 _VALLEY_SHARE = 0.4  # of the window's width that a valley fills at least, to keep its walls apart
 _REGION_SHARE = 0.5  # of the outer contour's width that a confidence region fills
@@ -37,14 +37,14 @@ class Scene(NamedTuple):
     title: str
 
     @property
-    def window(self) -> Window:
+    def window(self) -> Viewport:
         """The part of a plane of two coordinates that is on show."""
-        return window(self.plane, self.levels[-1], self.held, self.equal)
+        return choose_viewport(self.plane, self.levels[-1], self.held, self.equal)
 
     @property
     def labels(self) -> list[str]:
         """The axis labels."""
-        return [name(label, 48) for label in self.plane.labels]
+        return [shorten_name(label, 48) for label in self.plane.labels]
 
     @property
     def cost(self) -> str:
@@ -55,10 +55,10 @@ class Scene(NamedTuple):
     def best(self) -> str:
         """The legend's line for θ*."""
         plane = self.plane
-        place = ", ".join(map(figure_of, plane.center))
+        place = ", ".join(map(format_value, plane.center))
         kind = "θ*" if plane.rank == len(plane.center) else "minimum-norm θ*"
         place = f"({place})" if len(plane.center) > 1 else place
-        least = f",  J* = {figure_of(plane.minimum)}" if plane.quantity == "J" else ""
+        least = f",  J* = {format_value(plane.minimum)}" if plane.quantity == "J" else ""
         return f"{kind} = {place}{least}"
 
     def share(self, level: float) -> float:
@@ -68,10 +68,10 @@ class Scene(NamedTuple):
     def level_text(self, level: float) -> str:
         """A level, with enough digits to tell it from the next."""
         closeness = self.levels[-1] / (self.levels[-1] - self.plane.minimum)
-        return figure_of(level, 4 + math.ceil(math.log10(closeness)))
+        return format_value(level, 4 + math.ceil(math.log10(closeness)))
 
 
-def plane_of(
+def choose_plane(
     m: Moments, pair: Pair = None, others: str = "optimized", eigen: Any = None
 ) -> Section:
     """The section asked for, but with the other weights held still if they would flatten it."""
@@ -81,7 +81,7 @@ def plane_of(
     return replace(fixed, note=f"{fixed.note}, as they could make up for any change")
 
 
-def scene(
+def build_scene(
     source: Any,
     paths: Any = (),
     ridge_path: bool = False,
@@ -95,19 +95,19 @@ def scene(
     """Choose the section, its levels and the window. ``in_space`` lifts the rim over the paths."""
     check_choice(aspect, "aspect", ("auto", "equal"))
     m = select_target(source, which.pop("target", None))
-    plane = plane_of(m, **which)
+    plane = choose_plane(m, **which)
     equal = aspect == "equal"
     in_space = in_space or len(plane.center) == 1  # a parabola shows heights too
-    moving = _marks.path_tracks(plane, m, paths)
-    moving += _marks.ridge_tracks(plane, m) if ridge_path else []
-    restrained = _marks.restrained_tracks(plane, m, source)
+    moving = _marks.make_path_tracks(plane, m, paths)
+    moving += _marks.make_ridge_tracks(plane, m) if ridge_path else []
+    restrained = _marks.make_restricted_tracks(plane, m, source)
     tracks = moving + restrained
-    lines = _marks.constraint_lines(plane, m, source)
+    lines = _marks.find_constraint_lines(plane, m, source)
     held = np.vstack([plane.center, *(track.points for track in tracks)])
 
     region = None
     if confidence is not None:
-        rim = _marks.confidence_region(plane, m, source, confidence)
+        rim = _marks.compute_confidence_region(plane, m, source, confidence)
         what = "joint confidence region" if len(plane.center) == 2 else "confidence interval"
         region = Track(rim, plane.cost(rim), f"{100 * confidence:g}% {what}", {})
         held = np.vstack([held, plane.center + (rim - plane.center) / _REGION_SHARE])
@@ -115,19 +115,19 @@ def scene(
     if levels is None:
         heights = [track.cost.max() for track in tracks] if in_space else []
         has_extent = region is not None and np.ptp(region.points, axis=0).any()
-        levels = _default_levels(plane, held, heights, equal, zoomed=bool(has_extent))
+        levels = _choose_levels(plane, held, heights, equal, zoomed=bool(has_extent))
     levels = np.unique(check_sequence(levels, "levels"))
     if not (levels := levels[levels > plane.minimum]).size:
         raise ValueError(f"levels must include one above J* = {plane.minimum:g}")
 
-    view = window(plane, levels[-1], held, equal) if len(plane.center) == 2 else None
-    touching = _touching(plane, restrained[0]) if lines else None
-    title = "" if m.targets == ("y",) else f" for {name(m.targets[0], 24)}"
-    note = _note(plane, view, bool(tracks), in_space)
+    view = choose_viewport(plane, levels[-1], held, equal) if len(plane.center) == 2 else None
+    touching = _find_touching_level(plane, restrained[0]) if lines else None
+    title = "" if m.targets == ("y",) else f" for {shorten_name(m.targets[0], 24)}"
+    note = _write_note(plane, view, bool(tracks), in_space)
     return Scene(plane, levels, held, equal, tracks, lines, touching, region, note, title)
 
 
-def _default_levels(
+def _choose_levels(
     plane: Section, held: Array, heights: list[float], equal: bool, zoomed: bool
 ) -> Array:
     """Round levels that enclose the points held and, unless ``zoomed`` in on them, θ = 0."""
@@ -137,19 +137,19 @@ def _default_levels(
         levels = plane.levels(held)
     top = max([levels[-1], *heights])
     rise = top - plane.minimum
-    if len(plane.center) == 2 and not (view := window(plane, top, held, equal)).is_whole:
+    if len(plane.center) == 2 and not (view := choose_viewport(plane, top, held, equal)).is_whole:
         width = math.hypot(*view.across / view.reach)
         rise *= max(_VALLEY_SHARE / width, 1) ** 2
     return plane.levels_up_by(rise) if rise > levels[-1] - plane.minimum else levels
 
 
-def _touching(plane: Section, fit: Track) -> float | None:
+def _find_touching_level(plane: Section, fit: Track) -> float | None:
     """The level of the contour through a constrained fit, unless the fit lies off the plane."""
     rises = plane.cost(fit.points)[0] - plane.minimum, fit.cost[0] - plane.minimum
     return float(fit.cost[0]) if math.isclose(*rises, rel_tol=1e-6) else None
 
 
-def _note(plane: Section, view: Window | None, has_tracks: bool, in_space: bool) -> str:
+def _write_note(plane: Section, view: Viewport | None, has_tracks: bool, in_space: bool) -> str:
     """What a reader must know in order not to be misled."""
     notes = [plane.note] if plane.note else []
     if plane.note and has_tracks:
@@ -160,7 +160,7 @@ def _note(plane: Section, view: Window | None, has_tracks: bool, in_space: bool)
         changes = [] if view.is_equal else ["axes rescaled"]
         changes += [] if view.is_whole else ["a stretch of the valley"]
         if changes:
-            ratio = figure_of(thinness(plane), 3)
+            ratio = format_value(measure_elongation(plane), 3)
             notes.append(
                 f"{', '.join(changes)}: the true ellipses are {ratio} times as long as wide"
             )

@@ -39,14 +39,14 @@ _CJK = (
 
 
 @cache
-def _chinese_fonts() -> list[str]:
+def _find_chinese_fonts() -> list[str]:
     names = {entry.name for entry in font_manager.fontManager.ttflist}
     return sorted(name for name in names if name.startswith(_CJK))[:1]
 
 
-def font(scale: float = 1.3) -> dict[str, Any]:
+def choose_font(scale: float = 1.3) -> dict[str, Any]:
     """Text settings under which a column's name is never read as mathematics."""
-    families = [*mpl.rcParams["font.family"], "DejaVu Sans", *_chinese_fonts()]
+    families = [*mpl.rcParams["font.family"], "DejaVu Sans", *_find_chinese_fonts()]
     return {
         "fontfamily": families,
         "fontsize": scale * mpl.rcParams["font.size"],
@@ -55,81 +55,81 @@ def font(scale: float = 1.3) -> dict[str, Any]:
     }
 
 
-def name(text: str, most: int = 44) -> str:
+def shorten_name(text: str, most: int = 44) -> str:
     """A user's text, short enough for a label."""
     text = escape_controls(text)
     return text if len(text) <= most else f"{text[: most - 2]}…{text[-1]}"
 
 
-def figure_of(value: Any, digits: int = 3) -> str:
+def format_value(value: Any, digits: int = 3) -> str:
     """A number with a true minus sign."""
     return format_number(float(f"{value:.{digits}g}"), max(digits, 6)).replace("-", "−")
 
 
-def ink() -> Any:
+def get_text_colour() -> Any:
     """The style's colour for text."""
     return mpl.rcParams["text.color"]
 
 
-def paper(ax: Any) -> Any:
+def get_background(ax: Any) -> Any:
     """The colour behind what is drawn on ``ax``."""
     colours = (ax.get_facecolor(), ax.figure.get_facecolor(), "white")
     return next(to_rgb(colour) for colour in colours if to_rgba(colour)[3])
 
 
-def halo(ax: Any) -> dict[str, Any]:
+def make_halo(ax: Any) -> dict[str, Any]:
     """Settings that keep a label legible over lines."""
-    return {"path_effects": [withStroke(linewidth=4, foreground=paper(ax))], "zorder": 9}
+    return {"path_effects": [withStroke(linewidth=4, foreground=get_background(ax))], "zorder": 9}
 
 
-def arrowhead(colour: Any) -> dict[str, Any]:
+def make_arrowhead(colour: Any) -> dict[str, Any]:
     """The properties of an arrow that ends exactly on its point."""
     return {"arrowstyle": "-|>", "color": colour, "mutation_scale": 24, "shrinkA": 0, "shrinkB": 0}
 
 
-def star(ax: Any) -> dict[str, Any]:
+def make_star(ax: Any) -> dict[str, Any]:
     """The marker of θ*."""
     return {
         "marker": "*",
         "linestyle": "",
         "markersize": 20,
-        "color": ink(),
-        "markeredgecolor": paper(ax),
+        "color": get_text_colour(),
+        "markeredgecolor": get_background(ax),
         "zorder": 8,
     }
 
 
-def level_colours(ax: Any, count: int) -> Array:
+def choose_level_colours(ax: Any, count: int) -> Array:
     """From the bowl's bottom to its rim, within the part of viridis that shows on the paper."""
-    low, high = (0.05, 0.72) if sum(paper(ax)) > 1.5 else (0.35, 0.95)
+    low, high = (0.05, 0.72) if sum(get_background(ax)) > 1.5 else (0.35, 0.95)
     return mpl.colormaps["viridis"](np.linspace(low, high, count))
 
 
-def room() -> float:
+def get_enlargement() -> float:
     """How much to enlarge a figure for the font: less than the font, so that the text gains."""
     return max(mpl.rcParams["font.size"] / 10, 1) ** 0.6
 
 
-def new_figure(size: tuple[float, float], layout: str | None = "constrained") -> Any:
+def make_figure(size: tuple[float, float], layout: str | None = "constrained") -> Any:
     """A figure that ``plt.show()`` and notebooks know about."""
     from matplotlib import pyplot
 
     return pyplot.figure(figsize=size, layout=layout)
 
 
-def axes(ax: Any, size: tuple[float, float] = (7.2, 4.4)) -> Axes:
+def ensure_axes(ax: Any, size: tuple[float, float] = (7.2, 4.4)) -> Axes:
     """The caller's axes, or new ones."""
     if ax is None:
-        ax = new_figure((size[0] * room(), size[1] * room())).add_subplot()
+        ax = make_figure((size[0] * get_enlargement(), size[1] * get_enlargement())).add_subplot()
         ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 
-def label(ax: Any, title: str, x: str, y: str, note: str = "") -> None:
+def label_axes(ax: Any, title: str, x: str, y: str, note: str = "") -> None:
     """Set the title, with a smaller note under it, and the axis labels."""
     size = mpl.rcParams["font.size"]
-    note = wrapped(note, _inches(ax), 1.15)
-    ax.set_title(title, pad=0.8 * size + 1.45 * size * len(note.splitlines()), **font(1.5))
+    note = wrap_text(note, _inches(ax), 1.15)
+    ax.set_title(title, pad=0.8 * size + 1.45 * size * len(note.splitlines()), **choose_font(1.5))
     if note:
         ax.annotate(
             note,
@@ -139,16 +139,16 @@ def label(ax: Any, title: str, x: str, y: str, note: str = "") -> None:
             textcoords="offset points",
             ha="center",
             va="bottom",
-            **font(1.15),
+            **choose_font(1.15),
         )
-    ax.set_xlabel(x, **font(1.4))
-    ax.set_ylabel(y, **font(1.4))
+    ax.set_xlabel(x, **choose_font(1.4))
+    ax.set_ylabel(y, **choose_font(1.4))
     ax.tick_params(which="both", labelsize=1.2 * size)
 
 
-def legend(owner: Any, *entries: Any, **where: Any) -> None:
+def add_legend(owner: Any, *entries: Any, **where: Any) -> None:
     """A legend in the figures' type."""
-    settings = font(1.25)
+    settings = choose_font(1.25)
     found = owner.legend(
         *entries,
         frameon=False,
@@ -159,12 +159,12 @@ def legend(owner: Any, *entries: Any, **where: Any) -> None:
         text.set(**settings)
 
 
-def legend_below(ax: Any, *entries: Any, gap: float = 4.4, columns: int | None = None) -> None:
+def add_legend_below(ax: Any, *entries: Any, gap: float = 4.4, columns: int | None = None) -> None:
     """A legend ``gap`` ems under the axes, by default in as many columns as fit."""
     below = offset_copy(ax.transAxes, ax.figure, y=-gap * mpl.rcParams["font.size"], units="points")
     handles, labels = entries or ax.get_legend_handles_labels()
-    columns = columns or fitting_columns(labels, _inches(ax), 2)
-    legend(
+    columns = columns or count_legend_columns(labels, _inches(ax), 2)
+    add_legend(
         ax,
         handles,
         labels,
@@ -178,18 +178,18 @@ def legend_below(ax: Any, *entries: Any, gap: float = 4.4, columns: int | None =
     )
 
 
-def fitting_columns(labels: list[str], inches: float, most: int) -> int:
+def count_legend_columns(labels: list[str], inches: float, most: int) -> int:
     """How many columns of a legend fit in a width, at about half an em a character."""
     for count in range(min(most, len(labels)), 1, -1):
         widest = [max(map(len, column)) for column in np.array_split(labels, count)]
-        if sum(0.55 * width + 4 for width in widest) * font(1.25)["fontsize"] < 72 * inches:
+        if sum(0.55 * width + 4 for width in widest) * choose_font(1.25)["fontsize"] < 72 * inches:
             return count
     return 1
 
 
-def wrapped(text: str, inches: float, scale: float) -> str:
+def wrap_text(text: str, inches: float, scale: float) -> str:
     """``text`` broken into lines that fit a width."""
-    width = max(int(72 * inches / (0.54 * font(scale)["fontsize"])), 20)
+    width = max(int(72 * inches / (0.54 * choose_font(scale)["fontsize"])), 20)
     return "\n".join(textwrap.fill(line, width) for line in text.splitlines())
 
 

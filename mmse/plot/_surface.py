@@ -11,8 +11,19 @@ from mpl_toolkits.mplot3d.axis3d import Axis
 
 from .._numerics.arrays import Array
 from ._scene import Scene
-from ._style import PINK, RED, figure_of, font, ink, label, level_colours, name, paper, star
-from ._window import Window
+from ._style import (
+    PINK,
+    RED,
+    choose_font,
+    choose_level_colours,
+    format_value,
+    get_background,
+    get_text_colour,
+    label_axes,
+    make_star,
+    shorten_name,
+)
+from ._viewport import Viewport
 
 _WALLS = np.array([-1, 1])
 
@@ -23,10 +34,10 @@ def draw_surface(ax: Axes3D, scene: Scene) -> None:
     rise = levels[-1] - plane.minimum
     # The floor is J = 0, unless the bowl would then be a saucer on a pole.
     floor = 0 if plane.minimum < rise / 2 else plane.minimum - rise / 5
-    points = _mesh(view)
+    points = _make_mesh(view)
     height = plane.cost(points)
     depth = ((height - plane.minimum) / rise).clip(0, 1)
-    shade = level_colours(ax, 256)[(255 * depth).astype(int)]
+    shade = choose_level_colours(ax, 256)[(255 * depth).astype(int)]
     ax.computed_zorder = False
     ax.plot_surface(
         *np.moveaxis(points, -1, 0),
@@ -41,21 +52,21 @@ def draw_surface(ax: Axes3D, scene: Scene) -> None:
         rasterized=True,
         zorder=2,
     )
-    for level, colour in zip(levels, level_colours(ax, len(levels)), strict=True):
+    for level, colour in zip(levels, choose_level_colours(ax, len(levels)), strict=True):
         share = scene.share(level)
         width = 1.5 if level == levels[-1] else 0.8
         walls = view.sheet(share, _WALLS, view.stations(share, *view.stretch))
         for wall in walls if plane.rank else ():
             ax.plot(*wall.T, floor, color=colour, linewidth=1.3, zorder=1)
-            ax.plot(*wall.T, level, color=ink(), linewidth=width, alpha=0.8, zorder=3)
+            ax.plot(*wall.T, level, color=get_text_colour(), linewidth=width, alpha=0.8, zorder=3)
     if not view.is_whole and plane.rank:
         bed = view.sheet(1, np.zeros(1), view.stations(1, *view.stretch))[0]
         ax.plot(*bed.T, plane.cost(bed), color=RED, linewidth=3, zorder=4)
     if floor == 0:  # the stalk is as tall as J*
         stalk = np.outer(plane.center, [1, 1])
-        ax.plot(*stalk, [0, plane.minimum], color=ink(), linestyle=":", zorder=4)
-    ax.plot(*plane.center, plane.minimum, **star(ax), label=scene.best)
-    _marks(ax, scene, view)
+        ax.plot(*stalk, [0, plane.minimum], color=get_text_colour(), linestyle=":", zorder=4)
+    ax.plot(*plane.center, plane.minimum, **make_star(ax), label=scene.best)
+    _draw_marks(ax, scene, view)
 
     top = max([levels[-1], *(track.cost.max() for track in scene.tracks)])
     shown = view.place(np.vstack([*points, *(track.points for track in scene.tracks)]))
@@ -63,10 +74,10 @@ def draw_surface(ax: Axes3D, scene: Scene) -> None:
     half = 0.52 * max(high - low)  # of a square floor, with a small margin
     ends = view.middle + view.reach * ((low + high) / 2 + np.c_[_WALLS] * half)
     ax.set(xlim=ends[:, 0], ylim=ends[:, 1], zlim=(floor, top))
-    _dress(ax, scene, view)
+    _set_up_axes(ax, scene, view)
 
 
-def _mesh(view: Window) -> Array:
+def _make_mesh(view: Viewport) -> Array:
     """Points under the surface: rings for a whole bowl, and strips for a valley."""
     if not view.is_whole:
         return view.sheet(1, np.linspace(-1, 1, 49), np.linspace(*view.stretch, 13))
@@ -74,7 +85,7 @@ def _mesh(view: Window) -> Array:
     return view.center + np.linspace(0, 1, 25)[:, None, None] * (rim - view.center)
 
 
-def _marks(ax: Axes3D, scene: Scene, view: Window) -> None:
+def _draw_marks(ax: Axes3D, scene: Scene, view: Viewport) -> None:
     for i, (normal, value) in enumerate(scene.lines):
         start, end = view.chord(normal, value)
         line = np.linspace(start, end, 2000)
@@ -83,16 +94,20 @@ def _marks(ax: Axes3D, scene: Scene, view: Window) -> None:
         text = None if i else "constraint"
         ax.plot(*line[on].T, cost[on], color=PINK, linewidth=3, zorder=5, label=text)
     if region := scene.region:
-        style = {"color": ink(), "linestyle": "--", "linewidth": 2.5, "zorder": 5}
+        style = {"color": get_text_colour(), "linestyle": "--", "linewidth": 2.5, "zorder": 5}
         ax.plot(*region.points.T, region.cost, label=region.label, **style)
     for track in scene.tracks:
         if track.style["linestyle"]:  # an edge, to set it off from the surface in greyscale too
-            edge = {"color": paper(ax), "linewidth": track.style["linewidth"] + 2, "zorder": 4}
+            edge = {
+                "color": get_background(ax),
+                "linewidth": track.style["linewidth"] + 2,
+                "zorder": 4,
+            }
             ax.plot(*track.points.T, track.cost, **edge)
         ax.plot(*track.points.T, track.cost, label=track.label, **track.style)
 
 
-def _dress(ax: Axes3D, scene: Scene, view: Window) -> None:
+def _set_up_axes(ax: Axes3D, scene: Scene, view: Viewport) -> None:
     """The point of view, the ticks and the labels."""
     # Look across a bowl's long axis, to see its width, and along a valley, to see its profile.
     long = view.along / view.reach
@@ -103,25 +118,25 @@ def _dress(ax: Axes3D, scene: Scene, view: Window) -> None:
     ax.view_init(elev=22 if view.is_whole else 32, azim=azimuth)
     ax.set_box_aspect((1, 1, 0.9), zoom=1.0)
     ax.grid(False)
-    x, y = (name(text, 28) for text in scene.labels)
-    label(ax, f"MSE surface{scene.title}", x, y, scene.note)
+    x, y = (shorten_name(text, 28) for text in scene.labels)
+    label_axes(ax, f"MSE surface{scene.title}", x, y, scene.note)
     ax.title.set_y(1)
     quantity = scene.plane.quantity
-    ax.set_zlabel(quantity, rotation=0 if quantity == "J" else 90, **font(1.4))
+    ax.set_zlabel(quantity, rotation=0 if quantity == "J" else 90, **choose_font(1.4))
     ax.zaxis.set_rotate_label(False)
     side = "lower" if azimuth > -90 else "upper"  # on the left in either view
     ax.zaxis.set_ticks_position(side)
     ax.zaxis.set_label_position(side)
-    _ticks(ax.zaxis, ax.get_zlim(), 5, scene.level_text, slant=1)
-    _ticks(ax.xaxis, ax.get_xlim(), 4, _weight_text, slant=abs(np.cos(np.radians(azimuth))))
-    _ticks(ax.yaxis, ax.get_ylim(), 4, _weight_text, slant=abs(np.sin(np.radians(azimuth))))
+    _set_ticks(ax.zaxis, ax.get_zlim(), 5, scene.level_text, slant=1)
+    _set_ticks(ax.xaxis, ax.get_xlim(), 4, _format_weight, slant=abs(np.cos(np.radians(azimuth))))
+    _set_ticks(ax.yaxis, ax.get_ylim(), 4, _format_weight, slant=abs(np.sin(np.radians(azimuth))))
 
 
-def _weight_text(value: float) -> str:
-    return figure_of(value, 6)
+def _format_weight(value: float) -> str:
+    return format_value(value, 6)
 
 
-def _ticks(
+def _set_ticks(
     axis: Axis, limits: tuple[float, float], most: int, text: Callable[[float], str], slant: float
 ) -> None:
     """Round ticks, and a label beyond them: in space, matplotlib takes no account of their width.
@@ -137,7 +152,7 @@ def _ticks(
     for tick in axis.get_major_ticks():
         tick.label1.set(ha="right" if slant == 1 else "center", va="center")
     axis.set_pane_color((0.5, 0.5, 0.5, 0.06))
-    em = font(1.2)["fontsize"]
+    em = choose_font(1.2)["fontsize"]
     width = 0.6 * em * max(map(len, shown.values()), default=0) * slant
     if slant == 1:
         axis.set_tick_params(pad=-3)

@@ -27,8 +27,8 @@ from ..._support.files import PathLike, write_atomically
 from ..._support.text import escape_controls, format_number
 from ...adaptive import Descent, steepest_descent
 from ...geometry import Section
-from .._marks import restraint, restrictions
-from .._scene import plane_of
+from .._marks import describe_restriction, get_restrictions
+from .._scene import choose_plane
 
 if TYPE_CHECKING:
     from ...signal import Filter
@@ -92,7 +92,7 @@ class Explorer:
         self._pair, self._others = pair, others
         fit = getattr(source, "solution", source)
         self._components = getattr(fit, "components", None)
-        self._restrictions = {} if self._own is None else restrictions(source, self._own)
+        self._restrictions = {} if self._own is None else get_restrictions(source, self._own)
         if self._own is None:
             settings = {"correlation": 0.6, "noise": 0.5, "ridge": 0.0, "step": 0.4}
         else:
@@ -167,7 +167,7 @@ class Explorer:
         return Moments(phi, phi @ truth, truth @ phi @ truth + noise)
 
     def _plane(self) -> Section:
-        return plane_of(self._moments(), self._pair, self._others)
+        return choose_plane(self._moments(), self._pair, self._others)
 
     def _start(self) -> list[float] | None:
         return [-1.5, 2.5] if self._own is None else None
@@ -187,7 +187,7 @@ class Explorer:
             ridge, marked = 0.0, point.tolist()
             place = ", ".join(format_number(weight, 4) for weight in marked)
             cost = f", and has J = {format_number(fit.mse, 4)}" if m.has_sigma2 else ""
-            notes.append(f"{restraint(fit)} the fit is at ({place}){cost}")
+            notes.append(f"{describe_restriction(fit)} the fit is at ({place}){cost}")
         return {
             "own": self._own is not None,
             "labels": [escape_controls(label) for label in plane.labels],

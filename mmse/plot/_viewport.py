@@ -10,13 +10,13 @@ import numpy as np
 from .._numerics.arrays import Array
 from ..geometry import Section
 
-LONGEST = 12.5  # length over width: a thinner ellipse is a smear, so only a stretch is shown
+_LONGEST = 12.5  # length over width: a thinner ellipse is a smear, so only a stretch is shown
 _RESCALED = 4  # length over width, at least, on unequal axes: plainly long, with room for labels
 _SHORTEST_STRETCH = 1.8  # of a valley, in its widths: enough to read as one
 _MARGIN = 1.2  # room for the names of the arrows
 
 
-class Window(NamedTuple):
+class Viewport(NamedTuple):
     """A square view. Its coordinates run from −1 to 1, and are to scale with the screen.
 
     The point ``center + u across + v along`` has J = J* + rise (u² + (v / length)²), so that
@@ -34,7 +34,7 @@ class Window(NamedTuple):
     @property
     def is_whole(self) -> bool:
         """Whether all of the outer contour is in view."""
-        return self.length <= LONGEST
+        return self.length <= _LONGEST
 
     @property
     def is_equal(self) -> bool:
@@ -82,25 +82,25 @@ class Window(NamedTuple):
         return np.vstack([left, right[::-1], left[:1]])
 
 
-def thinness(plane: Section) -> float:
+def measure_elongation(plane: Section) -> float:
     """The true length of the contours over their width."""
     large, small = np.sqrt(plane.eigenvalues)
     return float(large / small) if small else math.inf
 
 
-def window(plane: Section, level: float, held: Array, equal: bool) -> Window:
+def choose_viewport(plane: Section, level: float, held: Array, equal: bool) -> Viewport:
     """The view of the contours up to ``level`` that holds θ* and the points ``held``."""
     axes = plane.semi_axes(level)
-    scale = np.ones(2) if equal else _scales(plane, axes)
+    scale = np.ones(2) if equal else _choose_scales(plane, axes)
     turn, (long, short), _ = np.linalg.svd(axes / scale[:, None])
     if scale[0] == scale[1]:  # the eigenvectors are the axes on the screen, to every digit
         turn, short = plane.eigenvectors[:, ::-1], math.hypot(*axes[:, 0])
-        length = thinness(plane)
+        length = measure_elongation(plane)
     else:  # the area keeps its digits where the width does not
         length = long**2 * np.prod(scale / np.hypot(*axes))
         short = long / length
     offsets = np.vstack([[0, 0], held - plane.center]) / scale
-    if length <= LONGEST:
+    if length <= _LONGEST:
         corner = np.hypot(*axes.T) / scale
         offsets = np.vstack([offsets, corner, -corner])
         stretch = (-length, length)
@@ -113,13 +113,13 @@ def window(plane: Section, level: float, held: Array, equal: bool) -> Window:
     along, across = short * turn.T * scale
     middle = plane.center + scale * (low + high) / 2
     reach = _MARGIN * scale * max(high - low) / 2
-    return Window(plane.center, middle, reach, across, along, float(length), stretch)
+    return Viewport(plane.center, middle, reach, across, along, float(length), stretch)
 
 
-def _scales(plane: Section, axes: Array) -> Array:
+def _choose_scales(plane: Section, axes: Array) -> Array:
     """Each axis's units to a length on the screen: the same, unless the weights' units forbid."""
     extent = np.hypot(*axes.T)
-    if plane.rank < 2 or extent.max() <= LONGEST * extent.min():
+    if plane.rank < 2 or extent.max() <= _LONGEST * extent.min():
         return np.ones(2)
     # With each axis fitted to the ellipse its thinness is b, which may be 1. Widening one axis by f
     # makes that t, where t + 1/t = (f + 1/f)(b + 1/b)/2.
