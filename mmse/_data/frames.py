@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -36,6 +36,15 @@ class Table(NamedTuple):
     names: tuple[str, ...]
     column: Callable[[int], Any]
     whole: Callable[[], Array | None] = lambda: None
+    row_labels: Any = None
+
+    def drop(self, names: Collection[object]) -> Table:
+        """Return the table without any columns of these names."""
+        kept = [j for j, name in enumerate(self.names) if name not in names]
+        if len(kept) == len(self.names):
+            return self
+        left = tuple(self.names[j] for j in kept)
+        return Table(left, lambda j: self.column(kept[j]), row_labels=self.row_labels)
 
 
 def is_instance(data: object, module: str, kind: str) -> bool:
@@ -59,9 +68,13 @@ def as_table(data: Any, label: str) -> Table | None:
     """The columns of anything that names them."""
     if type(data) is np.ndarray and not data.dtype.names:
         return None
+    if isinstance(data, Table):
+        return data
     if is_instance(data, "pandas", "DataFrame"):
         names = check_distinct(data.columns.tolist(), label)
-        return Table(names, lambda j: data[data.columns[j]], lambda: _one_pandas_array(data))
+        return Table(
+            names, lambda j: data[data.columns[j]], lambda: _one_pandas_array(data), data.index
+        )
     if isinstance(data, Mapping) and not is_sparse(data):
         return Table(check_distinct(data, label), list(data.values()).__getitem__)
     if isinstance(data, tuple) and hasattr(data, "_fields"):
@@ -69,7 +82,8 @@ def as_table(data: Any, label: str) -> Table | None:
     if fields := getattr(getattr(data, "dtype", None), "names", None):
         return Table(fields, lambda j: data[fields[j]])
     if is_instance(data, "xarray", "DataArray") and data.ndim == 2 and data.dims[1] in data.indexes:
-        return Table(check_distinct(data.indexes[data.dims[1]], label), lambda j: data[:, j])
+        names = check_distinct(data.indexes[data.dims[1]], label)
+        return Table(names, lambda j: data[:, j], row_labels=data.indexes.get(data.dims[0]))
     if is_instance(data, "polars", "DataFrame") and not _stored_indexes(data.columns):
         # To wrap it would add a third to a small fit.
         return Table(tuple(data.columns), data.to_series, lambda: _one_array(data, data.dtypes))

@@ -18,10 +18,11 @@ class RowLabels(NamedTuple):
 
     codes: Array
     labels: Array
+    names: tuple[str, ...] = ()  # of the columns that held the labels, if they had names
 
     def take(self, rows: slice | Array) -> RowLabels:
         """Return the labels of some rows."""
-        return RowLabels(self.codes[rows], self.labels)
+        return self._replace(codes=self.codes[rows])
 
 
 class Groups(NamedTuple):
@@ -33,6 +34,14 @@ class Groups(NamedTuple):
     labels: Array
     edges: Array
     order: Array | None
+    names: tuple[str, ...] = ()  # of the columns that held the labels, if they had names
+
+    def find_unlabelled(self) -> Array:
+        """Return a mask of the rows that lack a label, and so belong to no group."""
+        mask = np.zeros(self.edges[-1], bool)
+        count = self.edges[0]
+        mask[slice(count) if self.order is None else self.order[:count]] = True
+        return mask
 
     def rows(self, group: int) -> Array:
         """The row numbers of one group."""
@@ -87,7 +96,7 @@ def encode_labels(given: Any, label: str) -> tuple[Array, Array]:
     The rows of a frame or of a matrix count as tuples.
     """
     if table := as_table(given, label):
-        return _coded_together([table.column(j) for j in range(len(table.names))], label)
+        return encode_together([table.column(j) for j in range(len(table.names))], label)
     if (found := _coded_by_counting(given)) is not None:
         return found
     if hasattr(given, "factorize"):  # pandas
@@ -106,7 +115,7 @@ def encode_labels(given: Any, label: str) -> tuple[Array, Array]:
             given.astype(object).filled(np.nan) if np.ma.is_masked(given) else given
         )
     if values.ndim == 2:
-        return _coded_together(list(values.T), label)
+        return encode_together(list(values.T), label)
     if values.ndim != 1:
         raise ValueError(f"{label} has shape {values.shape}; give a label for each row")
     if values.dtype.kind in "biufmM":
@@ -169,8 +178,11 @@ def _typed(labels: Array) -> Array:
     return typed if (typed == labels).all() else labels
 
 
-def _coded_together(columns: list[Any], label: str) -> tuple[Array, Array]:
+def encode_together(columns: list[Any], label: str) -> tuple[Array, Array]:
+    """Do what `encode_labels` does, where a row's label is the tuple of several columns."""
     parts = [encode_labels(column, label) for column in columns]
+    if len(lengths := {len(codes) for codes, _ in parts}) != 1:
+        raise ValueError(f"{label} needs columns of one length, not {sorted(lengths)}")
     if len(parts) == 1:
         return parts[0]
     keys = np.zeros(len(parts[0][0]), np.intp)

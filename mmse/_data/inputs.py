@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._numerics.arrays import Array
+from .arguments import ArgumentColumn, get_names, resolve_columns
+from .frames import Table, as_table
 from .groups import MISSING, RowLabels, encode_labels, group_rows
 from .layout import has_stack_axes
-from .members import Members, Runs, Stack, labels_in
+from .members import Members, Runs, Stack
 from .options import Options
-from .samples import Samples, check_label_count, check_labelled, column_of, read_samples
+from .samples import Samples, check_label_count, check_labelled, read_samples
 from .schema import Schema
+from .series import read_times
 
 
 class Inputs(NamedTuple):
@@ -23,6 +26,7 @@ class Inputs(NamedTuple):
     weights: Any = None
     by: Any = None
     cluster: Any = None
+    on: Any = None  # the times of the rows, for windows
 
     @property
     def is_stack(self) -> bool:
@@ -41,43 +45,69 @@ def read_members(inputs: Inputs, options: Options) -> Members:
         return Runs.of_groups(read_table(inputs, options))
     if inputs.by is not None:
         raise ValueError("by cannot go with stack axes; give one table, or leave by out")
-    X, y, weights, _, cluster = inputs
+    X, y, weights, _, cluster, _ = inputs
     return Stack(X, y, weights, cluster, options.missing, options.weight_type)
 
 
 def read_table(inputs: Inputs, options: Options, schema: Schema | None = None) -> Samples:
     """Read one table, with any groups and clusters. A fit's ``schema`` gives its own coding."""
-    X, y, weights, by, cluster = inputs
-    read = partial(
-        read_samples,
+    has_formula = isinstance(inputs.X, str)
+    X = as_table(inputs.X, "X") or inputs.X
+    y = as_table(inputs.y, "the frame" if has_formula else "y") or inputs.y
+    given = {
+        label: resolve_columns(argument, label, [X, y])
+        for label, argument in zip(Inputs._fields[2:], inputs[2:], strict=True)
+        if argument is not None and (label != "weights" or isinstance(argument, str))
+    }
+    reserved = tuple(c.name for columns in given.values() for c in columns if c.is_from_data)
+    if reserved and not has_formula:
+        X, y = (side.drop(reserved) if isinstance(side, Table) else side for side in (X, y))
+    weights = given["weights"][0].values if "weights" in given else inputs.weights
+
+    lacking: dict[str, Array] = {}
+    groups = None
+    if "by" in given:
+        values = [column.values for column in given["by"]]
+        groups = group_rows(values[0] if len(values) == 1 else dict(enumerate(values)), "by")
+        groups = groups._replace(names=get_names(given["by"]))
+        lacking["by"] = groups.find_unlabelled()
+    clusters = _read_clusters(given.get("cluster", []))
+    for way in clusters:
+        check_label_count(way.codes, len(clusters[0].codes))
+        lacking["cluster"] = lacking.get("cluster", False) | (way.codes == MISSING)
+    gaps = None
+    for each in lacking.values():
+        check_label_count(each, len(each if gaps is None else gaps))
+        gaps = each if gaps is None else gaps | each
+    data = read_samples(
+        X,
+        y,
+        weights,
         missing=options.missing,
         weight_type=options.weight_type,
         has_constant=options.intercept,
         schema=schema,
+        gaps=gaps,
+        reserved=reserved,
     )
-    if by is None and cluster is None:
-        return read(X, y, weights)
-    reserved = (*(by if isinstance(by, list) else [by]), cluster) if isinstance(X, str) else ()
-    labelled, groups = [], None
-    clusters: tuple[RowLabels, ...] = ()
-    if by is not None:
-        labels, rest = labels_in(y if isinstance(X, str) else X, by)
-        X = X if isinstance(X, str) else rest
-        groups = group_rows(labels, "by")
-        lacking = np.zeros(groups.edges[-1], bool)
-        first = groups.edges[0]
-        lacking[slice(first) if groups.order is None else groups.order[:first]] = True
-        labelled.append((labels, lacking, "by"))
-    if cluster is not None:
-        given = column_of(y, cluster, "cluster") if isinstance(X, str) else cluster
-        if getattr(given, "shape", ())[1:] not in ((), (1,)):
-            raise ValueError(
-                "cluster has several columns; errors are clustered one way, so give one"
-            )
-        clusters = (RowLabels(*encode_labels(given, "cluster")),)
-        labelled.append((given, clusters[0].codes == MISSING, "cluster"))
-    check_label_count(labelled[-1][1], len(labelled[0][1]))
-    data = read(X, y, weights, gaps=labelled[0][1] | labelled[-1][1], reserved=reserved)
-    for given, lacking, label in labelled:
-        check_labelled(data, given, lacking, label)
-    return data._replace(groups=groups, clusters=clusters)
+    if not given:
+        return data
+    times = None
+    if "on" in given:
+        if len(given["on"]) != 1:
+            raise ValueError("on has several columns; give one column of times")
+        times = read_times(given["on"][0].values, "on")
+        lacking["on"] = np.zeros(len(times), bool)
+    for label, is_lacking in lacking.items():
+        for column in given[label]:
+            check_labelled(data, column.values, is_lacking, label)
+    return data._replace(groups=groups, clusters=clusters, times=times)
+
+
+def _read_clusters(columns: list[ArgumentColumn]) -> tuple[RowLabels, ...]:
+    if len(columns) > 2:
+        raise ValueError(
+            f"cluster has {len(columns):,} columns; errors are clustered one way or two, "
+            "so give one or two"
+        )
+    return tuple(RowLabels(*encode_labels(c.values, "cluster"), get_names([c])) for c in columns)

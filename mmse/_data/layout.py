@@ -20,6 +20,7 @@ class StackLayout(NamedTuple):
     groups: Array | None = None
     dropped: int = 0  # rows in all, for a missing value
     index: Any = None  # the labels of the rows at which windows end
+    by: tuple[str, ...] = ()  # the names of the columns that held the groups' labels, if known
 
     @property
     def size(self) -> int:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._numerics.arrays import Array, Index
+from .arguments import are_names
 from .checks import as_numeric, find_columns
 from .frames import as_table, is_sparse
 from .groups import RowLabels, encode_labels
@@ -89,8 +89,10 @@ class Runs(Members):
     def of_groups(cls, data: Samples) -> Runs:
         """Make a member of each of the table's groups."""
         assert data.groups is not None
-        labels, edges, order = data.groups
-        return cls(data, edges[:-1], np.diff(edges), order, labels)
+        labels, edges, order, names = data.groups
+        runs = cls(data, edges[:-1], np.diff(edges), order, labels)
+        runs.layout = runs.layout._replace(by=names)
+        return runs
 
     def rows(self, index: int) -> Index:
         """Where one member's rows lie in the table."""
@@ -223,12 +225,6 @@ class Stack(Members):
         """The rows of some members."""
         weights = None if self.weights is None else self.weights[index]
         return Batch([self.x[index], self.y[index]], weights)
-
-
-def are_names(by: Any, names: Collection[Any]) -> bool:
-    """Whether ``by`` names some of these columns, and is not itself the labels."""
-    is_listed = isinstance(by, list) and all(isinstance(n, str) and n in names for n in by)
-    return isinstance(by, str) or is_listed
 
 
 def labels_in(frame: Any, by: Any) -> tuple[Any, Any]:

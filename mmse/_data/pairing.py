@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import Any
 
 from .checks import find_columns, format_names
-from .frames import is_instance
+from .frames import Table, is_instance
 
 
 def _is_pandas(data: object) -> bool:
@@ -16,6 +16,8 @@ def _is_pandas(data: object) -> bool:
 
 def get_row_labels(data: Any) -> Any:
     """The pandas index that labels the rows of ``data``, or None."""
+    if isinstance(data, Table):
+        return data.row_labels
     if is_instance(data, "xarray", "DataArray"):
         return data.indexes.get(data.dims[0]) if data.ndim else None
     return data.index if _is_pandas(data) else None

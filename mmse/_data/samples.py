@@ -42,6 +42,12 @@ class Samples(NamedTuple):
     gaps: Array | None = None  # the numbers of the dropped rows, for groups and windows to count
     groups: Groups | None = None  # that ``by`` makes
     clusters: tuple[RowLabels, ...] = ()  # one entry for each way of clustering
+    times: Array | None = None  # of the rows, as ``on`` gives them: dates, durations or numbers
+
+    @property
+    def row_labels(self) -> Any:
+        """The pandas index of the rows, or None if neither side has one."""
+        return self.x.index if self.y.index is None else self.y.index
 
     @property
     def schema(self) -> Schema:

@@ -154,7 +154,7 @@ def _in_days(times: Array) -> Array:
 def as_days(labels: Labels, label: str) -> Days:
     """Dates that came as objects, or as text such as 2024-12-31. Time zones go to UTC."""
 
-    def days(level: Any) -> Array:
+    def convert(level: Any) -> np.datetime64 | np.timedelta64:
         if isinstance(level, str):
             try:
                 level = datetime.datetime.fromisoformat(level)
@@ -163,10 +163,28 @@ def as_days(labels: Labels, label: str) -> Days:
         if getattr(level, "tzinfo", None):
             level = level.astimezone(datetime.UTC).replace(tzinfo=None)
         is_duration = isinstance(level, (datetime.timedelta, np.timedelta64))
-        return _in_days(np.array(np.timedelta64(level) if is_duration else np.datetime64(level)))
+        return np.timedelta64(level) if is_duration else np.datetime64(level)
 
-    table = np.array([*map(days, labels.levels), np.nan])  # the last is for `MISSING`
-    return Days(labels.codes, table.take, labels.shape, table.dtype)
+    times = [convert(level) for level in labels.levels]
+    kinds = set(map(type, times)) or {np.datetime64}
+    if len(kinds) > 1:
+        raise TypeError(f"{label} has both dates and durations; give one kind")
+    not_a_time = kinds.pop()("NaT", "D")  # which stands last, for the code `MISSING`
+    return _days(np.array([*times, not_a_time]).take(labels.codes))
+
+
+def read_times(column: object, label: str) -> Array:
+    """Read a column or an index as dates, durations or real numbers. Time zones go to UTC."""
+    if is_instance(column, "pandas", "Index"):
+        column = sys.modules["pandas"].Series(column)
+    part = series_part(column, label)
+    if isinstance(part, Labels) or part.dtype.kind not in "iuf":
+        raise TypeError(f"{label} must hold dates, durations or real numbers; convert it")
+    times = part.source if isinstance(part, Days) else part[:][:, 0]
+    if np.isnan(times).any():
+        row = np.isnan(times).argmax()
+        raise ValueError(f"{label} has a missing value at row {row}; drop or fill it")
+    return times
 
 
 def as_labels(part: Any, label: str) -> Labels:

@@ -95,7 +95,7 @@ def grouped(files: Files) -> Moments:
 
 
 def _members(data: Samples, groups: Array) -> Runs:
-    numbers, edges, order = runs_of(groups, "by")
+    numbers, edges, order, _ = runs_of(groups, "by")
     return Runs(data, edges[:-1], np.diff(edges), order, numbers)
 
 

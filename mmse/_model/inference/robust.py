@@ -101,7 +101,9 @@ def sum_scores(fit: Inference, options: Options, data: Samples) -> Scores:
         raise ValueError(f"{options.cov_type} standard errors cannot be had: {why}")
     errors = _weighted_errors(fit, data, options.cov_type)
     if options.cov_type == "cluster":
-        return _clustered(fit, data, errors, *data.clusters[0])
+        if len(data.clusters) > 1:
+            raise ValueError("cluster has several columns; errors are clustered one way")
+        return _clustered(fit, data, errors, data.clusters[0].codes, data.clusters[0].labels)
     if options.cov_type == "HAC":
         return _serial(fit, data, errors, _lags(fit, options))
     weights = abs_square(errors)
