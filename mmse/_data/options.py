@@ -74,6 +74,7 @@ class Options(NamedTuple):
     weight_type: WeightType = "precision"
     # What is solved.
     intercept: bool = True
+    effects: tuple[str, ...] = ()  # the columns after a formula's bar, which are absorbed
     ridge: float | Array = 0.0  # many fits may have one for each member
     components: int | None = None
     given_constraints: ConstraintsLike | None = None
