@@ -36,7 +36,8 @@ class _HasShape(Protocol):
 ByFeature: TypeAlias = ArrayLike | Mapping[str, ArrayLike | None] | _HasShape
 # A pair (A, b), or equations such as "a + b = 1".
 ConstraintsLike: TypeAlias = tuple[ByFeature, ByFeature] | str | Sequence[str]
-BoundsLike: TypeAlias = tuple[ByFeature | None, ByFeature | None]
+# A pair (low, high), or inequalities such as "0 <= a <= 1".
+BoundsLike: TypeAlias = tuple[ByFeature | None, ByFeature | None] | str | Sequence[str]
 
 
 class Constraints(NamedTuple):

@@ -16,6 +16,7 @@ from .._data.options import Options
 from .._data.pairing import get_row_labels, reorder_by_labels
 from .._data.schema import Schema
 from .._model.estimate import Estimate
+from .._model.relations import resolve_text
 from .._model.solution import Solution
 from .._moments.moments import Moments, make_moments
 from .._moments.stacked.sources import Source, by_block, whole_summary
@@ -38,6 +39,7 @@ class MemberOptions(NamedTuple):
     @classmethod
     def checked(cls, layout: StackLayout, schema: Schema, options: Options) -> MemberOptions:
         """The options, with any stack axes of their own broadcast to the members'."""
+        options = resolve_text(options, schema.x, options.intercept and schema.x.has_constant)
         ridge: Any = options.ridge
         constraints: Any = options.given_constraints
         bounds: Any = options.given_bounds

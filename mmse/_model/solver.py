@@ -19,6 +19,7 @@ from .._support.warnings import RankWarning, warn
 from .bounds import check_bounds, within_bounds
 from .constraints import Restriction, check_constraints, make_stated_values_exact
 from .estimate import Estimate
+from .relations import resolve_text
 from .report import which_solution
 from .solution import Solution
 
@@ -55,6 +56,7 @@ def _match_options(options: Options, m: Moments) -> Options:
         options = options._replace(ridge=check_nonnegative(options.ridge, "ridge"))
     if options.components is not None:
         check_integer(options.components, "components", 1, features)
+    options = resolve_text(options, m.schema.x, m.is_centered)
     if options.given_constraints is not None:
         constraints = check_constraints(options.given_constraints, m)
         kept = constraints if len(constraints.A) else None

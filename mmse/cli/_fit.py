@@ -17,7 +17,7 @@ from .._moments.moments import Moments, recode
 from .._support.text import format_number
 from ..tables import _passes
 from ..tables._files import Files
-from . import _relations, _report
+from . import _report
 from ._commands import rows_figure
 from ._parser import OF_ROWS
 from ._paths import reading, written
@@ -31,7 +31,7 @@ def groups(args: Namespace, source: Files) -> None:
     options = _check_options(args, source)
     rows = _passes.InFiles(source, options)
     m = with_intercept(rows.sum_moments(), args.intercept)
-    fits: Any = add_robust_errors(solve(m, args.ridge, **_held(args, m)), rows, options)
+    fits: Any = add_robust_errors(solve(m, args.ridge, **_held(args)), rows, options)
     by, account = source.reader.roles.by, _account(source)
     if args.save:
         fits.save(args.save)
@@ -102,7 +102,7 @@ def single(args: Namespace, source: Files) -> None:
 def _solved(args: Namespace, folds: list[Moments]) -> tuple[Solution, list[str], list[str]]:
     """The fit, an account of any cross-validation, and the features that it turned down."""
     if args.forward is None and args.ridge != "cv":
-        return solve(folds[0], args.ridge, **_held(args, folds[0])), [], []
+        return solve(folds[0], args.ridge, **_held(args)), [], []
     total, sections, unselected = sum(folds[1:], folds[0]), [], []
     if args.forward is not None:
         check_integer(args.forward, "--forward", 0, len(total.names))
@@ -119,27 +119,18 @@ def _solved(args: Namespace, folds: list[Moments]) -> tuple[Solution, list[str],
     return solution if args.forward is None else solution.after_selection(), sections, unselected
 
 
-def _held(args: Namespace, m: Moments) -> dict[str, Any]:
-    """Any constraints and bounds, as `solve` takes them."""
-    held = {}
-    if args.constraint:
-        held["constraints"] = _relations.equations(args.constraint, m)
-    if args.bound or args.nonnegative:
-        held["bounds"] = _relations.bounds(args.bound, m, args.nonnegative)
-    return held
+def _held(args: Namespace) -> dict[str, Any]:
+    """Return any constraints and bounds, as `solve` takes them."""
+    bounds = args.bound + ["* >= 0"] * args.nonnegative
+    return {"constraints": args.constraint or None, "bounds": bounds or None}
 
 
 def _tested(solution: Solution, words: list[str]) -> tuple[str, FTest]:
-    """A hypothesis in full, and its test. A category's name stands for all of its levels."""
+    """Return a hypothesis in full, and its test."""
     if obstacle := solution.inference.obstacle:
         raise ValueError(f"--hypothesis cannot be tested: {obstacle}")
-    m, texts = solution.moments, []
-    for word in words:
-        is_equation = "=" in word and word not in m.names
-        index = [] if is_equation else m.schema.x.positions(word, "the fit")
-        texts += [f"`{m.names[i]}` = 0" for i in index] or [word]
     shown = ", ".join(word if "=" in word else f"{word} = 0" for word in words)
-    return shown, solution.test(_relations.equations(texts, m))
+    return shown, solution.test(words)
 
 
 def _draw(args: Namespace, solution: Solution, options: dict[str, Any]) -> None:

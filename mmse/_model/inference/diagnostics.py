@@ -17,6 +17,7 @@ from ..._numerics.arrays import Array, Statistic, abs_square, adjoint, freeze
 from ..._support.text import format_number
 from ..._support.warnings import UndefinedWarning, warn
 from ..constraints import independent, read_linear_system, row_names
+from ..relations import is_text, parse_equations
 from .covariance import Covariance, ratio
 from .robust import EXACT
 from .theory import NO_VARIANCE, Inference
@@ -108,6 +109,16 @@ def _hypothesis(given: Any, m: Moments) -> Constraints:
     if as_table(given, "the hypothesis") or np.ndim(given) == 2:
         return read_linear_system((given, 0), m, "the hypothesis")
     names, index = row_names(m), []
+    if is_text(given) and given:
+        texts = []
+        for word in [given] if isinstance(given, str) else given:
+            is_equation = "=" in word and word not in m.names
+            if not is_equation and m.is_centered and word == names[-1]:
+                word = f"{word} = 0"
+                is_equation = True
+            index = [] if is_equation else m.schema.x.positions(word, "the fit")
+            texts += [f"`{m.names[i]}` = 0" for i in index] or [word]
+        return Constraints(*parse_equations(texts, m.schema.x, m.is_centered))
     terms = [given] if isinstance(given, (str, Integral)) else list(given)
     is_row = len(terms) > 1 and len(terms) in (len(m.names), len(names))
     if is_row and all(isinstance(term, Number) for term in terms):
