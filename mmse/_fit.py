@@ -94,6 +94,7 @@ def fit(
         bounds=bounds,
         cov_type=cov_type,
         lags=lags,
+        weights=weights,
         has_clusters=cluster is not None,
     )
     return fit_source(_choose_source(Inputs(X, y, weights, by, cluster), options), options)

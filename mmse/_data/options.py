@@ -73,6 +73,7 @@ class Options(NamedTuple):
     # How the rows are read.
     missing: Missing = "raise"
     weight_type: WeightType = "precision"
+    weights_column: str | None = None  # in which `predict_interval` looks for new rows' weights
     # What is solved.
     intercept: bool = True
     effects: tuple[str, ...] = ()  # the columns after a formula's bar, which are absorbed
@@ -109,9 +110,13 @@ def check_options(
     bounds: BoundsLike | None = None,
     cov_type: CovType | None = None,
     lags: int | None = None,
+    weights: object = None,
     has_clusters: bool = False,
 ) -> Options:
-    """Check each option, and refuse those that do not go together, before any data is read."""
+    """Check each option, and refuse those that do not go together, before any data is read.
+
+    Of the ``weights``, only the name of their column is kept, if they are given by name.
+    """
     check_choice(missing, "missing", _MISSING)
     check_choice(weight_type, "weight_type", _WEIGHT_TYPES)
     if cov_type is None:
@@ -122,6 +127,7 @@ def check_options(
     options = Options(
         missing=missing,
         weight_type=weight_type,
+        weights_column=weights if isinstance(weights, str) and weight_type != "frequency" else None,
         intercept=bool(intercept),
         ridge=checked_ridge,  # type: ignore[arg-type]
         components=None if components is None else check_integer(components, "components"),

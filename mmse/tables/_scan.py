@@ -103,6 +103,7 @@ def fit(
         bounds=bounds,
         cov_type=cov_type,
         lags=lags,
+        weights=table.reader.roles.weights,
         has_clusters=bool(table.reader.roles.cluster),
     )
     found = fit_source(InFiles(table, asked), asked)
