@@ -8,7 +8,7 @@ import numpy as np
 
 from .._numerics.arrays import Array
 from .arguments import ArgumentColumn, get_names, resolve_columns
-from .frames import Table, as_table
+from .frames import Data, Table, as_table
 from .groups import MISSING, RowLabels, encode_labels, group_rows
 from .layout import has_stack_axes
 from .members import Members, Runs, Stack
@@ -37,6 +37,32 @@ class Inputs(NamedTuple):
     def is_many(self) -> bool:
         """Whether they ask for many fits: those of a stack, or of groups."""
         return self.by is not None or self.is_stack
+
+
+def make_inputs(
+    X: Data,
+    y: Data | None = None,
+    data: Data | None = None,
+    *,
+    weights: Data | None = None,
+    by: Data | None = None,
+    cluster: Data | None = None,
+    on: Data | None = None,
+) -> Inputs:
+    """Gather the data arguments of a call. A formula's frame may come as ``y`` or as ``data``."""
+    if not isinstance(X, str):
+        if data is not None:
+            raise TypeError('data goes with a formula such as "y ~ x"; give one, or leave data out')
+        if y is None:
+            raise TypeError('y is missing; give X and y, or a formula such as "y ~ x" and a frame')
+    elif y is None and data is None:
+        raise TypeError("a formula needs a frame or a dict; give it as data=")
+    elif y is not None and data is not None:
+        raise TypeError(
+            "a formula takes one frame, and there are two arguments for it; "
+            "beside data=, give the other arguments by keyword"
+        )
+    return Inputs(X, data if y is None else y, weights, by, cluster, on)
 
 
 def read_members(inputs: Inputs, options: Options) -> Members:

@@ -31,6 +31,11 @@ class StackLayout(NamedTuple):
         """Some members' groups, if they are groups."""
         return None if self.groups is None else self.groups[members]
 
+    def take(self, members: Array) -> StackLayout:
+        """Return the layout of some members, given their flat positions in the new shape."""
+        index = None if self.index is None else self.index[members.ravel()]
+        return self._replace(shape=members.shape, groups=self.labels(members), index=index)
+
     def name(self, member: int) -> str:
         """What a message calls a member, given its flat position."""
         if self.groups is not None:

@@ -43,6 +43,14 @@ class Samples(NamedTuple):
     groups: Groups | None = None  # that ``by`` makes
     clusters: tuple[RowLabels, ...] = ()  # one entry for each way of clustering
     times: Array | None = None  # of the rows, as ``on`` gives them: dates, durations or numbers
+    effects: tuple[RowLabels, ...] = ()  # one entry for each absorbed effect
+
+    @property
+    def observations(self) -> int:
+        """The number of rows present, where a row counts as often as its frequency says."""
+        if self.weights is None or self.weight_type != "frequency":
+            return self.rows_present
+        return int(self.weights.sum(dtype=float))
 
     @property
     def row_labels(self) -> Any:
@@ -58,7 +66,10 @@ class Samples(NamedTuple):
         """Some rows, given as a slice or as an array of row numbers."""
         weights = None if self.weights is None else self.weights[rows]
         part = attach_weights(self.x.take(rows), self.y.take(rows), weights, 0, self.weight_type)
-        return part._replace(clusters=tuple(way.take(rows) for way in self.clusters))
+        return part._replace(
+            clusters=tuple(way.take(rows) for way in self.clusters),
+            effects=tuple(effect.take(rows) for effect in self.effects),
+        )
 
     def resolution(self) -> Any:
         """The relative rounding that each column has suffered, or all of them."""
