@@ -10,7 +10,7 @@ from .._data.options import Bounds, Constraints, Options
 from .._data.schema import ColumnSchema, Schema
 from .._data.terms.encoding import Encoding
 from .._data.terms.variables import Variable
-from .._moments.lagged import known_toeplitz
+from .._moments.lagged import make_toeplitz_summary
 from .._moments.moments import Moments, make_moments
 from .._moments.summary import MeanAndCovariance, Tally
 from .._numerics.arrays import freeze
@@ -202,7 +202,7 @@ def version_1_toeplitz(record: Record, schema: Schema) -> tuple[Any, ...]:
     """The fields of a `Solution` for a filter that version 1 saved without one."""
     *arrays, ridge, centered = record["toeplitz"]
     row, p, power, means = map(decode_array, arrays)
-    summary = known_toeplitz(row, np.append(p, power), means, centered)
+    summary = make_toeplitz_summary(row, np.append(p, power), means, centered)
     moments = make_moments(summary, schema, centered)
     cost = np.ldexp(decode_array(record["mse"]), -2 * moments.equations.joint.scale.exponent[-1])
     theta = decode_array(record["taps"]).conj().reshape(-1, 1)

@@ -9,14 +9,15 @@ from .._numerics.arrays import Array
 from .._numerics.twofold import as_float64
 from .moments import Moments
 
-# This many times each column's rounding keeps a singular Φ positive definite.
+# Adding this many times its rounding to the diagonal makes a singular Φ positive definite.
 _LIFT = 4
 
 
-def nested_errors(m: Moments, groups: Array) -> Array:
-    """For each k, E[e eᴴ] given the features ``groups[:k + 1]``, (groups, targets, targets).
+def compute_nested_errors(m: Moments, groups: Array) -> Array:
+    """Return E[e eᴴ] of the model with the features ``groups[:k + 1]``, for each k.
 
-    Each error is in units of its target's RMS value. It is good to about 1e-13.
+    The result has shape (groups, targets, targets). Each error is divided by the root mean square
+    of its target, and the entries are then accurate to about 1e-13.
     """
     joint, y, order = m.equations.joint, m.equations.y, groups.ravel()
     power = joint.power()

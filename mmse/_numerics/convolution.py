@@ -8,35 +8,36 @@ import numpy as np
 from scipy import fft
 
 from .arrays import Array
-from .threads import sum_blocks
+from .threads import run_blocks
 
-# On so little work, preparing a matrix or a spectrum costs more than it saves.
+# Below both of these counts, preparing a matrix or a spectrum costs more than it saves.
 _FEW_OUTPUTS = 3000
 _FEW_PRODUCTS = 10**6
-# NumPy unrolls its loop for real filters up to this length, which only threads beat.
+# NumPy unrolls its loop for real filters up to this length, and then only threads are faster.
 _UNROLLED_TAPS = 11
 # Up to these lengths matrix products are faster than FFTs.
 _REAL_MATRIX_TAPS, _COMPLEX_MATRIX_TAPS = 192, 32
-# Outputs in each row of a matrix product: enough to fill BLAS's registers, with few wasted zeros.
+# A row of a matrix product has this many outputs, which fill BLAS's registers and waste few zeros.
 _RUN = 16
-# Outputs in each piece, whose input and output then fit in the second-level cache.
+# A piece has this many outputs, so that its input and output fit in the second-level cache.
 _PIECE = 2**15
-# Fewer outputs than this take less time than starting a thread would save.
+# For fewer outputs than this, starting a thread costs more than it saves.
 _THREADED = 2**17
 # A transform spans at least this many filter lengths, so that little is wasted on the overlap.
 _FFT_LENGTHS = 8
 
-# A method takes the samples that a whole number of its strides need, and fills their outputs.
-_Method = tuple[int, Callable[[Array, Array], None]]
+# A plan is a stride and a function ``fill(samples, output)``, which computes the outputs of a
+# whole number of strides from the samples that they need.
+_ConvolutionPlan = tuple[int, Callable[[Array, Array], None]]
 
 
-def convolved(signal: Array, taps: Array) -> Array:
-    """Σₖ taps[k] signal[n − k] over the complete windows of one channel."""
-    return filtered([signal[:, None]], taps[:, None])
+def convolve(signal: Array, taps: Array) -> Array:
+    """Return Σₖ taps[k] signal[n − k] for each n at which the signal has all these samples."""
+    return convolve_channels([signal[:, None]], taps[:, None])
 
 
-def filtered(parts: Sequence[Array], taps: Array, offset: complex = 0) -> Array:
-    """Offset + Σₖ taps[k] · record[n − k] over the complete windows.
+def convolve_channels(parts: Sequence[Array], taps: Array, offset: complex = 0) -> Array:
+    """Return offset + Σₖ taps[k] · record[n − k], summed over channels, for each complete window.
 
     The record is ``parts`` end to end, each (samples, channels), and is never copied whole.
     ``taps`` is (length, channels).
@@ -56,23 +57,22 @@ def filtered(parts: Sequence[Array], taps: Array, offset: complex = 0) -> Array:
 
     taps = taps.astype(dtype, copy=False)
     is_short = length <= (_REAL_MATRIX_TAPS if dtype.kind == "f" else _COMPLEX_MATRIX_TAPS)
-    stride, fill = _by_products(taps) if is_short else _by_fft(taps, count)
+    stride, fill = _plan_matrix_products(taps) if is_short else _plan_overlap_save(taps, count)
     strides = -(-count // stride)
     output = np.empty(strides * stride, dtype)
 
-    def kernel(span: slice) -> int:
+    def fill_piece(span: slice) -> None:
         start, stop = span.start * stride, span.stop * stride
-        fill(_stretch(parts, start, stop + length - 1, dtype), output[start:stop])
+        fill(_read_samples(parts, start, stop + length - 1, dtype), output[start:stop])
         if offset:
             output[start:stop] += offset
-        return 0
 
-    sum_blocks(strides, max(_PIECE // stride, 1), lambda: kernel, threaded=count > _THREADED)
+    run_blocks(strides, max(_PIECE // stride, 1), fill_piece, threaded=count > _THREADED)
     return output[:count]
 
 
-def _stretch(parts: Sequence[Array], start: int, stop: int, dtype: np.dtype) -> Array:
-    """The record's samples from ``start`` to ``stop``, contiguous, with zeros past its end."""
+def _read_samples(parts: Sequence[Array], start: int, stop: int, dtype: np.dtype) -> Array:
+    """Return the record's samples from ``start`` to ``stop``, contiguous and padded with zeros."""
     pieces = []
     for part in parts:
         if start < len(part) and stop > 0:
@@ -83,26 +83,26 @@ def _stretch(parts: Sequence[Array], start: int, stop: int, dtype: np.dtype) -> 
     return np.ascontiguousarray(np.concatenate(pieces) if len(pieces) > 1 else pieces[0], dtype)
 
 
-def _by_products(taps: Array) -> _Method:
-    """Each run of outputs is its window of samples times one banded Toeplitz matrix."""
+def _plan_matrix_products(taps: Array) -> _ConvolutionPlan:
+    """Plan to compute each run of outputs as its window of samples times a banded matrix."""
     length, channels = taps.shape
     width = length + _RUN - 1
     band = np.zeros((width, channels, _RUN), taps.dtype)
     for shift in range(_RUN):
         band[shift : shift + length, :, shift] = taps[::-1]
     matrix = band.reshape(-1, _RUN)
-    # BLAS takes no rows that overlap, so the windows are dealt into several matrices in turn.
-    turns = -(-width // _RUN)
+    # The rows of a BLAS matrix cannot overlap, so consecutive windows go to different matrices.
+    matrices = -(-width // _RUN)
 
     def fill(samples: Array, output: Array) -> None:
-        dealt = _windows(samples, width, _RUN).reshape(-1, turns, len(matrix)).swapaxes(0, 1)
-        np.matmul(dealt, matrix, out=output.reshape(-1, turns, _RUN).swapaxes(0, 1))
+        rows = _view_windows(samples, width, _RUN).reshape(-1, matrices, len(matrix)).swapaxes(0, 1)
+        np.matmul(rows, matrix, out=output.reshape(-1, matrices, _RUN).swapaxes(0, 1))
 
-    return turns * _RUN, fill
+    return matrices * _RUN, fill
 
 
-def _by_fft(taps: Array, count: int) -> _Method:
-    """Overlap and save: the start of each circular convolution has wrapped, and is dropped."""
+def _plan_overlap_save(taps: Array, count: int) -> _ConvolutionPlan:
+    """Plan to convolve overlapping windows by FFT, and to drop the outputs that wrapped around."""
     length, channels = taps.shape
     # A real filter keeps real and imaginary parts apart, so one transform carries two windows.
     lanes = 2 if taps.dtype.kind == "f" else 1
@@ -112,7 +112,7 @@ def _by_fft(taps: Array, count: int) -> _Method:
     response = fft.fft(taps.T, size)
 
     def fill(samples: Array, output: Array) -> None:
-        windows = _windows(samples, size, hop).reshape(-1, lanes, size, channels)
+        windows = _view_windows(samples, size, hop).reshape(-1, lanes, size, channels)
         packed = np.empty((len(windows), channels, size, lanes), taps.dtype)
         for lane in range(lanes):
             packed[..., lane] = windows[:, lane].mT
@@ -125,8 +125,11 @@ def _by_fft(taps: Array, count: int) -> _Method:
     return lanes * hop, fill
 
 
-def _windows(samples: Array, width: int, hop: int) -> Array:
-    """A view (windows, width, channels). `sliding_window_view` would take as long as its use."""
+def _view_windows(samples: Array, width: int, hop: int) -> Array:
+    """Return overlapping windows as a view of shape (windows, width, channels).
+
+    The checks in `sliding_window_view` would take as long as the product that uses the view.
+    """
     shape = (len(samples) - width) // hop + 1, width, samples.shape[1]
     row = samples.shape[1] * samples.itemsize
     return np.ndarray(shape, samples.dtype, samples, strides=(hop * row, row, samples.itemsize))

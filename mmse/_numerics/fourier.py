@@ -1,4 +1,4 @@
-"""SciPy's FFT. It loads on first use, since it would add a fifth to the start of a plain fit."""
+"""SciPy's FFT, loaded on first use: importing it would slow the start of a plain fit by a fifth."""
 
 from __future__ import annotations
 
@@ -8,15 +8,15 @@ import scipy
 
 from .arrays import Array
 
-Transform = Callable[..., Array]
+FourierTransform = Callable[..., Array]
 
 
-def transforms(is_real: bool) -> tuple[Transform, Transform]:
-    """The forward transform and its inverse, for real signals or for complex ones."""
+def get_transforms(is_real: bool) -> tuple[FourierTransform, FourierTransform]:
+    """Return the forward transform and its inverse, for real signals or for complex ones."""
     fft = scipy.fft
     return (fft.rfft, fft.irfft) if is_real else (fft.fft, fft.ifft)
 
 
-def fast_length(least: int, is_real: bool = False) -> int:
-    """The shortest length of at least this many samples that transforms quickly."""
+def choose_fft_length(least: int, is_real: bool = False) -> int:
+    """Return the shortest length of at least ``least`` samples for which the FFT is fast."""
     return scipy.fft.next_fast_len(least, real=is_real)

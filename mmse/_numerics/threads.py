@@ -209,14 +209,16 @@ def sum_blocks(
             return reduce(add, others, share(0))
 
 
-def run_blocks(rows: int, block: int, work: Callable[[slice], object]) -> None:
+def run_blocks(
+    rows: int, block: int, work: Callable[[slice], object], threaded: bool = True
+) -> None:
     """Call ``work`` on each block of rows, on several threads, for what it writes elsewhere."""
 
     def count_block(span: slice) -> int:
         work(span)
         return 1
 
-    sum_blocks(rows, block, lambda: count_block)
+    sum_blocks(rows, block, lambda: count_block, threaded)
 
 
 def read_ahead(

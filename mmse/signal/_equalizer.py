@@ -19,7 +19,7 @@ from .._numerics.arrays import Array, freeze
 from .._numerics.limits import check_size
 from .._numerics.threads import cached_property
 from ._filter import Filter
-from ._names import lag_names
+from ._names import name_lags
 from ._stream import Stream
 from ._symbols import Feedback, SymbolStream
 
@@ -94,8 +94,8 @@ def equalizer(
         mixing[taps:, earlier] = np.eye(feedback)
         noise = np.repeat([noise_var, 0], [taps, feedback])
         model = Moments.from_linear_model(mixing, signal_var, noise)
-    names = lag_names("x", range(taps)) + lag_names("s", earlier)
-    solution = solve(with_names(model.target(delay), names, lag_names("s", (delay,))))
+    names = name_lags("x", range(taps)) + name_lags("s", earlier)
+    solution = solve(with_names(model.target(delay), names, name_lags("s", (delay,))))
     searched = dict(enumerate(costs.tolist())) | {delay: solution.mse}
     return Equalizer(
         solution, delay, _searched=searched, oversampling=oversampling, feedback=feedback

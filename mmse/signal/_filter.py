@@ -15,7 +15,7 @@ from .._numerics.arrays import Array, Statistic
 from .._numerics.threads import cached_property
 from .._support.files import PathLike
 from .._support.text import format_number
-from ._names import lag_names, tap_schema
+from ._names import make_tap_schema, name_lags
 from ._stream import Stream
 
 
@@ -110,7 +110,7 @@ class Filter:
         searched = {k: float(cost) for k, cost in record["searched"]}
         shape = np.shape(storage.decode_array(record.get("taps")))  # version 1 has them in full
         if "toeplitz" in record:
-            schema = tap_schema(shape[0], 1, lag_names("d", (delay,)))
+            schema = make_tap_schema(shape[0], 1, name_lags("d", (delay,)))
             parts = records.version_1_toeplitz(record, schema)
         else:
             parts = records.solution_parts(record["solution"])

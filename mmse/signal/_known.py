@@ -18,7 +18,7 @@ from .._moments.moments import Moments
 from .._numerics.arrays import Array
 from .._numerics.limits import check_size
 from ._filter import Filter
-from ._names import lag_names
+from ._names import name_lags
 
 Correlation: TypeAlias = ArrayLike | Callable[[int], complex]
 
@@ -82,7 +82,7 @@ def from_correlation(
         raise ValueError(
             f"no signals have this rxx (phi), rdx (p) and power (sigma2): {error}"
         ) from None
-    named = with_names(moments, lag_names("x", range(taps)), lag_names("d", (delay,)))
+    named = with_names(moments, name_lags("x", range(taps)), name_lags("d", (delay,)))
     return Filter(solve(named), delay)
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._data.checks import as_numeric, check_integer, check_nonnegative
-from .._moments.nested import nested_errors
+from .._moments.nested import compute_nested_errors
 from .._numerics.arrays import Array
 from ._autoregression import Autoregression
-from ._names import column_names
+from ._names import get_column_names
 from ._predictor import Predictor, autoregression
-from ._record import Method, Record
+from ._record import DesignMethod, Recording
 
 # With fewer rows than this for each weight J falls to 0 by chance, and any criterion follows it.
 _ROWS_PER_WEIGHT = 2
@@ -30,7 +30,7 @@ def predictor(
     horizon: int = 1,
     *,
     max_order: int = 20,
-    method: Method = "exact",
+    method: DesignMethod = "exact",
     intercept: bool = True,
     ridge: float = 0.0,
 ) -> Predictor:
@@ -63,7 +63,7 @@ def predictor(
     >>> predictor(np.sin(np.arange(100)), order="bic").order
     2
     """
-    columns = column_names(x)
+    columns = get_column_names(x)
     x = as_numeric(x, "x")
     if not x.size:
         raise ValueError("x has no samples; give a series longer than the order")
@@ -72,7 +72,7 @@ def predictor(
     horizon, ridge = check_integer(horizon, "horizon"), check_nonnegative(ridge, "ridge")
     # The nearer steps are designed later, when the caller may have changed its array.
     series = x if horizon == 1 else x.copy()
-    record = Record.of(series, None, check_integer(max_order, "max_order"), method, intercept)
+    record = Recording.of(series, None, check_integer(max_order, "max_order"), method, intercept)
     if isinstance(order, str):
         order = _best_order(record, horizon, order)
     record = record._replace(taps=check_integer(order, "order"))
@@ -81,7 +81,7 @@ def predictor(
     return Predictor(record.solution(-horizon, ridge), -horizon, channels, {}, columns, nearer)
 
 
-def _best_order(record: Record, horizon: int, criterion: str) -> int:
+def _best_order(record: Recording, horizon: int, criterion: str) -> int:
     """The order, up to the record's taps, of least rows · log det E[e eᴴ] + penalty · weights."""
     if criterion not in ("aic", "bic"):
         raise ValueError(f'order must be a whole number, "aic" or "bic", not {criterion!r}')
@@ -91,7 +91,7 @@ def _best_order(record: Record, horizon: int, criterion: str) -> int:
     m = record._replace(taps=most).moments(range(-horizon, 1 - horizon))
     rows, orders = m.count or record.length, np.arange(1, most + 1)
     by_lag = np.arange(channels * most).reshape(channels, most).T
-    shares = np.linalg.eigvalsh(nested_errors(m, by_lag))
+    shares = np.linalg.eigvalsh(compute_nested_errors(m, by_lag))
     if shares.min() < _FAINT and not record.is_padded:
         shares = np.linalg.eigvalsh(_precise_errors(record, most, horizon))
     shares = np.maximum(shares, np.maximum(_DEPENDENT * shares[:, -1:], _EXACT))
@@ -99,8 +99,8 @@ def _best_order(record: Record, horizon: int, criterion: str) -> int:
     return int(orders[np.argmin(rows * np.log(shares).sum(axis=1) + penalty)])
 
 
-def _precise_errors(record: Record, most: int, horizon: int) -> Array:
-    """What `nested_errors` gives, from each order's own fit to the common rows."""
+def _precise_errors(record: Recording, most: int, horizon: int) -> Array:
+    """What `compute_nested_errors` gives, from each order's own fit to the common rows."""
     errors, rank = [], -1
     for order in range(1, most + 1):
         later = [signal._replace(values=signal.values[most - order :]) for signal in record.inputs]
@@ -114,7 +114,7 @@ def _precise_errors(record: Record, most: int, horizon: int) -> Array:
     return np.array(errors)
 
 
-def _nearer(record: Record, horizon: int, ridge: float) -> list[Autoregression]:
+def _nearer(record: Recording, horizon: int, ridge: float) -> list[Autoregression]:
     """The model for each shorter horizon. Any warning of rank was given already."""
     return [
         autoregression(record.solution(-step, ridge, warns=False)) for step in range(1, horizon)

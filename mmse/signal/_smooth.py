@@ -13,7 +13,7 @@ from scipy.linalg import cho_solve_banded, cholesky_banded, solve_toeplitz
 from .._data.checks import as_numeric, check_choice, check_nonnegative, check_sequence
 from .._moments.known.statistics import get_given_resolution
 from .._numerics.arrays import Array
-from .._numerics.convolution import convolved
+from .._numerics.convolution import convolve
 from ._known import Correlation, autocorrelation
 from ._predictor import Predictor
 
@@ -194,7 +194,7 @@ def _across_gaps(r: Array, noise: float, seen: Array) -> _Operator:
     factor = cholesky_banded(bands, overwrite_ab=True, lower=True), True
 
     def times_q(v: Array) -> Array:
-        return convolved(np.pad(v, order), q)
+        return convolve(np.pad(v, order), q)
 
     def guide(v: Array) -> Array:
         filled = v.copy()

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._data.checks import check_finite
 from .._numerics.arrays import Array
-from .._numerics.convolution import filtered
+from .._numerics.convolution import convolve_channels
 from ._names import check_columns
 
 
@@ -75,7 +75,7 @@ class Stream:
     def _advance(self, *blocks: Array) -> Array:
         parts = [self._history, *blocks]
         each = zip(np.atleast_3d(self._taps).transpose(2, 0, 1), self._intercept, strict=True)
-        outputs = [filtered(parts, taps, intercept) for taps, intercept in each]
+        outputs = [convolve_channels(parts, taps, intercept) for taps, intercept in each]
         output = outputs[0] if self._taps.ndim == 2 else np.column_stack(outputs)
         ready = self._finished(output[self._skip : max(len(output) - self._lead, 0)])
         self._skip = max(self._skip - len(output), 0)

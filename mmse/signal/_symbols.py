@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._data.checks import check_sequence
 from .._numerics.arrays import Array
-from .._numerics.convolution import convolved
+from .._numerics.convolution import convolve
 from ._decisions import decided
 from ._stream import Stream
 
@@ -78,6 +78,6 @@ class SymbolStream(Stream):
             if self._gives_decisions:
                 result = symbols[len(echo) :]
             else:
-                result = forward - convolved(symbols[:-1], echo)
+                result = forward - convolve(symbols[:-1], echo)
         self._samples += len(outputs)
         return np.ascontiguousarray(result)

@@ -16,8 +16,8 @@ from .._data.pairing import check_paired
 from .._model.solver import solve_quietly
 from .._numerics.arrays import abs_square
 from ._filter import Filter
-from ._names import column_names
-from ._record import Method, Record
+from ._names import get_column_names
+from ._record import DesignMethod, Recording
 
 # Costs within this share of σ² differ by the FFT's rounding alone, so the least delay wins.
 _TIE = 1e-13
@@ -33,7 +33,7 @@ def wiener(
     taps: int,
     delay: int | Literal["best"] | range = 0,
     *,
-    method: Method = "exact",
+    method: DesignMethod = "exact",
     intercept: bool = False,
     ridge: float = 0.0,
 ) -> Filter:
@@ -69,14 +69,14 @@ def wiener(
     """
     taps, ridge = check_integer(taps, "taps"), check_nonnegative(ridge, "ridge")
     check_paired(x=x, d=d)
-    columns = column_names(x)
+    columns = get_column_names(x)
     x, d = as_numeric(x, "x"), as_numeric(d, "d")
     if x.ndim not in (1, 2) or not x.size or d.shape not in ((len(x),), (len(x), 1)):
         raise ValueError(
             f"x has shape {x.shape} and d has {d.shape}; give (samples,) or (samples, channels), "
             "and (samples,)"
         )
-    record = Record.of(x, d, taps, method, intercept)
+    record = Recording.of(x, d, taps, method, intercept)
     searched: dict[int, float] = {}
     if not isinstance(delay, Integral):
         delay, searched = _search(record, _candidates(record, delay), ridge)
@@ -84,7 +84,7 @@ def wiener(
     return Filter(record.solution(delay, ridge), delay, x.shape[1:], searched, columns)
 
 
-def _search(record: Record, delays: range, ridge: float) -> tuple[int, dict[int, float]]:
+def _search(record: Recording, delays: range, ridge: float) -> tuple[int, dict[int, float]]:
     """The best delay and each one's J*, from one solve that has them all as its targets."""
     span = range(min(delays), max(delays) + 1)
     trial = solve_quietly(record.moments(span), check_options(ridge=ridge))
@@ -94,7 +94,7 @@ def _search(record: Record, delays: range, ridge: float) -> tuple[int, dict[int,
     return min(k for k, cost in searched.items() if cost <= tie), searched
 
 
-def _candidates(record: Record, delay: object) -> range:
+def _candidates(record: Recording, delay: object) -> range:
     """The delays to search."""
     if isinstance(delay, range) and delay:
         return delay
@@ -108,7 +108,7 @@ def _candidates(record: Record, delay: object) -> range:
     return range(max(echo - taps, 0), min(echo + 2 * taps, max(reach + 1, taps)))
 
 
-def _echo(record: Record, reach: int) -> int:
+def _echo(record: Recording, reach: int) -> int:
     """The lag, up to ``reach``, at which x best echoes d. It is 0 if none stands out."""
     target = record.targets[0].values
     size = fft.next_fast_len(2 * record.length)

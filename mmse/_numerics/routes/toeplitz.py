@@ -9,7 +9,7 @@ from scipy.linalg import LinAlgError, solve_toeplitz, toeplitz
 
 from ..arrays import Array, Index, abs_square
 from ..factorization import Factorization
-from ..fourier import fast_length, transforms
+from ..fourier import choose_fft_length, get_transforms
 from ..gram import ALL, Gram, estimate_entry_rounding
 from ..limits import check_size
 from ..scale import Scale
@@ -17,28 +17,30 @@ from ..threads import cached_property
 from ..twofold import Matrix, as_float64, ldexp
 from .cholesky import Cholesky
 
-# Past this size NumPy's vector instructions repay a Python loop, against SciPy's compiled one.
+# From this size on, a Python loop over NumPy's vector instructions beats SciPy's compiled loop.
 _VECTORISED = 2500
-# Rounding moves an eigenvalue by under this share of the largest: mostly, and for pure tones.
-_ROUNDINGS = 2.0**-50, 2.0**-40
-# A least eigenvalue this far above that rounding needs no help to stay positive.
+# Rounding moves an eigenvalue by less than these shares of the largest one. The first holds for
+# most signals, and the second even for pure tones.
+ROUNDINGS = 2.0**-50, 2.0**-40
+# If the least eigenvalue is this many times that rounding, Φ is solved with its diagonal as it is.
 _CLEAR = 100
 # Refinement that has not reached the rounding in this many steps will not.
 _MOST_STEPS = 12
+_TINY = float(np.finfo(float).tiny)
 
 
-class Triangular:
+class TriangularToeplitz:
     """The lower triangular Toeplitz matrix L of a first column, or a stack of them."""
 
     def __init__(self, column: Array) -> None:
         self._length = column.shape[-1]
         self._is_real = column.dtype.kind == "f"
-        self._size = fast_length(2 * self._length, is_real=True)
-        self._forward, self._inverse = transforms(self._is_real)
+        self._size = choose_fft_length(2 * self._length, is_real=True)
+        self._forward, self._inverse = get_transforms(self._is_real)
         self._spectrum = self._forward(column, self._size)[..., None]
 
     def times(self, right: Array, adjoint: bool = False) -> Array:
-        """L right, or Lᴴ right, by FFT. ``right`` has shape (..., rows, sides)."""
+        """Return L @ right, or Lᴴ @ right, by FFT. ``right`` has shape (..., rows, columns)."""
         if self._is_real and right.dtype.kind == "c":
             return self.times(right.real, adjoint) + 1j * self.times(right.imag, adjoint)
         spectrum = self._spectrum.conj() if adjoint else self._spectrum
@@ -55,16 +57,16 @@ class ToeplitzGram(Gram):
         self.row, self.border, self.scale, self.tail = row, border, scale, None
 
     @classmethod
-    def of(cls, row: Array, border: Array, exponent: Array) -> Self:
-        """From the first row of Φ and the column [p, σ²], in the units 2^exponent of x and d."""
+    def from_row(cls, row: Array, border: Array, exponent: Array) -> Self:
+        """Build it from Φ's first row and the column [p, σ²], in units 2^exponent of x and d."""
         power = np.append(np.full(len(row), row[0].real), border[-1].real)
         units = np.repeat(exponent, [len(row), 1]).astype(np.int32)
         return cls(row, border, Scale(units, estimate_entry_rounding(power), 0 * power))
 
     @cached_property
     def matrix(self) -> Array:  # type: ignore[override]
-        """The whole matrix, for whoever needs more than its products."""
-        check_size(len(self.row), "the filter has", "Its taps and mse need no Φ, but this does.")
+        """The whole matrix, which is formed only when products with it are not enough."""
+        check_size(len(self.row), "the filter has", "Only its taps and mse need no Φ.")
         phi = toeplitz(self.row.conj(), self.row)
         if self.border is None:
             return phi
@@ -74,44 +76,43 @@ class ToeplitzGram(Gram):
         return isinstance(index, slice) and range(self.size)[index] == range(len(self.row))
 
     def block(self, rows: Index, columns: Index) -> Matrix:
-        """A block of the matrix."""
-        if self.border is not None and np.array_equal(
-            np.arange(self.size)[columns], [len(self.row)]
-        ):
+        """Return a block of the matrix. The column [p, σ²] is read without forming Φ."""
+        is_last_column = np.array_equal(np.arange(self.size)[columns], [len(self.row)])
+        if self.border is not None and is_last_column:
             return self.border[rows, None]
         return super().block(rows, columns)
 
     def times(self, rows: Index, columns: Index, right: Matrix) -> Matrix:
-        """A block of the matrix, times ``right``: by FFT, if the block is Φ."""
+        """Multiply a block of the matrix by ``right``, using the FFT if the block is Φ."""
         if self._is_phi(rows) and self._is_phi(columns):
             half, right = self._lower_half, as_float64(right)
             return half.times(right) + half.times(right, adjoint=True)
         return super().times(rows, columns, right)
 
     @cached_property
-    def _lower_half(self) -> Triangular:
-        """L, with Φ = L + Lᴴ."""
-        return Triangular(np.append(self.row[0].real / 2, self.row[1:].conj()))
+    def _lower_half(self) -> TriangularToeplitz:
+        """The lower triangular L for which Φ = L + Lᴴ."""
+        return TriangularToeplitz(np.append(self.row[0].real / 2, self.row[1:].conj()))
 
     def diagonal(self) -> Matrix:
-        """The diagonal."""
+        """Return the diagonal, which is real."""
         taps = np.full(len(self.row), self.row[0].real)
         return taps if self.border is None else np.append(taps, self.border[-1].real)
 
     def select(self, index: Index) -> Gram:
-        """The moments of some columns."""
+        """Return the moments of some columns, which stay Toeplitz if they are all of Φ's."""
         if self._is_phi(index):
             return ToeplitzGram(self.row, None, self.scale.take(index))
         return super().select(index)
 
     def with_scale(self, scale: Scale) -> Self:
-        """The same moments in other units, or with other rounding."""
+        """Return the same moments in other units, or with other rounding."""
         change = self.scale.exponent - scale.exponent
         border = None if self.border is None else ldexp(self.border, change + change[-1])
         return type(self)(ldexp(self.row, 2 * change[0]), border, scale)
 
     def with_ridge(self, ridge: float | Array) -> Gram:
-        """Φ + ridge I, balanced."""
+        """Return Φ + ridge I, in units that bring its diagonal near 1."""
         if np.ndim(ridge):
             return super().with_ridge(ridge)
         row = self.row.copy()
@@ -120,16 +121,18 @@ class ToeplitzGram(Gram):
 
 
 class Levinson(Factorization):
-    """Φ⁻¹ = (L Lᴴ − M Mᴴ) / x₀, by Gohberg and Semencul. After a breakdown ``smallest`` is 0.
+    """The inverse of a Toeplitz Φ, in Gohberg and Semencul's form Φ⁻¹ = (L Lᴴ − M Mᴴ) / x₀.
 
-    L and M are triangular and Toeplitz, and made of Φ⁻¹'s first column x, which Levinson's
-    recursion gives. The Φ of a padded record is positive definite unless the record is silent, so
-    its diagonal is lifted by as much as rounding can have taken from an eigenvalue.
+    Levinson's recursion gives x, the first column of Φ⁻¹. L and M are triangular Toeplitz matrices
+    made of its entries. If the recursion breaks down, ``smallest`` is 0.
+
+    The Φ of a padded record is positive definite unless the record is silent. Its diagonal is
+    therefore raised by as much as rounding can have taken from an eigenvalue.
     """
 
     def __init__(self, gram: ToeplitzGram) -> None:
         super().__init__(gram)
-        for rounding in _ROUNDINGS:
+        for rounding in ROUNDINGS:
             self._lift = rounding * 2 * np.abs(gram.row).sum()  # Gershgorin's bound on λmax
             row = np.append(gram.row[0] + self._lift, gram.row[1:])
             self.smallest = self._factor(row)
@@ -139,60 +142,80 @@ class Levinson(Factorization):
         self._system = gram if is_clear else ToeplitzGram(row, None, gram.scale)
 
     def _factor(self, row: Array) -> float:
-        """Find L and M, and return a bound below the least eigenvalue."""
-        x = _first_of_inverse(row)
+        """Find L and M, and return a lower bound on the least eigenvalue."""
+        x = _solve_first_column(row)
         if not (np.isfinite(x).all() and x[0].real > 0):
             return 0.0
         self._columns = np.array([x, np.append(0, x[:0:-1].conj())]) / np.sqrt(x[0].real)
-        self._factors = Triangular(self._columns)
+        self._factors = TriangularToeplitz(self._columns)
         # ‖Φ⁻¹‖ ≤ ‖L‖², which is at most the peak of its column's spectrum.
-        forward, _ = transforms(row.dtype.kind == "f")
-        peak = abs_square(forward(self._columns[0], fast_length(4 * len(row)))).max()
+        forward, _ = get_transforms(row.dtype.kind == "f")
+        peak = abs_square(forward(self._columns[0], choose_fft_length(4 * len(row)))).max()
         return 1 / peak if self.inverse_diagonal().min() > 0 else 0.0
 
     def inverse_diagonal(self) -> Array:
-        """(Φ⁻¹)ᵢᵢ."""
+        """Return the diagonal of Φ⁻¹."""
         return np.cumsum(abs_square(self._columns[0]) - abs_square(self._columns[1]))
 
     def solve(self, right: Matrix) -> Matrix:
-        """The θ with Φ θ = right. The formula cancels as Φ nears singularity, so it is refined."""
+        """Solve Φ θ = right. The formula loses digits as Φ nears singularity, so θ is refined."""
         right = as_float64(right)
-        theta = self._rough_solve(right)
+        theta = self._apply_inverse(right)
         for _ in range(_MOST_STEPS):
             residual = right - self._system.times(ALL, ALL, theta)
             is_rounding = np.linalg.norm(residual) <= self._lift * np.linalg.norm(theta)
-            theta = theta + self._rough_solve(residual)
+            theta = theta + self._apply_inverse(residual)
             if is_rounding:
                 return theta
         row = self._system.row
         return solve_toeplitz((row.conj(), row), right, check_finite=False)
 
-    def _rough_solve(self, right: Array) -> Array:
+    def _apply_inverse(self, right: Array) -> Array:
         first, second = self._factors.times(self._factors.times(right, adjoint=True))
         return first - second
 
     @cached_property
     def rough_whitener(self) -> Array:  # type: ignore[override]
-        """The one thing that needs Φ in full."""
+        """W, with W Wᴴ = Φ⁻¹ in float64. This is the only member that forms Φ in full."""
         return Cholesky(self._system).rough_whitener
 
 
-def _first_of_inverse(row: Array) -> Array:
-    """The first column of Φ⁻¹. After a breakdown it is not finite."""
-    size = len(row)
-    a = np.eye(1, size, dtype=row.dtype)[0]
-    if size < _VECTORISED:
+def run_levinson_durbin(r: Array) -> tuple[Array, Array, Array]:
+    """Find the linear predictor of each order in turn from r[k] = E[x[n] x*[n − k]].
+
+    ``r`` has shape (order + 1, ...). The axes of a stack come last, so that each step is a few long
+    vector operations. Return the error filter a of the highest order, the reflection coefficient κ
+    of each order from 1, and the mean squared error J of each order from 0.
+
+    If r is not positive semidefinite, some |κ| is above 1 or NaN. Once J is 0, and for a silent
+    signal, κ is 0 as long as the later lags agree with the predictor.
+    """
+    a = np.zeros(r.shape, r.dtype)
+    a[0] = 1
+    reflections = np.empty_like(a[1:])
+    costs = np.empty(r.shape)
+    costs[0] = cost = r[0].real
+    backwards = np.ascontiguousarray(r[::-1].conj())  # since vecdot conjugates it again
+    with np.errstate(all="ignore"):
+        for order in range(1, len(r)):
+            current = a[: order + 1]
+            # κ = −Σⱼ a[j] r[order − j] / J
+            unexplained = np.vecdot(backwards[-order - 1 :], current, axis=0)
+            reflections[order - 1] = kappa = -unexplained / (cost + _TINY * (cost == 0))
+            # a[j] ← a[j] + κ a*[order − j], and J ← J (1 − |κ|²)
+            current += kappa * current[::-1].conj()
+            costs[order] = cost = cost * (1 - abs(kappa) ** 2)
+    return a, reflections, costs
+
+
+def _solve_first_column(row: Array) -> Array:
+    """Return the first column of Φ⁻¹, or NaN if Levinson's recursion breaks down."""
+    if len(row) < _VECTORISED:
+        unit = np.eye(1, len(row), dtype=row.dtype)[0]
         try:
-            return solve_toeplitz((row.conj(), row), a, check_finite=False)
+            return solve_toeplitz((row.conj(), row), unit, check_finite=False)
         except LinAlgError:
-            return a * np.nan
-    # Durbin's recursion: a is the error filter of each order in turn, and Φ a = [error, 0, …].
-    backwards, error = row[::-1].conj().copy(), row[0].real
-    for order in range(1, size):
-        if error <= 0:
-            break
-        head = a[: order + 1]
-        reflection = -head.dot(backwards[-order - 1 :]) / error
-        head += reflection * head[::-1].conj()
-        error *= 1 - abs(reflection) ** 2
-    return a / error if error > 0 else a * np.nan
+            return row * np.nan
+    # The error filter a solves Φ a = [J, 0, …].
+    a, _, costs = run_levinson_durbin(row.conj())
+    return a / costs[-1] if (costs > 0).all() else row * np.nan
