@@ -9,6 +9,7 @@ import numpy as np
 
 from .._numerics.arrays import Array
 from .frames import as_table, is_instance, masked_integers
+from .spelling import match_spellings
 
 MISSING = -1
 
@@ -220,11 +221,24 @@ def locate_groups(groups: Array | None, given: Any, label: str) -> Array:
     codes, distinct = encode_labels(given, label)
     if (codes == MISSING).any():
         raise ValueError(f"{label} has a missing value at row {codes.argmin()}; drop or fill it")
-    union, ours, theirs = unite_labels(groups, distinct)
-    places = np.full(len(union), MISSING)
-    places[ours] = np.arange(len(groups))
-    if len(unknown := distinct[places[theirs] == MISSING]):
+    places = find_labels(groups, distinct)
+    if len(unknown := distinct[places == MISSING]):
         raise ValueError(
             f"there is no group {as_python_labels(unknown)[0]!r:.60}; see groups for the labels"
         )
-    return places[theirs][codes]
+    return places[codes]
+
+
+def find_labels(known: Array, wanted: Array) -> Array:
+    """Return where each wanted label stands among the known ones, or `MISSING`.
+
+    Both are distinct. A label also matches the text that spells it, as in a file.
+    """
+    union, ours, theirs = unite_labels(known, wanted)
+    places = np.full(len(union), MISSING)
+    places[ours] = np.arange(len(known))
+    places = places[theirs]
+    if (is_unknown := places == MISSING).any():
+        spelt = match_spellings(as_python_labels(known), as_python_labels(wanted[is_unknown]))
+        places[is_unknown] = [MISSING if place is None else place for place in spelt]
+    return places

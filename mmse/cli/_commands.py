@@ -12,7 +12,7 @@ from .._model.solution import Solution
 from .._moments.moments import Moments
 from .._support.text import escape_controls
 from ._parser import OF_COST, OF_ROWS
-from ._paths import check_outputs, reading, written
+from ._paths import check_format, check_outputs, reading, written
 
 
 def predict(args: Namespace) -> None:
@@ -21,6 +21,7 @@ def predict(args: Namespace) -> None:
     from .._load import load
 
     check_outputs([args.output], [args.model, args.file])
+    check_format(args.output, "CSV", ".csv")
     if not isinstance(model := load(args.model), (Solution, Solutions)):
         raise ValueError(
             f"{args.model} is a filter; apply it in Python with mmse.load(...).apply(x)"
@@ -31,7 +32,7 @@ def predict(args: Namespace) -> None:
     with written(args.output) as out:
         gaps = tables.write_predictions(model, args.file, out, **options)
     if gaps:
-        cause = "a missing value or a group without a fit" if args.by else "a missing value"
+        cause = "a missing value" + " or a group without a fit" * isinstance(model, Solutions)
         warnings.warn(f"{gaps:,} row(s) have {cause}, and so no prediction", stacklevel=1)
 
 

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
-from typing import Any, cast
+from typing import Any, NamedTuple
 
 from .. import selection, tables
 from .._data.checks import check_integer
-from .._data.options import Options, check_options
-from .._driver import add_robust_errors, solve
+from .._data.options import Options
+from .._driver import add_robust_errors, fit_source, solve_moments
+from .._many import Solutions
 from .._model.inference.diagnostics import FTest
 from .._model.solution import Solution
 from .._moments.derived import with_intercept
-from .._moments.moments import Moments, recode
+from .._moments.moments import recode
 from .._support.text import format_number
-from ..tables import _passes
 from ..tables._files import Files
+from ..tables._passes import InFiles
 from . import _report
 from ._commands import rows_figure
+from ._influence import find_influential_rows
 from ._parser import OF_ROWS
 from ._paths import reading, written
 from ._tabular import write_table
@@ -26,60 +28,87 @@ from ._tabular import write_table
 _FOLDS = 5
 
 
-def groups(args: Namespace, source: Files) -> None:
-    """Fit each group, and write a row for it."""
-    options = _check_options(args, source)
-    rows = _passes.InFiles(source, options)
-    m = with_intercept(rows.sum_moments(), args.intercept)
-    fits: Any = add_robust_errors(solve(m, args.ridge, **_held(args)), rows, options)
-    by, account = source.reader.roles.by, _account(source)
+def fit_and_report(args: Namespace, files: Files, options: Options) -> None:
+    """Fit the files, and write all that the command was asked for."""
+    source = InFiles(files, options)
+    if args.forward is None and args.ridge != "cv":
+        choice = _Choice(fit_source(source, options), [], [])
+    else:
+        choice = _cross_validate(args, source, options)
+    if isinstance(choice.fit, Solutions):
+        _report_groups(args, files, choice.fit, options)
+    else:
+        _report_single(args, files, choice.fit, choice.sections, choice.unselected)
+
+
+class _Choice(NamedTuple):
+    """A fit, the account of any cross-validation, and the features that it turned down."""
+
+    fit: Solution | Solutions
+    sections: list[str]
+    unselected: list[str]
+
+
+def _cross_validate(args: Namespace, source: InFiles, options: Options) -> _Choice:
+    """Choose the features, the ridge or both on folds of the rows, and fit with that choice."""
+    raw = source.sum_folds(args.folds or _FOLDS, args.shuffle)
+    folds = [with_intercept(m, options.intercept) for m in raw]
+    total = sum(folds[1:], folds[0])
+    sections, unselected = [], []
+    if args.forward is not None:
+        check_integer(args.forward, "--forward", 0, len(total.names))
+        forward = selection.forward_from_folds(folds, args.forward or None)
+        sections.append(str(forward))
+        unselected = [name for name in total.names if name not in forward.selected]
+        folds = [recode(m, total.schema.x).select(forward.selected) for m in folds]
+        total = total.select(forward.selected)
+        options = options._replace(is_selected=True)
+    if args.ridge == "cv":
+        ridge = selection.ridge_cv_from_folds(folds).ridge
+        sections.append(
+            f"{len(folds)}-fold cross-validation chose a ridge of {format_number(ridge)}."
+        )
+        options = options._replace(ridge=float(ridge))
+    fit = add_robust_errors(solve_moments(total, options), source, options)
+    return _Choice(fit, sections, unselected)
+
+
+def _report_groups(args: Namespace, files: Files, fits: Solutions, options: Options) -> None:
+    """Write a row for each group."""
+    by = files.reader.roles.by
+    account = _account_for_lines(files)
     if args.save:
         fits.save(args.save)
     if args.json:
-        cov_type = options.cov_type
-        print(_report.as_json(fits, {"by": by, "cov_type": cov_type} | account))
+        print(_report.as_json(fits, {"by": by, "cov_type": options.cov_type} | account))
         return
-    table = fits.table().assign(rows=m.count)  # 0 for a group without a fit
+    table = fits.table().assign(rows=fits.moments.count)  # 0 for a group without a fit
     columns = [(name, table.index.get_level_values(i).tolist()) for i, name in enumerate(by)]
     columns += [(name, table[name].tolist()) for name in table]
     notes = list(_report.notes(account["left_out"], account["skipped"]))
-    notes += [f"Standard errors: {options.cov_type}."] if options.is_robust else []
-    _print_table(args.table or "csv", columns, notes, m.dropped)
+    if options.is_robust:
+        notes.append(f"Standard errors: {options.cov_type}.")
+    _print_table(args.table or "csv", columns, notes, fits.dropped)
 
 
-def _check_options(args: Namespace, source: Files) -> Options:
-    return check_options(
-        weight_type=source.weight_type,
-        ridge=1.0 if args.ridge == "cv" else args.ridge,
-        cov_type=args.cov_type,
-        lags=args.lags,
-        has_clusters=bool(args.cluster),
-    )
-
-
-def _account(source: Files) -> dict[str, Any]:
-    reader = source.reader
+def _account_for_lines(files: Files) -> dict[str, Any]:
+    reader = files.reader
     return {"left_out": reader.left_out, "dropped": reader.dropped, "skipped": dict(reader.skipped)}
 
 
-def single(args: Namespace, source: Files) -> None:
-    """Fit, check and report."""
+def _report_single(
+    args: Namespace, source: Files, solution: Solution, sections: list[str], unselected: list[str]
+) -> None:
+    """Make the checks that were asked for, and write the fit."""
     options = reading(args) | {"keep_totals": args.keep_totals}
-    asked = _check_options(args, source)
-    rows = _passes.InFiles(source, asked)
-    is_validated = args.ridge == "cv" or args.forward is not None
-    folds = _passes.folds(source, args.folds or _FOLDS if is_validated else 1, args.shuffle)
-    solution, sections, unselected = _solved(
-        args, [with_intercept(m, args.intercept) for m in folds]
-    )
-    solution = cast(Solution, add_robust_errors(solution, rows, asked))
-
-    extras = _account(source)
+    extras = _account_for_lines(source)
     extras["left_out"] |= dict.fromkeys(unselected, "not selected")
     if args.hypothesis:
         extras["hypotheses"] = dict(_tested(solution, words) for words in args.hypothesis)
     if args.influence:
-        extras["influence"] = _passes.influential(source, solution, args.influence)
+        extras["influence"] = [
+            row._asdict() for row in find_influential_rows(source, solution, args.influence)
+        ]
     if args.test:
         extras["test"] = tables.score(solution, args.test, source.reader.roles.weights, **options)
     sections += _report.sections(solution, extras)
@@ -97,32 +126,6 @@ def single(args: Namespace, source: Files) -> None:
         _print_table(args.table, columns, sections, solution.dropped)
     else:
         print(solution, *sections, sep="\n\n")
-
-
-def _solved(args: Namespace, folds: list[Moments]) -> tuple[Solution, list[str], list[str]]:
-    """The fit, an account of any cross-validation, and the features that it turned down."""
-    if args.forward is None and args.ridge != "cv":
-        return solve(folds[0], args.ridge, **_held(args)), [], []
-    total, sections, unselected = sum(folds[1:], folds[0]), [], []
-    if args.forward is not None:
-        check_integer(args.forward, "--forward", 0, len(total.names))
-        forward = selection.forward_from_folds(folds, args.forward or None)
-        unselected = [name for name in total.names if name not in forward.selected]
-        folds = [recode(m, total.schema.x).select(forward.selected) for m in folds]
-        sections.append(str(forward))
-    if args.ridge == "cv":
-        solution = selection.ridge_cv_from_folds(folds).solution
-        chosen = format_number(solution.ridge)
-        sections.append(f"{len(folds)}-fold cross-validation chose a ridge of {chosen}.")
-    else:
-        solution = solve(forward.solution.moments, args.ridge) if args.ridge else forward.solution
-    return solution if args.forward is None else solution.after_selection(), sections, unselected
-
-
-def _held(args: Namespace) -> dict[str, Any]:
-    """Return any constraints and bounds, as `solve` takes them."""
-    bounds = args.bound + ["* >= 0"] * args.nonnegative
-    return {"constraints": args.constraint or None, "bounds": bounds or None}
 
 
 def _tested(solution: Solution, words: list[str]) -> tuple[str, FTest]:

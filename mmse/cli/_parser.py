@@ -42,7 +42,9 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "-o", "--output", metavar="FILE", help="write the CSV here instead of to standard output"
     )
-    predict.add_argument("--by", **_NAMES, help="for a fit of groups, the column of their labels")
+    predict.add_argument(
+        "--by", **_NAMES, help="the columns of the groups' labels (default: the fit's own)"
+    )
     predict.add_argument("--keep", **_NAMES, help="columns to copy in front of the predictions")
     predict.add_argument(
         "--interval", type=float, metavar="LEVEL", help="add prediction intervals, such as 0.95"
@@ -117,6 +119,7 @@ def _fit(fit: Any) -> None:
         metavar="VALUE|cv",
         help="add this to the diagonal of Phi, or choose it by cross-validation",
     )
+    add("--components", type=int, metavar="K", help="keep only K leading eigen-directions of Phi")
     add("--nonnegative", action="store_true", help="keep every coefficient at 0 or above")
     add("--bound", **_NAMES | {"metavar": "RANGE"}, help='"0 <= a <= 1", or "* <= 1" for all')
     add("--constraint", **_NAMES | {"metavar": "EQUATION"}, help='such as "a + 2 b = 1"')

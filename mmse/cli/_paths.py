@@ -14,11 +14,24 @@ from typing import IO, Any
 
 from .._support.files import check_writable, write_atomically
 
+# Suffixes that programs take for a promise of what a file holds.
+_FORMATS = {
+    *(".csv", ".tsv", ".json", ".xlsx", ".xlsm", ".xls", ".ods", ".html", ".npy", ".npz", ".mat"),
+    *(".parquet", ".pq", ".parq", ".feather", ".arrow", ".h5", ".gz", ".bz2", ".xz", ".zip"),
+}
+
 
 def reading(args: Namespace) -> dict[str, Any]:
     """The options that say how to read a table."""
     names = "encoding", "decimal", "drop_missing", "missing", "not_missing", "sheet", "date_format"
     return {name: getattr(args, name) for name in names}
+
+
+def check_format(path: str | None, written: str, own_suffix: str) -> None:
+    """Refuse a name that promises another format than the one that will be written."""
+    suffix = Path(path or "").suffix.lower()
+    if suffix in _FORMATS and suffix != own_suffix:
+        raise ValueError(f"{path} would hold {written}, not {suffix}; end its name in {own_suffix}")
 
 
 def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:

@@ -5,17 +5,19 @@ from __future__ import annotations
 from argparse import Namespace
 
 from .._data.checks import check_integer, check_nonnegative
+from .._data.options import check_options
 from ..tables._files import Files
 from ._parser import OF_ROWS
-from ._paths import check_outputs, reading
+from ._paths import check_format, check_outputs, reading
 
-_HELD = ("--constraint", "--bound", "--nonnegative")
+_RESTRICTIONS = ("--constraint", "--bound", "--nonnegative", "--components")
 _CHECKS = ("--hypothesis", "--influence")
 _ONE_FIT = "that is for a single fit"
 # Options that do not go with others, and why.
 _CONFLICTS = [
     (("--formula",), ("--features",), "the formula names the features"),
-    (("--forward", "--ridge cv"), _HELD, "cross-validation would judge fits that are not held"),
+    (("--forward", "--ridge cv"), _RESTRICTIONS, "cross-validation judges unrestricted fits"),
+    (("--ridge cv",), ("--cov-type", "--cluster"), "a ridge biases the estimate"),
     (("--ridge",), _CHECKS, "a ridge biases the estimate"),
     (("--by",), ("--forward", "--ridge cv", *_CHECKS, "--test", "--plot", "--explain"), _ONE_FIT),
     (("--table",), (*_CHECKS, "--test"), "only the table is printed"),
@@ -25,7 +27,7 @@ _CONFLICTS = [
 def fit(args: Namespace) -> None:
     """``mmse fit``."""
     _check_options(args)
-    source = Files(
+    files = Files(
         args.files,
         args.target,
         args.features,
@@ -38,12 +40,25 @@ def fit(args: Namespace) -> None:
         keep_totals=args.keep_totals,
         **reading(args),
     )
+    bounds = args.bound + ["* >= 0"] * args.nonnegative
+    options = check_options(
+        weight_type=args.weight_type,
+        intercept=args.intercept,
+        ridge=0.0 if args.ridge == "cv" else args.ridge,
+        components=args.components,
+        constraints=args.constraint or None,
+        bounds=bounds or None,
+        cov_type=args.cov_type,
+        lags=args.lags,
+        weights=args.weights,
+        has_clusters=bool(args.cluster),
+    )
     if args.influence or args.kind in OF_ROWS:
-        source.check_repeatable("--influence" if args.influence else f"--kind {args.kind}")
-    source.start()
-    from . import _fit
+        files.check_repeatable("--influence" if args.influence else f"--kind {args.kind}")
+    files.start()
+    from ._fit import fit_and_report
 
-    (_fit.groups if args.by else _fit.single)(args, source)
+    fit_and_report(args, files, options)
 
 
 def _check_options(args: Namespace) -> None:
@@ -52,6 +67,8 @@ def _check_options(args: Namespace) -> None:
     def is_given(flag: str) -> bool:
         if flag == "--ridge cv":
             return args.ridge == "cv"
+        if flag == "--cov-type":
+            return args.cov_type not in (None, "classical")
         value = getattr(args, flag[2:].replace("-", "_"))
         return value is not None if flag == "--forward" else bool(value)
 
@@ -74,6 +91,7 @@ def _check_options(args: Namespace) -> None:
     if args.kind and not args.plot:
         raise ValueError("--kind chooses the figure for --plot FILE; give that too")
     check_outputs([args.plot, args.save], [*args.files, *(args.test or ())])
+    check_format(args.save, "JSON", ".json")
     if args.plot:
         from .. import plot as figures
 

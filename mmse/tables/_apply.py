@@ -10,6 +10,7 @@ from typing import IO, TYPE_CHECKING, Any
 import numpy as np
 
 from .._data.checks import format_names
+from .._data.groups import MISSING, find_labels
 from .._data.parts import Labels
 from .._numerics.arrays import Array
 from .._support.files import PathLike
@@ -17,7 +18,7 @@ from .._support.text import escape_controls
 from .._support.warnings import warn
 from ..metrics import report
 from ._choice import Names, Roles, as_names, kinds_of
-from ._groups import Groups
+from ._labels import read_labels
 from ._piece import BLANK, COMMENT
 from ._reader import Batch, Reader, ReadingOptions
 from ._rows import Rows
@@ -56,7 +57,7 @@ def write_predictions(
     keep : name or sequence of names
         Columns to copy in front. Text that a spreadsheet would evaluate gets a leading ``'``.
     by : name or sequence of names
-        For fits of groups, the columns that give each row's group.
+        For fits of groups, the columns that give each row's group. By default, the fit's own.
     interval : float, optional
         Add the ends of the prediction interval that has this coverage, between 0 and 1.
     **options
@@ -76,7 +77,7 @@ def write_predictions(
         raise ValueError(f"interval=... must be between 0 and 1, such as 0.95, not {interval}")
     (path,) = as_paths(path, options.get("sheet"))
     m = fit.moments
-    by = as_names(by)
+    by = as_names(by) or (list(m.summary.layout.by) if m.summary.layout else [])
     known = getattr(fit, "groups", None)
     if m.shape and known is None:
         raise ValueError("a stack of fits has no labels by which to match it to a file's rows")
@@ -85,7 +86,6 @@ def write_predictions(
     named = m.schema.x.names is not None
     roles = Roles((), m.schema.x.inputs("x") if named else None, None, by, as_names(keep))
     reader = _reader(m, roles, options | {"keep_totals": True})
-    groups = Groups(known)
     reader.exact = named
     words = ["predicted"] if interval is None else ["predicted", "lower", "upper"]
     # The word in front keeps a spreadsheet from reading a name as a formula.
@@ -95,7 +95,7 @@ def write_predictions(
     for number, batch in enumerate(reader.batches(path)):
         if number == 0:
             writer.writerow([*map(inert, batch.copied), *headings])
-        own = {} if known is None else {"by": _own_groups(batch.rows, groups, known)}
+        own = {} if known is None else {"by": _find_groups(batch.rows, known)}
         for kind, cells in _output(fit, batch, interval, own):
             if kind == BLANK:
                 blanks += 1  # held back, as those at the end of a file line nothing up
@@ -110,13 +110,14 @@ def write_predictions(
     return gaps
 
 
-def _own_groups(rows: Rows, groups: Groups, known: Array) -> Array:
-    """Each row's label as the fit has it."""
-    numbers = groups.of(rows, rows.labels)
-    for row in np.flatnonzero(numbers >= len(known))[:1]:
+def _find_groups(rows: Rows, known: Array) -> Array:
+    """Return each row's label as the fit has it."""
+    typed = read_labels(rows, list(rows.labels))
+    places = find_labels(known, typed.labels)[typed.codes]
+    for row in np.flatnonzero(places == MISSING)[:1]:
         label = format_names([column.levels[column.codes[row]] for column in rows.labels.values()])
         raise ValueError(f"{rows.place(row)} has the group {label}, which the fit has not seen")
-    return known[numbers]
+    return known[places]
 
 
 def _output(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from operator import add
@@ -13,168 +12,173 @@ import numpy as np
 
 from .._data.checks import check_integer
 from .._data.folds import deal_consecutive_folds, deal_shuffled_folds
-from .._data.groups import RowLabels, encode_labels
-from .._data.groups import group_rows as runs_of
+from .._data.groups import Groups, RowLabels, group_rows
 from .._data.layout import StackLayout
-from .._data.members import Runs
 from .._data.options import Options
 from .._data.samples import Samples, read_samples
 from .._data.schema import Schema
 from .._data.terms.formula import mentioned
 from .._driver import Sum
-from .._model.solution import Solution
 from .._moments.derived import with_dropped
 from .._moments.moments import Moments, make_moments, sum_moments
-from .._moments.stacked.sources import accumulate_many
-from .._moments.stacks import assemble_stack, attach_layout, take_members
+from .._moments.stacks import assemble_stack, attach_layout, merge_into_members, take_members
 from .._moments.summary import MeanAndCovariance
 from .._numerics.arrays import Array
 from .._support.warnings import warn
 from ..selection._folds import fold_moments
 from ._cells import key, kind
 from ._files import Files
-from ._groups import Groups
+from ._labels import are_plain_numbers, convert_groups, read_labels
 from ._rows import Rows
 
 # A merge costs as much as many rows of every group, so pieces grow with the number of groups.
 ROWS_FOR_GROUPS, ROWS_PER_GROUP = 100_000, 30
 
 
-def folds(files: Files, count: int = 1, shuffle: bool = True) -> list[Moments]:
-    """The raw moments of each fold. The first counts the rows that were dropped."""
-    count = check_integer(count, "folds")
-    totals = dict[int, Any]()
-    seen = 0
-    pieces = files.first()
-    if count > 1 and not shuffle:
-        files.check_repeatable("shuffle=False")
-        length = sum(len(rows.places) for rows in pieces)
-        pieces = files.again()
-    for rows in pieces:
-        with rows.naming_lines():
-            data = _samples(files, rows)
-            if count == 1:
-                parts = {0: sum_moments(data)}
-            else:
-                span = seen, data.x.rows, count
-                labels = (
-                    deal_shuffled_folds(*span) if shuffle else deal_consecutive_folds(*span, length)
-                )
-                found = fold_moments(data, True, labels, shuffle)
-                parts = dict(zip(np.unique(labels).tolist(), found, strict=True))
-        totals |= {fold: totals.get(fold, 0) + m.raw() for fold, m in parts.items()}
-        seen += data.x.rows
-    _check_levels(files, totals.values())
-    found = [_finished(m) for _, m in sorted(totals.items())]
-    return [with_dropped(found[0], files.reader.dropped), *found[1:]]
-
-
-def grouped(files: Files) -> Moments:
-    """The raw moments of each group that the labels make."""
-    groups, total = Groups(), None
-
-    def least(rows: Rows) -> int:
-        count = max(len(groups.numbers), *(len(column.levels) for column in rows.labels.values()))
-        return ROWS_FOR_GROUPS + ROWS_PER_GROUP * count
-
-    for rows in files.first(least):
-        with rows.naming_lines():
-            members = _members(_samples(files, rows), groups.of(rows, files.reader.roles.by))
-            part = make_moments(accumulate_many(members), members.data.schema)
-        total = part if total is None else total + part
-    assert total is not None  # a reading without rows is refused
-    _check_levels(files, [total])
-    summary = _with_unused(total.summary, groups, files.reader.unused)
-    for place, name in enumerate(files.reader.roles.by):
-        _tell_twins(name, (label[place] for label in groups.numbers))
-    labels, order = groups.labels()
-    layout = StackLayout(labels.shape, labels, files.reader.dropped)
-    return _finished(
-        make_moments(attach_layout(take_members(summary, order), layout), total.schema)
-    )
-
-
-def _members(data: Samples, groups: Array) -> Runs:
-    numbers, edges, order, _ = runs_of(groups, "by")
-    return Runs(data, edges[:-1], np.diff(edges), order, numbers)
-
-
-def _with_unused(
-    summary: MeanAndCovariance, groups: Groups, unused: Counter[tuple[str, ...]]
-) -> MeanAndCovariance:
-    """The stack with each group's count of dropped rows, and the groups that have no others."""
-    used = slice(len(groups.numbers))
-    numbers = np.array(list(map(groups.number, unused)), int)
-    summary = assemble_stack(len(groups.numbers), [(used, summary)])
-    np.add.at(summary.tally.dropped, numbers, np.array(list(unused.values()), int))
-    return summary
-
-
 class InFiles:
     """The rows of a fit that lie in files. It is a source for the driver."""
 
     def __init__(self, files: Files, options: Options) -> None:
-        if len(files.reader.roles.cluster) > 1:
-            raise ValueError("errors are clustered one way; give one column as cluster=...")
         if options.is_robust:
             files.check_repeatable(f"{options.cov_type} standard errors")
+        if options.effects:
+            files.check_repeatable("absorbed effects")
         self._files = files
-        self._groups: Array | None = None
+        self._options = options
+        self._numeric = set(files.reader.roles.labels)  # until the first pass finds other labels
 
     def sum_moments(self) -> Moments:
         """Sum the raw moments of the table, or of each of its groups."""
-        if not self._files.reader.roles.by:
-            return folds(self._files)[0]
-        moments = grouped(self._files)
-        self._groups = moments.groups
-        return moments
+        return self._sum_groups() if self._files.reader.roles.by else self.sum_folds(1)[0]
+
+    def sum_folds(self, count: int, shuffle: bool = True) -> list[Moments]:
+        """Sum the raw moments of each fold. The first counts the rows that were dropped."""
+        files = self._files
+        count = check_integer(count, "folds")
+        pieces = self._read_first()
+        if count > 1 and not shuffle:
+            files.check_repeatable("shuffle=False")
+            length = sum(len(rows.places) for rows in pieces)
+            pieces = files.again()
+        totals: dict[int, Moments] = {}
+        seen = 0
+        for rows in pieces:
+            with rows.naming_lines():
+                data = self._encode(rows)
+                if count == 1:
+                    parts = {0: sum_moments(data)}
+                else:
+                    span = seen, data.x.rows, count
+                    folds = (
+                        deal_shuffled_folds(*span)
+                        if shuffle
+                        else deal_consecutive_folds(*span, length)
+                    )
+                    found = fold_moments(data, True, folds, shuffle)
+                    parts = dict(zip(np.unique(folds).tolist(), found, strict=True))
+            for fold, m in parts.items():
+                totals[fold] = totals[fold] + m.raw() if fold in totals else m.raw()
+            seen += data.x.rows
+        _check_levels(files, totals.values())
+        first, *others = (_drop_lone_target_axis(m) for _, m in sorted(totals.items()))
+        return [with_dropped(first, files.reader.dropped), *others]
 
     def sum_chunks(self, function: Callable[[Samples], Sum], schema: Schema) -> Sum:
         """Read the files again in a fit's own coding, and add up ``function`` of each chunk."""
-        return reduce(add, map(function, self._read_again(schema)))
-
-    def _read_again(self, schema: Schema) -> Iterator[Samples]:
         roles = self._files.reader.roles
-        groups = Groups(self._groups)
-        ways = {name: Groups() for name in roles.cluster}
-        for rows in self._files.again():
-            data = _samples(self._files, rows, schema)
-            numbers = (known.of(rows, [name]) for name, known in ways.items())
-            data = data._replace(
-                clusters=tuple(RowLabels(*encode_labels(n, "cluster")) for n in numbers)
-            )
-            if self._groups is not None:
-                runs = runs_of(groups.of(rows, roles.by), "by")
-                data = data._replace(groups=runs._replace(labels=self._groups[runs.labels]))
-            yield data
+
+        def apply(rows: Rows) -> Sum:
+            clusters = tuple(read_labels(rows, [name], self._numeric) for name in roles.cluster)
+            groups = _group(read_labels(rows, roles.by, self._numeric)) if roles.by else None
+            return function(self._encode(rows, schema)._replace(groups=groups, clusters=clusters))
+
+        return _add_pairwise(map(apply, self._files.again()))
+
+    def _read_first(self, least: Callable[[Rows], int] | None = None) -> Iterator[Rows]:
+        """Make the first reading, and note which columns of labels hold only numbers."""
+        for rows in self._files.first(least):
+            for name in list(self._numeric):
+                column = rows.labels[name]
+                if not are_plain_numbers(column.levels[i] for i in np.unique(column.codes)):
+                    self._numeric.remove(name)
+            yield rows
+
+    def _sum_groups(self) -> Moments:
+        reader = self._files.reader
+        total: Moments | None = None
+
+        def count_least_rows(rows: Rows) -> int:
+            so_far = 0 if total is None else total.shape[0]
+            groups = max(so_far, *(len(column.levels) for column in rows.labels.values()))
+            return ROWS_FOR_GROUPS + ROWS_PER_GROUP * groups
+
+        for rows in self._read_first(count_least_rows):
+            with rows.naming_lines():
+                groups = _group(read_labels(rows, reader.roles.by))
+                part = sum_moments(self._encode(rows)._replace(groups=groups))
+            total = part if total is None else total + part
+        assert total is not None  # a reading without rows is refused
+        _check_levels(self._files, [total])
+        return _drop_lone_target_axis(self._finish_groups(total))
+
+    def _finish_groups(self, total: Moments) -> Moments:
+        """Give the groups their final labels and their counts of dropped rows.
+
+        A group whose rows were all dropped is kept, with no moments.
+        """
+        reader = self._files.reader
+        by = reader.roles.by
+        assert total.groups is not None
+        used = [label if len(by) > 1 else (label,) for label in total.groups.tolist()]
+        texts = [*used, *reader.unused]
+        for name, column in zip(by, zip(*texts, strict=True), strict=True):
+            _warn_of_twins(name, column)
+            if not are_plain_numbers(column):
+                self._numeric.discard(name)
+        places, labels, names = convert_groups(texts, by, self._numeric)
+        summary = _merge_by_place(total.summary, places[: len(used)], len(labels))
+        np.add.at(
+            summary.tally.dropped, places[len(used) :], np.array([*reader.unused.values()], int)
+        )
+        layout = StackLayout(labels.shape, labels, reader.dropped, by=names)
+        return make_moments(attach_layout(summary, layout), total.schema)
+
+    def _encode(self, rows: Rows, schema: Schema | None = None) -> Samples:
+        return _samples(self._files, rows, schema)
 
 
-def influential(files: Files, solution: Solution, count: int) -> list[dict[str, Any]]:
-    """For each target, the rows of the largest Cook's distance."""
-    if obstacle := solution.inference.obstacle:
-        raise ValueError(f"the rows' influence cannot be had: {obstacle}")
-    targets = solution.moments.targets
-    worst: dict[str, list[dict[str, Any]]] = {target: [] for target in targets}
-    for rows in files.again():
-        found = solution.influence(rows.columns, None, files.weights(rows))
-        figures = found.residuals, found.studentized, found.cooks_distance
-        residuals, studentized, cook = (f.reshape(-1, len(targets)) for f in figures)
-        for k, (target, kept) in enumerate(worst.items()):
-            kept += [
-                {
-                    "target": target,
-                    "place": rows.place(i),
-                    "line": int(rows.places[i]),
-                    "residual": residuals[i, k],
-                    "leverage": found.leverage[i],
-                    "studentized": studentized[i, k],
-                    "cooks_distance": cook[i, k],
-                }
-                for i in np.argsort(-cook[:, k])[:count]
-                if not np.isnan(cook[i, k])  # a row of leverage 1 has no residual to judge
-            ]
-            kept[:] = sorted(kept, key=lambda row: -row["cooks_distance"])[:count]
-    return [row for kept in worst.values() for row in kept]
+def _group(labels: RowLabels) -> Groups:
+    """Return the rows of each label."""
+    groups = group_rows(labels.codes, "by")
+    return groups._replace(labels=labels.labels[groups.labels], names=labels.names)
+
+
+def _merge_by_place(members: MeanAndCovariance, places: Array, count: int) -> MeanAndCovariance:
+    """Return a stack of ``count`` with each member at its place. Any that share one are merged."""
+    total = None
+    left = np.arange(len(places))
+    while len(left):
+        distinct, firsts = np.unique(places[left], return_index=True)
+        part = take_members(members, left[firsts])
+        if total is None:
+            total = assemble_stack(count, [(distinct, part)])
+        else:
+            total = merge_into_members(total, distinct, part)
+        left = np.delete(left, firsts)
+    assert total is not None
+    return total
+
+
+def _add_pairwise(terms: Iterable[Sum]) -> Sum:
+    """Add terms in order, as a balanced tree, since sums by label grow with the labels in them."""
+    pending: list[Sum] = []
+    for count, term in enumerate(terms, 1):
+        pending.append(term)
+        while count % 2 == 0:
+            later = pending.pop()
+            pending[-1] = pending[-1] + later
+            count //= 2
+    return reduce(add, pending)
 
 
 def _samples(files: Files, rows: Rows, schema: Schema | None = None) -> Samples:
@@ -189,8 +193,8 @@ def _samples(files: Files, rows: Rows, schema: Schema | None = None) -> Samples:
     return read_samples(x, rows.frame(roles.targets), files.weights(rows), **how)
 
 
-def _finished(m: Moments) -> Moments:
-    """The moments with no axis for a lone target."""
+def _drop_lone_target_axis(m: Moments) -> Moments:
+    """Let the results of a single target have no axis of targets."""
     x, y, _ = m.schema
     return make_moments(m.summary, Schema(x, y, y.width == 1))
 
@@ -209,10 +213,10 @@ def _check_levels(files: Files, parts: Iterable[Moments]) -> None:
                 f"column {variable.name!r} has words in its first rows, and numbers later; give "
                 "the words as missing=..., or make it a category with C() in formula=..."
             )
-        _tell_twins(variable.name, variable.levels)
+        _warn_of_twins(variable.name, variable.levels)
 
 
-def _tell_twins(name: str, levels: Iterable[object]) -> None:
+def _warn_of_twins(name: str, levels: Iterable[object]) -> None:
     """Warn of levels that may be one, typed in two ways. They may also be two, as Aa and AA are."""
     firsts: dict[str, str] = {}
     for text in (level for level in levels if isinstance(level, str)):

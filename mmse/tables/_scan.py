@@ -214,8 +214,9 @@ def scan(
     >>> scan("t.csv", "y", drop_missing=True).dropped
     1
     """
-    from . import _passes
+    from ._passes import InFiles
 
-    source = Files(files, target, features, **options)
-    found, reader = _passes.folds(source, folds, shuffle), source.reader
+    table = Files(files, target, features, **options)
+    found = InFiles(table, check_options(weight_type=table.weight_type)).sum_folds(folds, shuffle)
+    reader = table.reader
     return Scan(tuple(found), reader.left_out, reader.dropped, dict(reader.skipped))
