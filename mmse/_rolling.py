@@ -72,6 +72,7 @@ def rolling(
         raise ValueError("rolling takes one table, with no stack axes; call it for each table")
     length = None if window is None else check_integer(window, "window")
     data = read_table(inputs, options)
+    data.schema.refuse_learning("in windows")
     if min_rows is None:
         min_rows = length or data.x.width + bool(intercept and data.schema.x.has_constant)
     least = check_integer(min_rows, "min_rows", 1, length or np.inf)

@@ -118,6 +118,8 @@ def read_table(inputs: Inputs, options: Options, schema: Schema | None = None) -
     )
     if not given:
         return data
+    if groups is not None:
+        data.schema.refuse_learning("by groups")
     times = None
     if "on" in given:
         if len(given["on"]) != 1:

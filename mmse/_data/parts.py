@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -105,6 +105,10 @@ class Indicators:
         places = np.full(self.width + 1, len(index))
         places[index] = np.arange(len(index))
         return Indicators(places[self.codes], len(index), self.values)
+
+
+# Some columns, of shape (rows, columns). Slicing its rows gives an array.
+Part: TypeAlias = Array | Deferred | Labels | Indicators
 
 
 def _rows_of(source: Any, rows: slice | Array) -> Any:

@@ -14,10 +14,10 @@ from .frames import Data, as_table
 from .groups import Groups, RowLabels
 from .options import Missing, WeightType
 from .pairing import check_same_labels, get_row_labels
-from .schema import ColumnSchema, Schema, encode_columns, is_dropping, named_parts
+from .schema import ColumnSchema, Schema, encode_columns, is_dropping, make_no_columns, named_parts
 from .terms.encoding import Encoding
-from .terms.formula import mentioned, parsed
-from .terms.rounding import inherited
+from .terms.formula import parse_formula
+from .terms.rounding import estimate_rounding
 
 # Weights whose total is larger could overflow.
 _MAX_TOTAL = 1e305
@@ -105,10 +105,13 @@ def read_samples(
     features, targets = (schema.x.encoding, schema.y.encoding) if schema else (None, None)
     if isinstance(x, str):
         if not (features and targets):
-            features, targets = _parsed(x, _table(y).names, [weights, *reserved])
+            features, targets = _parse(x, _table(y).names, [weights, *reserved])
         weights = column_of(y, weights, "weights")
-        left = as_columns(y, "the frame", features.inputs, allows_gaps=drops, is_raw=True)
         right = as_columns(y, "the frame", targets.inputs, allows_gaps=drops, is_raw=True)
+        if features.inputs:
+            left = as_columns(y, "the frame", features.inputs, allows_gaps=drops, is_raw=True)
+        else:
+            left = make_no_columns(right.rows, "the frame", right.index)
     else:
         left = as_columns(x, labels[0], allows_gaps=drops, is_raw=labels[0] == "X")
         right = as_columns(y, labels[1], allows_gaps=drops)
@@ -132,11 +135,13 @@ def read_samples(
     return _encoded(data, features, targets)
 
 
-def _parsed(formula: str, names: tuple[str, ...], reserved: list[Any]) -> tuple[Encoding, Encoding]:
-    encodings = parsed(formula, names, reserved)
-    set_aside = {name for name in reserved if isinstance(name, str)}
-    find_columns([name for name in mentioned(formula) if name not in set_aside], names, "the frame")
-    return encodings
+def _parse(text: str, names: tuple[str, ...], reserved: list[Any]) -> tuple[Encoding, Encoding]:
+    formula = parse_formula(text, names, reserved)
+    # A misspelt name after a minus would leave its column in the model.
+    find_columns(formula.removed, names, "the frame")
+    if formula.effects:
+        raise ValueError("effects cannot be absorbed; add them as terms, as in y ~ x + C(firm)")
+    return formula.features, formula.targets
 
 
 def _all_gaps(x: Columns, y: Columns, more: Array | None) -> Array:
@@ -237,11 +242,12 @@ def make_no_rows_error(dropped: int) -> NoRows:
 
 def _encoded(data: Samples, features: Encoding, targets: Encoding | None) -> Samples:
     present = None if data.rows_present == data.x.rows else np.asarray(data.weights) > 0
-    x, y = encode_columns(data.x, features, present), data.y
+    frequencies = data.weights if data.weight_type == "frequency" else None
+    x, y = encode_columns(data.x, features, present, frequencies), data.y
     if x.encoding:
-        x.inherited = inherited(x.encoding, named_parts(data.x, features), present)
+        x.inherited = estimate_rounding(x.encoding, named_parts(data.x, features), present)
     if targets:
-        y = encode_columns(y, targets, present)
+        y = encode_columns(y, targets, present, frequencies)
         for variable in y.encoding.variables if y.encoding else ():
             if variable.is_category:
                 raise TypeError(f"the target {variable.name!r} is a category; it must be a number")

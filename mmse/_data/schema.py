@@ -136,6 +136,11 @@ class ColumnSchema(NamedTuple):
     def gathered(self, data: Any, label: str, allows_gaps: bool) -> NewRows:
         """The `inputs` in new data: by name if both have names, and else by position."""
         inputs = self.inputs(label[0].lower())
+        if not inputs:
+            table = as_table(data, label)
+            first = table.column(0) if table and table.names else data
+            single = _is_cell(first)
+            return NewRows(make_no_columns(1 if single else len(first), label), single, None)
         if self.names and _is_row_of_frame(data, inputs):
             data = data.to_dict()
         if table := as_table(data, label):
@@ -173,6 +178,12 @@ class Schema(NamedTuple):
     y: ColumnSchema
     flat: bool
 
+    def refuse_learning(self, how: str) -> None:
+        """Refuse a transform that learns from all the rows, as they are fitted in parts."""
+        for side in self.x, self.y:
+            if side.encoding:
+                side.encoding.refuse_learning(how)
+
     def shape_by_target(self, values: Array) -> Any:
         """Give a result whose last axis is the targets the shape that the user gave y."""
         return freeze(values[..., 0] if self.flat else values)
@@ -188,9 +199,16 @@ def named_parts(raw: Columns, encoding: Encoding) -> dict[str, Any]:
     return dict(zip(raw.names or encoding.inputs, raw.one_by_one(), strict=True))
 
 
-def encode_columns(raw: Columns, encoding: Encoding, present: Array | None) -> Columns:
+def make_no_columns(rows: int, label: str, index: Any = None) -> Columns:
+    """Make the features of ``y ~ 1``, which have rows but no column."""
+    return Columns([Indicators(np.zeros(rows, int), 0)], label, (), False, index)
+
+
+def encode_columns(
+    raw: Columns, encoding: Encoding, present: Array | None, frequencies: Array | None = None
+) -> Columns:
     """The model's columns, from a frame's own. Only the rows ``present`` need be sound."""
-    encoding, found = encoding.apply(named_parts(raw, encoding), present, raw.label)
+    encoding, found = encoding.apply(named_parts(raw, encoding), present, raw.label, frequencies)
     found = found or [Indicators(np.zeros(raw.rows, int), 0)]  # a lone level has no column
     return Columns(found, raw.label, tuple(encoding.columns), raw.flat, raw.index, encoding)
 

@@ -116,10 +116,12 @@ def _of_side(side: ColumnSchema) -> Record:
         variables = [
             {"name": v.name, "expression": v.is_expression, "kind": v.kind, "levels": v.levels}
             | {"order": v.order, "learnt": encode_array(v.learnt), "dates": v.dates}
+            | {"texts": v.texts}
             for v in encoding.variables
         ]
         record |= {"variables": variables, "terms": encoding.terms}
         record |= {"constant": encoding.has_constant, "chosen": encoding.chosen}
+        record |= {"formula": encoding.formula, "date_formats": dict(encoding.date_formats)}
     return record
 
 
@@ -135,13 +137,15 @@ def _side(saved: Record) -> ColumnSchema:
             tuple(v["order"]),
             tuple(decode_array(v["learnt"]).tolist()),
             tuple(v["dates"]),
+            tuple(v.get("texts", ())),
         )
         for v in saved["variables"]
     )
     terms = tuple(map(tuple, saved["terms"]))
     chosen = saved["chosen"] and tuple(saved["chosen"])
-    encoding = Encoding(variables, terms, saved["constant"], chosen)
-    if not encoding.inputs:  # to list them is to check every expression
+    formula, date_formats = saved.get("formula"), saved.get("date_formats", {})
+    encoding = Encoding(variables, terms, saved["constant"], chosen, formula, date_formats)
+    if variables and not encoding.inputs:  # to list them is to check every expression
         raise ValueError("the saved formula uses no column")
     return ColumnSchema.coded_by(encoding)
 

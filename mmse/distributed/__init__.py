@@ -15,7 +15,7 @@ from .._data.members import are_names
 from .._data.options import Missing, Options, WeightType, check_options
 from .._data.samples import NoRows, Samples, make_no_rows_error
 from .._data.schema import Schema
-from .._data.terms.formula import chunk_inputs
+from .._data.terms.formula import list_chunk_inputs
 from .._driver import Sum
 from .._moments.derived import with_dropped
 from .._moments.moments import Moments, sum_moments
@@ -95,7 +95,7 @@ class OnDask:
                 inputs.cluster,
                 *(n for k in listed for n in given[k]),
             ]
-            needed = chunk_inputs(X, tuple(names), reserved)
+            needed = list_chunk_inputs(X, tuple(names), reserved)
             given["y"] = y[[names[name] for name in needed]]  # so that Dask reads no others
         self._pairing = Pairing(given, shared=listed)
 

@@ -73,6 +73,11 @@ def is_number(cell: str) -> bool:
     return not is_missing(cell) and any(number(cell, mark) is not None for mark in ".,")
 
 
+def are_booleans(cells: Sequence[str]) -> bool:
+    """Tell whether a column's filled cells all say true or false."""
+    return bool(cells) and all(cell.strip().casefold() in ("true", "false") for cell in cells)
+
+
 def is_missing(cell: str) -> bool:
     """Whether the cell is empty, or a word for that."""
     return cell.strip().casefold() in _GAPS

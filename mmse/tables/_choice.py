@@ -9,10 +9,9 @@ from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 from .._data.checks import suggest_name
-from .._data.terms.expressions import Expression
-from .._data.terms.formula import mentioned, parsed
-from .._data.terms.variables import Variable, not_in_chunks
-from ._cells import filled, is_number, key, kind
+from .._data.terms.formula import Formula, parse_formula
+from .._data.terms.variables import Variable
+from ._cells import are_booleans, filled, is_number, key, kind
 from ._dates import are_dates, fit_format
 from ._piece import Table
 
@@ -48,7 +47,8 @@ class Roles(NamedTuple):
     cluster: Sequence[str] = ()
     excluded: Sequence[str] = ()
     formula: str | None = None
-    kinds: Mapping[str, str] = {}  # "text" or "date"
+    kinds: Mapping[str, str] = {}  # "text", "boolean" or "date"
+    reserved: tuple[str, ...] = ()  # the columns that a formula's dot leaves out
 
     @property
     def labels(self) -> list[str]:
@@ -69,11 +69,13 @@ class Roles(NamedTuple):
 
 
 def kinds_of(variables: Sequence[Variable]) -> dict[str, str]:
-    """The columns that a fit's variables took as text or as dates."""
-    categories = (v for v in variables if v.kind == "text")
-    columns = (Expression(v.name).column if v.is_expression else v.name for v in categories)
-    text = {column: "text" for column in columns if column is not None}
-    return text | {name: "date" for v in variables for name in v.dates}
+    """Return the columns that a fit's variables took as text, as booleans or as dates."""
+    kinds = {name: "text" for variable in variables for name in variable.texts}
+    for variable in variables:
+        if variable.kind == "text" and variable.column is not None:
+            is_boolean = {"False", "True"}.issuperset(variable.levels)
+            kinds[variable.column] = "boolean" if is_boolean else "text"
+    return kinds | {name: "date" for variable in variables for name in variable.dates}
 
 
 class Header:
@@ -130,33 +132,54 @@ class Header:
         _check_once([*roles.fitted, *set(roles.excluded)])
         return roles._replace(kinds=self._kinds(features or ()))
 
-    def _from_formula(self, roles: Roles, formula: str) -> Roles:
-        unused = {*roles.excluded, *roles.labels, *self.index, roles.weights}
-        unused |= {name for j, name in enumerate(self.names) if self._is_id(j)}
-        available = [n for n in self.names if n not in unused and not _UNNAMED.fullmatch(n)]
-        right, left = parsed(formula, available)
-        for name in mentioned(formula):
-            if name not in right.inputs and name not in self.exact:
+    def _from_formula(self, roles: Roles, text: str) -> Roles:
+        """Turn a formula into the targets and features that must be read for it."""
+        set_aside = {*roles.excluded, *roles.labels, *self.index, roles.weights}
+        reserved = [
+            name
+            for j, name in enumerate(self.names)
+            if name in set_aside or self._is_id(j) or _UNNAMED.fullmatch(name)
+        ]
+        formula = parse_formula(text, self.names, reserved)
+        for name in formula.removed:
+            if name not in self.exact:
                 raise ValueError(f"there is no column {name!r}; {suggest_name(name, self.names)}")
-        categories = []
-        for variable in (*right.variables, *left.variables):
-            expression = Expression(variable.name) if variable.is_expression else None
-            if expression and expression.learns:
-                raise not_in_chunks(variable.name)
-            if expression and expression.is_category and expression.column:
-                categories.append(expression.column)
-        inputs = dict.fromkeys([*right.inputs, *left.inputs])
+        inputs = dict.fromkeys([*formula.inputs, *formula.effects])
         _check_once([*(self.names[self.place(name)] for name in inputs), *set(roles.excluded)])
-        # Text in arithmetic is read as numbers, so that the error names its line.
-        plain = [v.name for v in right.variables if not v.is_expression]
-        kinds = {n: k for n, k in self._kinds(right.inputs).items() if k == "date" or n in plain}
+        for encoding in formula.features, formula.targets:
+            encoding.refuse_learning("in chunks")
+        # A dot lists the features in the file's order.
+        features = sorted({*formula.features.inputs, *formula.effects}, key=self.place)
+        reserved = [name for name in reserved if (name,) not in formula.features.terms]
+        return roles._replace(
+            targets=formula.targets.inputs,
+            features=features,
+            kinds=self._choose_formula_kinds(formula),
+            reserved=(*reserved, *formula.removed),
+        )
+
+    def _choose_formula_kinds(self, formula: Formula) -> dict[str, str]:
+        """Decide which of a formula's columns to read as text, as booleans or as dates."""
+        kinds = self._kinds(formula.inputs)
+        # Words in a target or in arithmetic are read as numbers, so that an error names the line.
+        numbers = {variable.column for variable in formula.targets.variables}
+        kinds = {name: kind for name, kind in kinds.items() if name not in numbers}
+        categories = list(formula.effects)
+        for variable in *formula.features.variables, *formula.targets.variables:
+            expression = variable.expression
+            if expression and expression.column is None:
+                kinds = {
+                    n: k for n, k in kinds.items() if k == "date" or n not in expression.numbers
+                }
+            elif expression and expression.is_category:
+                categories += variable.inputs
         for name in categories:
             cells = self.cells[self.place(name)]
             if not all(is_number(cell) and not cell.isalpha() for cell in cells):
                 is_date = are_dates(cells, only_iso=not self.date_format)
                 kinds[name] = "date" if is_date else "text"
-        features = sorted(right.inputs, key=self.place)  # the order in which a dot lists them
-        return roles._replace(targets=left.inputs, features=features, kinds=kinds)
+        booleans = [n for n in formula.inputs if are_booleans(self.cells[self.place(n)])]
+        return kinds | {n: "boolean" for n in booleans if n not in self.categorical}
 
     def _kinds(self, names: Sequence[str]) -> dict[str, str]:
         """Those of text or dates."""
@@ -193,7 +216,7 @@ class Header:
             else:
                 features.append(name)
         roles = roles._replace(features=features)
-        if not features:
+        if not features and roles.formula is None:
             raise ValueError(
                 "it has no numeric column besides the target, ids and those excluded; "
                 "to use text or dates, name them in features=..."

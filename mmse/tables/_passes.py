@@ -17,7 +17,6 @@ from .._data.layout import StackLayout
 from .._data.options import Options
 from .._data.samples import Samples, read_samples
 from .._data.schema import Schema
-from .._data.terms.formula import mentioned
 from .._driver import Sum
 from .._moments.derived import with_dropped
 from .._moments.moments import Moments, make_moments, sum_moments
@@ -80,7 +79,7 @@ class InFiles:
                 totals[fold] = totals[fold] + m.raw() if fold in totals else m.raw()
             seen += data.x.rows
         _check_levels(files, totals.values())
-        first, *others = (_drop_lone_target_axis(m) for _, m in sorted(totals.items()))
+        first, *others = (_finish_schema(files, m) for _, m in sorted(totals.items()))
         return [with_dropped(first, files.reader.dropped), *others]
 
     def sum_chunks(self, function: Callable[[Samples], Sum], schema: Schema) -> Sum:
@@ -119,7 +118,7 @@ class InFiles:
             total = part if total is None else total + part
         assert total is not None  # a reading without rows is refused
         _check_levels(self._files, [total])
-        return _drop_lone_target_axis(self._finish_groups(total))
+        return _finish_schema(self._files, self._finish_groups(total))
 
     def _finish_groups(self, total: Moments) -> Moments:
         """Give the groups their final labels and their counts of dropped rows.
@@ -186,16 +185,15 @@ def _samples(files: Files, rows: Rows, schema: Schema | None = None) -> Samples:
     roles = files.reader.roles
     how: Any = {"weight_type": files.weight_type, "schema": schema}
     if roles.formula:
-        unread = [name for name in mentioned(roles.formula) if name not in roles.fitted]
-        frame, reserved = rows.frame(roles.fitted), (*roles.labels, *unread)
+        frame, reserved = rows.frame(roles.fitted), roles.reserved
         return read_samples(roles.formula, frame, roles.weights, reserved=reserved, **how)
     x = rows.frame(schema.x.inputs("x") if schema else roles.features or ())
     return read_samples(x, rows.frame(roles.targets), files.weights(rows), **how)
 
 
-def _drop_lone_target_axis(m: Moments) -> Moments:
-    """Let the results of a single target have no axis of targets."""
-    x, y, _ = m.schema
+def _finish_schema(files: Files, m: Moments) -> Moments:
+    """Record the files' date formats, and give a single target no axis of targets."""
+    x, y = map(files.reader.attach_date_formats, (m.schema.x, m.schema.y))
     return make_moments(m.summary, Schema(x, y, y.width == 1))
 
 

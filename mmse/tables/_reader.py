@@ -5,19 +5,20 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data.parts import Labels
+from .._data.schema import ColumnSchema
 from .._numerics.arrays import Array
 from .._support.files import PathLike
 from .._support.text import escape_controls
 from ._cells import MISSING_TEXT, decimal_marks, filled, is_number, key, kind, mark_shown
 from ._choice import Header, Roles, as_names
 from ._columns import labels, numbers, texts, times
-from ._dates import date_format
+from ._dates import ISO, date_format
 from ._piece import BLANK, COMMENT, EMPTY, ROW, Marks, Piece, Table
 from ._rows import Rows, taken
 from ._sources import opened
@@ -29,6 +30,7 @@ _MISSING_TEXT = "{} marks a missing value; use drop_missing=True, or not_missing
 _NO_DATE = "{} is not a date in the column's format; mend it, or give date_format=..."
 _NEGATIVE = "{} is a negative weight; a weight is a precision, 0 or more"
 _NO_NUMBER = "{} is not a number; mend the cell, give it as missing=..., or do not use the column"
+_NO_BOOLEAN = "{} is neither true nor false, as the cells above it are; mend it"
 _AMBIGUOUS = '{} is ambiguous; give decimal="." or decimal=","'
 _OTHER_MARK = "{} does not fit the file's decimal mark; mend it, or give the mark as decimal=..."
 
@@ -84,7 +86,15 @@ class Reader:
     skipped: Counter[str] = field(default_factory=Counter)
     unused: Counter[tuple[str, ...]] = field(default_factory=Counter)  # as in `Batch`
     categorical: Collection[str] = ()  # by their type in the file
+    date_formats: dict[str, str] = field(default_factory=dict)  # those met so far, by column
     _width: int = 0
+
+    def attach_date_formats(self, side: ColumnSchema) -> ColumnSchema:
+        """Record in a fit's features or targets how their dates were written."""
+        if not side.encoding:
+            return side
+        formats = {n: self.date_formats[n] for n in side.encoding.inputs if n in self.date_formats}
+        return side._replace(encoding=replace(side.encoding, date_formats=formats))
 
     def rows(self, paths: Sequence[PathLike]) -> Iterator[Rows]:
         """The rows that count, of which there must be some."""
@@ -109,6 +119,7 @@ class Reader:
         unsure = self._choose(header)
         self.categorical = {*self.categorical, *map(key, table.categorical)}
         file = _File(table, header, self.roles, self.options, f"{source}: {table.unit}")
+        self.date_formats = {n: f for n, f in file.formats.items() if f != ISO} | self.date_formats
         totals = None if self.options.keep_totals else Totals(table.unit)
         # A totals row has its label in a column of text, or in the first.
         labelled = [
@@ -167,7 +178,11 @@ class _File:
     ) -> None:
         self.unit, self.roles, self.options, self.source = table.unit, roles, options, source
         self.places = {n: header.place(n) for n in [*roles.fitted, *roles.labels, *roles.copied]}
-        self.numbers = [name for name in dict.fromkeys(roles.fitted) if name not in roles.kinds]
+        self.numbers = [
+            name
+            for name in dict.fromkeys(roles.fitted)
+            if roles.kinds.get(name, "boolean") == "boolean"
+        ]
         self.levelled = [name for name in roles.fitted if roles.kinds.get(name) == "text"]
         self.formats = {
             name: date_format(name, header.cells[self.places[name]], options.date_format)
@@ -193,6 +208,9 @@ class _File:
             gaps.append(_Fault(missing, name, _MISSING))
             faults.append(_Fault(bad, name, _NO_NUMBER))
             faults.append(_Fault(np.isinf(columns[name]), name, _INFINITE))
+            if self.roles.kinds.get(name) == "boolean":
+                faults.append(_Fault(~np.isin(columns[name], (0, 1)), name, _NO_BOOLEAN))
+                columns[name] = columns[name].astype(bool)
         for name, form in self.formats.items():
             columns[name], missing, bad = times(cells[name], form, self.options.missing)
             gaps.append(_Fault(missing, name, _MISSING))

@@ -1,19 +1,25 @@
-"""The arithmetic that a formula may hold. It is checked whole, and walked: never run as Python."""
+"""The arithmetic that a formula may hold. Its tree is checked and walked, never run as Python."""
 
 from __future__ import annotations
 
-import ast
-import re
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+import datetime
+import inspect
+from collections.abc import Mapping
+from functools import reduce
+from typing import TypeAlias
 
 import numpy as np
 
 from ..._numerics.arrays import Array
 from ..checks import LONG
-from .transforms import LEARNING, Memory, difference
+from ..parts import Labels
+from ..series import as_days
+from .syntax import COMPARISONS, Call, Constant, Name, Node, Operation, format_tree
+from .transforms import TRANSFORMS, Memory, Setting, is_fixed, subtract
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+_Value: TypeAlias = Array | Labels | str
+
+_FUNCTIONS: dict[str, np.ufunc] = {
     name: getattr(np, name)
     for name in (
         *("log", "log2", "log10", "log1p", "exp", "exp2", "expm1", "sqrt", "cbrt", "square"),
@@ -21,39 +27,44 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
         *("abs", "sign", "floor", "ceil", "power", "minimum", "maximum"),
     )
 } | {"I": np.positive}
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: np.add,
-    ast.Sub: difference,
-    ast.Mult: np.multiply,
-    ast.Div: np.divide,
-    ast.FloorDiv: np.floor_divide,
-    ast.Mod: np.mod,
-    ast.Pow: np.power,
-    ast.USub: np.negative,
-    ast.UAdd: np.positive,
-    ast.Lt: np.less,
-    ast.LtE: np.less_equal,
-    ast.Gt: np.greater,
-    ast.GtE: np.greater_equal,
-    ast.Eq: np.equal,
-    ast.NotEq: np.not_equal,
+_PREFIX: dict[str, np.ufunc] = {"+": np.positive, "-": np.negative, "!": np.logical_not}
+_INFIX: dict[str, np.ufunc] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "//": np.floor_divide,
+    "%": np.mod,
+    "^": np.power,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+    "&": np.logical_and,
+    "|": np.logical_or,
 }
+_LOGICAL = {*COMPARISONS, "&", "|", "!"}
 # These jump, and are flat in between.
-_STEPS = {np.floor, np.ceil, np.sign, np.floor_divide, np.mod}
-# No one types a longer one, and its depth is what could exhaust the parser.
-_MAX_LENGTH = 500
+_STEPS = {*_LOGICAL, "//", "%", "floor", "ceil", "sign"}
 
 
 class Expression:
-    """One factor of a formula, such as ``log(wage)``, ``I(x**2)`` or ``C(year)``.
+    """One factor of a formula, such as ``log(wage)``, ``I(x**2)`` or ``C(year)``, checked whole.
 
     Attributes
     ----------
-    inputs : tuple of str
-        The columns that it uses.
+    inputs : dict
+        The columns that it uses, as keys in order.
+    numbers : set of str
+        The inputs that must be numbers or dates. The others are only tested for equality.
+    quoted : set of str
+        The inputs that it compares with quoted text, and which must so be text or dates.
     column : str or None
         The column that it is, if it does no arithmetic.
     is_category : bool
+        Whether it stands inside ``C()``.
     reference : str, float or None
         The level that ``C(x, Treatment(level))`` names.
     learns : bool
@@ -62,134 +73,200 @@ class Expression:
         Whether its value can jump, as that of ``I(x > 0)`` does.
     """
 
-    def __init__(self, text: str) -> None:
-        self.text, self.learns, self.has_steps = text, False, False
+    def __init__(self, tree: Node) -> None:
+        self.tree = self._body = tree
+        self.inputs: dict[str, None] = {}
+        self.numbers: set[str] = set()
+        self.quoted: set[str] = set()
+        self.is_category = self.learns = self.has_steps = False
         self.reference: str | float | None = None
-        self._tree = self._parsed()
-        self.is_category = _called(self._tree) == "C"
-        if self.is_category:
-            self._tree = self._inside_category(self._tree)
-        self.column = _column(self._tree)
-        self.inputs = tuple(dict.fromkeys(self._checked(self._tree)))
-
-    def _parsed(self) -> Any:
-        def in_python(match: re.Match[str]) -> str:
-            token = match[0]
-            return "**" if token == "^" else f"Q({token[1:-1]!r})" if token[0] == "`" else token
-
-        if len(self.text) > _MAX_LENGTH:
-            raise ValueError(f"the formula has a term of over {_MAX_LENGTH} characters")
-        try:
-            source = re.sub(r"""\^|`[^`]*`|'[^']*'|"[^"]*\"""", in_python, self.text)
-            return ast.parse(source, mode="eval").body
-        except (SyntaxError, RecursionError):
-            raise ValueError(f"the formula's term {self.text!r} is not arithmetic") from None
-
-    def _inside_category(self, call: Any) -> Any:
-        match [*call.args, *(keyword.value for keyword in call.keywords)]:
-            case [inside]:
-                return inside
-            case [inside, ast.Call() as coding] if _called(coding) in (
-                "Treatment",
-                "contr.treatment",
-            ):
-                match [*coding.args, *(keyword.value for keyword in coding.keywords)]:
-                    case [ast.Constant(value=str() | int() | float() as level)]:
-                        self.reference = level
-                        return inside
-        raise ValueError(f"the formula has {self.text!r}; write C(x) or C(x, Treatment(level))")
-
-    def _checked(self, node: Any) -> Iterator[str]:
-        """The columns in a tree, every node of which must be allowed."""
-        if (column := _column(node)) is not None:
-            yield column
-        elif _number(node) is None:
-            self.learns |= _called(node) in LEARNING and not _is_raw(node)
-            operation, operands = self._operation(node)
-            self.has_steps |= operation in _STEPS or isinstance(node, ast.Compare)
-            for operand in operands:
-                yield from self._checked(operand)
-
-    def _operation(self, node: Any) -> tuple[Any, list[Any]]:
-        """What a node does, and to what."""
-        name = _called(node)
-        match node:
-            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
-                type(op) in _OPERATORS
-            ):
-                return _OPERATORS[type(op)], [left, right]
-            case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
-                return _OPERATORS[type(op)], [operand]
-            case ast.Call(_, operands, []) if name in _FUNCTIONS:
-                if len(operands) == _FUNCTIONS[name].nin:  # type: ignore[attr-defined]
-                    return _FUNCTIONS[name], operands
-            case ast.Call(_, [operand, *settings], keywords) if name in LEARNING:
-                numbers = [*settings, *(keyword.value for keyword in keywords)]
-                is_whole_term = node is self._tree or name not in ("poly", "bs")
-                if is_whole_term and all(_number(number) is not None for number in numbers):
-                    return LEARNING[name], [operand]
-        raise ValueError(
-            f"the formula may not hold {ast.unparse(node)!r:.80}. It may hold columns, numbers, "
-            f"arithmetic and the functions C, {', '.join([*_FUNCTIONS, *LEARNING])}"
-        )
-
-    def evaluate(self, columns: Mapping[str, Array], memory: Memory) -> Array:
-        """The values, (rows, columns), given each input as (rows, 1)."""
-
-        def walk(node: Any) -> Any:
-            if (column := _column(node)) is not None:
-                return columns[column]
-            if (number := _number(node)) is not None:
-                return number
-            operation, operands = self._operation(node)
-            values = list(map(walk, operands))
-            if _called(node) not in LEARNING:
-                if operation is not difference:  # integers would overflow
-                    values = [v * 1.0 if v.dtype.kind in "iu" else v for v in values]
-                result = operation(*values)
-                # A comparison with NaN is False, which would hide it.
-                return (
-                    np.where(np.isnan(sum(values)), np.nan, result)
-                    if result.dtype == bool
-                    else result
-                )
-            settings = {keyword.arg: _number(keyword.value) for keyword in node.keywords}
-            try:
-                return operation(values[0], memory, *map(_number, node.args[1:]), **settings)
-            except TypeError:
-                raise ValueError(f"the formula's {self.text!r} has unknown settings") from None
-
+        if isinstance(tree, Call) and tree.function == "C":
+            self.is_category = True
+            self._body, self.reference = _split_category(tree)
+        self.column = self._body.column if isinstance(self._body, Name) else None
+        self._check(self._body)
         if not self.inputs:
-            raise ValueError(f"the formula's term {self.text!r} uses no column")
-        with np.errstate(all="ignore"):  # the fit names the row
-            return walk(self._tree)
+            raise ValueError(f"the formula's term {format_tree(tree)!r:.80} uses no column")
+
+    @property
+    def is_boolean(self) -> bool:
+        """Whether its value is true or false."""
+        match self._body:
+            case Call("I", (Operation(operator),)):
+                return operator in _LOGICAL
+        return False
+
+    def _check(self, node: Node) -> None:
+        """Refuse any node of a tree that is not allowed, and note what the others need."""
+        operands: tuple[Node, ...] = ()
+        match node:
+            case Name(column):
+                self.inputs[column] = None
+                self.numbers.add(column)
+            case Constant(int() | float()) | Call("pi", (), ()):
+                pass
+            case Operation(operator, (left, right)) if operator in COMPARISONS:
+                self._check_compared(left, operator, right)
+                self._check_compared(right, operator, left)
+                self.has_steps = True
+            case Operation(operator, operands):
+                self.has_steps |= operator in _STEPS
+            case Call(name, operands, ()) if (
+                name in _FUNCTIONS and len(operands) == _FUNCTIONS[name].nin
+            ):
+                self.has_steps |= name in _STEPS
+            case Call(name, (operand, *_)) if name in TRANSFORMS:
+                if name in ("poly", "bs") and node is not self.tree:
+                    raise _make_refusal(self.tree, f"{name}() must be a factor of its own")
+                self.learns |= not is_fixed(_read_settings(node))
+                operands = (operand,)
+            case _:
+                functions = ", ".join(["C", "factor", *_FUNCTIONS, *TRANSFORMS])
+                allowed = f"columns, numbers, arithmetic, comparisons and the functions {functions}"
+                raise _make_refusal(node, f"it may hold {allowed}")
+        for operand in operands:
+            self._check(operand)
+
+    def _check_compared(self, side: Node, operator: str, other: Node) -> None:
+        """Check one side of a comparison, which is the only place where text may stand."""
+        is_equality = operator in ("==", "!=")
+        match side, other:
+            case Constant(str() as text), Name(column):
+                if not is_equality and not _is_date(text):
+                    remedy = "compare text with == or !=, and write a date as '2024-12-31'"
+                    raise _make_refusal(self.tree, remedy)
+                self.quoted.add(column)
+            case Name(column), Name() | Constant() if is_equality:
+                self.inputs[column] = None
+            case _:
+                self._check(side)
+
+    def evaluate(self, columns: Mapping[str, Array | Labels], memory: Memory) -> Array:
+        """Compute the values, (rows, columns), from inputs that are text or of shape (rows, 1)."""
+        with np.errstate(all="ignore"):  # the caller names the row of any value that is undefined
+            return _evaluate(self._body, columns, memory)
 
 
-def _dotted(node: Any) -> str | None:
-    if isinstance(node, ast.Attribute) and (owner := _dotted(node.value)):
-        return f"{owner}.{node.attr}"
-    return node.id if isinstance(node, ast.Name) else None
+def _make_refusal(node: Node, remedy: str) -> ValueError:
+    return ValueError(f"the formula may not hold {format_tree(node)!r:.80}; {remedy}")
 
 
-def _called(node: Any) -> str:
-    name = _dotted(node.func) if isinstance(node, ast.Call) else None
-    return re.sub(r"^(np|numpy)\.", "", name or "")
+def _split_category(call: Call) -> tuple[Node, str | float | None]:
+    """Return what stands inside ``C()``, and the reference level if it names one."""
+    match _list_arguments(call):
+        case [inside]:
+            return inside, None
+        case [inside, Call("Treatment") as coding]:
+            match _list_arguments(coding):
+                case [Constant(level)]:
+                    return inside, level
+                case [Operation("-", (Constant(int() | float() as size),))]:
+                    return inside, -size
+    raise _make_refusal(call, "write C(x) or C(x, Treatment(level))")
 
 
-def _column(node: Any) -> str | None:
-    """A name, which may have dots as R's do, or any text in Q("…")."""
+def _list_arguments(call: Call) -> list[Node]:
+    return [*call.arguments, *(value for _, value in call.keywords)]
+
+
+def _read_settings(call: Call) -> dict[str, Setting]:
+    """Return a transform's settings by name, such as the degree in ``poly(x, 3)``."""
+
+    def read_number(node: Node) -> float:
+        match node:
+            case Constant(int() | float() as number):
+                return number
+            case Operation("-", (operand,)):
+                return -read_number(operand)
+        raise _make_refusal(call, "all but its first argument must be plain numbers")
+
+    def read(node: Node) -> Setting:
+        if isinstance(node, Call) and node.function == "c":
+            return tuple(map(read_number, _list_arguments(node)))
+        return read_number(node)
+
+    signature = inspect.signature(TRANSFORMS[call.function])
+    names = list(signature.parameters)[2:]  # those after the column and the memory
+    # R's Boundary.knots is our boundary_knots.
+    keywords = {name.lower().replace(".", "_"): read(value) for name, value in call.keywords}
+    try:
+        bound = signature.bind(None, None, *map(read, call.arguments[1:]), **keywords)
+    except TypeError:
+        remedy = f"its settings are {', '.join(names)}" if names else "it takes no settings"
+        raise _make_refusal(call, remedy) from None
+    return {name: value for name, value in bound.arguments.items() if name in names}
+
+
+def _evaluate(node: Node, columns: Mapping[str, Array | Labels], memory: Memory) -> Array:
+    def evaluate_side(side: Node) -> _Value:
+        match side:
+            case Constant(str() as text):
+                return text
+            case Name(column):
+                return columns[column]
+        return _evaluate(side, columns, memory)
+
     match node:
-        case ast.Call(ast.Name("Q"), [ast.Constant(str() as name)], []):
-            return name
-    return None if _dotted(node) == "np.pi" else _dotted(node)
+        case Name(column):
+            return np.asarray(columns[column])
+        case Constant(value):
+            is_long = isinstance(value, int) and LONG <= value <= np.iinfo(np.int64).max
+            return np.array(value, np.int64) if is_long else np.array(value, float)
+        case Call("pi"):
+            return np.array(np.pi)
+        case Call(name, (operand, *_)) if name in TRANSFORMS:
+            x = _evaluate(operand, columns, memory)
+            return TRANSFORMS[name](x, memory, **_read_settings(node))
+        case Call(name, operands):
+            function = _FUNCTIONS[name]
+        case Operation(operator, operands) if operator in COMPARISONS:
+            return _apply(_INFIX[operator], _make_comparable(*map(evaluate_side, operands)))
+        case Operation(operator, operands):
+            function = (_PREFIX if len(operands) == 1 else _INFIX)[operator]
+    return _apply(function, [_evaluate(operand, columns, memory) for operand in operands])
 
 
-def _number(node: Any) -> Any:
-    if isinstance(node, ast.Constant) and isinstance(node.value, (int, float)):
-        is_long = isinstance(node.value, int) and LONG <= node.value <= np.iinfo(np.int64).max
-        return np.int64(node.value) if is_long else np.float64(node.value)
-    return np.float64(np.pi) if _dotted(node) == "np.pi" else None
+def _apply(function: np.ufunc, operands: list[Array]) -> Array:
+    if function is np.subtract:
+        return subtract(*operands)
+    operands = [x * 1.0 if x.dtype.kind in "iu" else x for x in operands]  # integers would overflow
+    result = function(*operands)
+    if result.dtype != bool:
+        return result
+    # A comparison with NaN is False, which would hide the NaN.
+    return np.where(reduce(np.logical_or, map(np.isnan, operands)), np.nan, result)
 
 
-def _is_raw(call: Any) -> bool:
-    return any(keyword.arg == "raw" and _number(keyword.value) for keyword in call.keywords)
+def _make_comparable(*sides: _Value) -> list[Array]:
+    """Turn both sides of a comparison into numbers that compare as they do."""
+    has_numbers = any(not isinstance(side, (Labels, str)) for side in sides)
+    numbering: dict[str, int] = {}
+
+    def number_level(level: object) -> float:
+        if not has_numbers:
+            return numbering.setdefault(str(level), len(numbering))
+        try:
+            return float(str(level))  # a category may be named by numbers
+        except ValueError:
+            raise TypeError(
+                f"the formula compares the text {level!r:.60} with a number; "
+                "put a level in quotes, as in I(region == 'west')"
+            ) from None
+
+    def convert(side: _Value) -> Array:
+        if isinstance(side, Labels):
+            # The last entry is for a row that lacks a value.
+            return np.array([*map(number_level, side.levels), np.nan])[side.codes, None]
+        if isinstance(side, str) and has_numbers:  # which are dates, counted in days
+            return as_days(Labels(np.zeros(1, int), [side]), "the formula")[:]
+        return np.array(number_level(side)) if isinstance(side, str) else side
+
+    return list(map(convert, sides))
+
+
+def _is_date(text: str) -> bool:
+    try:
+        datetime.datetime.fromisoformat(text)
+    except ValueError:
+        return False
+    return True

@@ -2,89 +2,187 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from ..._numerics.arrays import Array
 from ..checks import LAST_BITS, check_integer
 
-# More columns than a curve in one variable has use for.
+Setting: TypeAlias = float | tuple[float, ...]
+# This is more columns than a curve in one variable has use for.
 _MAX_DEGREE = 100
+# The first rows nearly always show that a column has enough distinct values, which spares a sort.
+_FIRST_ROWS = 1000
 
 
 class Memory:
-    """Numbers in the order that they are asked for: those ``known``, or else learnt now."""
+    """The statistics that a variable's transforms use, in the order in which they ask for them.
 
-    def __init__(self, known: Iterable[float] | None, present: Array | slice) -> None:
-        self.learnt: list[float] = []
-        self._known = None if known is None else iter(known)
+    They are ``known`` once the variable has been fitted. Until then they are computed from the rows
+    that are ``present``, each of which counts as often as any ``frequencies`` say.
+    """
+
+    def __init__(
+        self,
+        known: Iterable[float] | None,
+        present: Array | slice,
+        frequencies: Array | None = None,
+    ) -> None:
         self.present = present
+        self.learnt: list[float] = []
+        self.is_learning = known is None
+        self._known = iter(known or ())
+        self._counts = None if frequencies is None else frequencies[present] * 1.0
 
-    def __call__(self, statistic: Callable[[Array], Any], values: Array) -> float:
-        """The statistic of the rows that were fitted."""
-        if self._known is not None:
+    def learn(self, statistic: Callable[[Array, Array | None], float], x: Array) -> float:
+        """Return ``statistic(values, counts)`` of the fitted rows."""
+        if not self.is_learning:
             return next(self._known)
-        self.learnt.append(float(statistic(values[self.present])))
+        self.learnt.append(float(statistic(x[self.present, 0], self._counts)))
         return self.learnt[-1]
 
+    def learn_last(self, statistics: Callable[[Array, Array | None], Array], x: Array) -> Array:
+        """Do the same for any number of statistics, which must be the last that are asked for."""
+        if not self.is_learning:
+            return np.array(list(self._known))
+        found = statistics(x[self.present, 0] * 1.0, self._counts)
+        self.learnt += found.tolist()
+        return found
 
-def difference(a: Any, b: Any) -> Any:
-    """Return a − b, which keeps the last bits of long integers, such as nanoseconds since 1970."""
+
+def _compute_sum(values: Array, counts: Array | None) -> float:
+    return np.sum(values if counts is None else counts * values)
+
+
+def _compute_mean(values: Array, counts: Array | None) -> float:
+    return np.average(values, weights=counts)
+
+
+def _compute_norm(values: Array, counts: Array | None) -> float:
+    return np.sqrt(_compute_sum(np.abs(values) ** 2, counts))
+
+
+def _compute_deviation(values: Array, counts: Array | None, ddof: float) -> float:
+    rows = len(values) if counts is None else counts.sum()
+    return _compute_norm(values - _compute_mean(values, counts), counts) / np.sqrt(rows - ddof)
+
+
+def _compute_quantiles(values: Array, counts: Array | None, shares: Array) -> Array:
+    """Return `numpy.quantile` of the values, as if each were repeated by its count."""
+    if counts is None:
+        return np.quantile(values, shares)
+    order = np.argsort(values)
+    ends = np.cumsum(counts[order])
+    ranks = shares * (ends[-1] - 1)
+    below = values[order[np.searchsorted(ends, np.floor(ranks), "right")]]
+    above = values[order[np.searchsorted(ends, np.ceil(ranks), "right")]]
+    return below + (above - below) * (ranks % 1)
+
+
+def subtract(a: Array, b: Array) -> Array:
+    """Return a − b, keeping the last bits of long integers, such as nanoseconds since 1970."""
     if a.dtype.kind not in "iu" and b.dtype.kind not in "iu":
         return a - b
-    a_low, b_low = (v & LAST_BITS if v.dtype.kind in "iu" else 0 for v in (a, b))
+    a_low, b_low = (x & LAST_BITS if x.dtype.kind in "iu" else 0 for x in (a, b))
     return ((a - a_low) * 1.0 - (b - b_low) * 1.0) + (a_low * 1.0 - b_low * 1.0)
 
 
 def center(x: Array, memory: Memory) -> Array:
-    """Less the mean."""
-    return difference(x, np.float64(memory(np.mean, x)))
+    """Subtract the mean."""
+    return subtract(x, np.array(memory.learn(_compute_mean, x)))
 
 
-def scale(x: Array, memory: Memory, *, ddof: float = 1) -> Array:
-    """Less the mean, over the deviation."""
+def scale(x: Array, memory: Memory, *, ddof: Setting = 1) -> Array:
+    """Subtract the mean, and divide by the standard deviation."""
     centered = center(x, memory)
-    return centered / memory(partial(np.std, ddof=ddof), centered)
+    deviation = partial(_compute_deviation, ddof=_check_count(ddof, "ddof", least=0))
+    return centered / memory.learn(deviation, centered)
 
 
-def poly(x: Array, memory: Memory, degree: float = 1, raw: float = False) -> Array:
-    """Orthonormal polynomials as R has them, by their three-term recurrence, or plain powers."""
-    powers = np.arange(1, _count(degree, "poly's degree") + 1)
+def expand_polynomial(x: Array, memory: Memory, degree: Setting = 1, raw: Setting = False) -> Array:
+    """Return R's orthonormal polynomials of x, or with ``raw`` its plain powers."""
+    degree = _check_count(degree, "poly's degree")
     if raw:
-        return (x * 1.0) ** powers
+        return (x * 1.0) ** np.arange(1, degree + 1)
+    if memory.is_learning and not _has_more_distinct(x[memory.present], degree):
+        raise ValueError(
+            f"poly() of degree {degree} needs {degree + 1} distinct values; lower the degree"
+        )
     x = center(x, memory)
-    found = [0 * x, 0 * x + 1]
-    found[1] /= memory(np.linalg.norm, found[1])
+    ones = 0 * x + 1
+    polynomials = [0 * x, ones / memory.learn(_compute_norm, ones)]
     length = 0.0
-    for _ in powers:
-        new = (x - memory(np.sum, x * found[-1] ** 2)) * found[-1] - length * found[-2]
-        length = memory(np.linalg.norm, new)
-        found.append(new / length)
-    return np.hstack(found[2:])
+    for _ in range(degree):
+        # The three-term recurrence: β[k+1] p[k+1] = (x − α[k]) p[k] − β[k] p[k−1].
+        previous, current = polynomials[-2:]
+        following = (x - memory.learn(_compute_sum, x * current**2)) * current - length * previous
+        length = memory.learn(_compute_norm, following)
+        polynomials.append(following / length)
+    return np.hstack(polynomials[2:])
 
 
-def bs(x: Array, memory: Memory, df: float = 3, *, degree: float = 3) -> Array:
-    """B-splines with knots at quantiles, less the first. Past the ends they are polynomials."""
+def _has_more_distinct(values: Array, count: int) -> bool:
+    return len(np.unique(values[:_FIRST_ROWS])) > count or len(np.unique(values)) > count
+
+
+def expand_spline(
+    x: Array,
+    memory: Memory,
+    df: Setting | None = None,
+    *,
+    degree: Setting = 3,
+    knots: Setting | None = None,
+    boundary_knots: Setting | None = None,
+) -> Array:
+    """Return the B-splines of x but the first, as R does. Past the ends they are polynomials.
+
+    The inner knots are given, or else there are ``df − degree`` of them, at quantiles of x.
+    """
     from scipy.interpolate import BSpline
 
-    order = _count(degree, "bs's degree")
-    count = _count(df, "bs's df", least=order)
-    shares = np.linspace(0, 1, count - order + 2)
-    knots = np.pad([memory(partial(np.quantile, q=q), x) for q in shares], order, "edge")
-    return BSpline(knots, np.eye(count + 1)[:, 1:], order)(x[:, 0] * 1.0)
+    degree = _check_count(degree, "bs's degree")
+    if df is not None and knots is not None:
+        raise ValueError("bs() takes df or knots, but not both; leave one out")
+    if boundary_knots is not None and (knots is None or np.size(boundary_knots) != 2):
+        raise ValueError("bs() takes Boundary.knots=c(low, high) only beside knots; give both")
+    if knots is None:
+        count = degree if df is None else _check_count(df, "bs's df", least=degree)
+        shares = np.linspace(0, 1, count - degree + 2)
+        breaks = memory.learn_last(partial(_compute_quantiles, shares=shares), x)
+    else:
+        if boundary_knots is None:
+            ends = memory.learn_last(partial(_compute_quantiles, shares=np.array([0, 1])), x)
+        else:
+            ends = np.sort(boundary_knots)
+        breaks = np.r_[ends[0], np.sort(np.ravel(knots)), ends[1]] * 1.0
+    if np.isnan(breaks).any():
+        return np.nan * x  # the caller names the row that lacks a value
+    if memory.is_learning and not (breaks[0] < breaks[1] and breaks[-2] < breaks[-1]):
+        raise ValueError(
+            f"bs() needs its inner knots to lie strictly between the ends, {breaks[0]:g} and "
+            f"{breaks[-1]:g}; lower df, or give knots that do"
+        )
+    coefficients = np.eye(len(breaks) + degree - 1)[:, 1:]
+    return BSpline(np.pad(breaks, degree, "edge"), coefficients, degree)(x[:, 0] * 1.0)
 
 
-def _count(value: float, label: str, least: int = 1) -> int:
-    return check_integer(int(value) if value == value // 1 else value, label, least, _MAX_DEGREE)
+def is_fixed(settings: Mapping[str, Setting]) -> bool:
+    """Tell whether a transform with these settings has nothing to learn from the rows."""
+    return bool(settings.get("raw")) or "boundary_knots" in settings
 
 
-LEARNING: dict[str, Callable[..., Array]] = {
+def _check_count(value: Setting, label: str, least: int = 1) -> int:
+    is_whole = isinstance(value, float) and value.is_integer()
+    return check_integer(int(np.asarray(value)) if is_whole else value, label, least, _MAX_DEGREE)
+
+
+TRANSFORMS: dict[str, Callable[..., Array]] = {
     "center": center,
     "scale": scale,
     "standardize": partial(scale, ddof=0),
-    "poly": poly,
-    "bs": bs,
+    "poly": expand_polynomial,
+    "bs": expand_spline,
 }

@@ -157,7 +157,7 @@ def test_what_a_transform_learnt_cannot_be_merged():
         ("y ~ C(colour, Treatment('pink'))", "no level 'pink'"),
         ("colour ~ x", "must be a number"),
         ("x + z", "target ~ features"),
-        ("y ~ 1", "no features"),
+        ("y ~ 0", "no features"),
         ("y ~ (x", "cannot be read"),
         ("y ~ " + "*".join(f"v{i}" for i in range(30)), "crosses more"),
     ],
