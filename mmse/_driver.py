@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Protocol, Self, TypeVar, cast
 
 from numpy.typing import ArrayLike
 
@@ -20,6 +20,17 @@ from ._model.solution import Solution
 from ._model.solver import solve_quietly, warn_if_singular
 from ._moments.derived import with_intercept
 from ._moments.moments import Moments, sum_moments
+
+if TYPE_CHECKING:
+
+    class SolutionOrSolutions(Solution, Solutions):  # type: ignore[misc]
+        """What arrays or moments give, as only their values tell whether they are a stack.
+
+        A type checker lets it serve as either, and still catches a name that neither has.
+        """
+
+else:
+    SolutionOrSolutions = Solution | Solutions
 
 
 class _Addable(Protocol):
@@ -95,7 +106,7 @@ def solve(
     *,
     constraints: ConstraintsLike | None = None,
     bounds: BoundsLike | None = None,
-) -> Solution | Any:
+) -> SolutionOrSolutions:
     """Solve the normal equations (Φ + ridge I) θ = p of exactly these moments.
 
     θ minimises J(θ) + ridge ‖θ‖². Where Φ is singular it is the pseudo-inverse solution, of
@@ -136,4 +147,4 @@ def solve(
     options = check_options(
         ridge=ridge, components=components, constraints=constraints, bounds=bounds
     )
-    return solve_moments(m, options)
+    return cast("SolutionOrSolutions", solve_moments(m, options))

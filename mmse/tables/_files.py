@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import TypedDict, Unpack
 
 from .._data.checks import check_choice
 from .._data.options import WeightType
@@ -20,6 +20,28 @@ from ._sources import as_paths
 
 # Among fewer rows than this, a category that is within the limit on columns could pass for an id.
 ROWS_FOR_LEVELS = 15_000
+
+
+class ReadingKeywords(TypedDict, total=False):
+    """The keywords that say how to read files. `mmse.tables.scan` describes them."""
+
+    encoding: str
+    decimal: str | None
+    drop_missing: bool
+    keep_totals: bool
+    missing: Names
+    not_missing: Names
+    sheet: str | int | None
+    date_format: str | None
+
+
+class TableKeywords(ReadingKeywords, total=False):
+    """Those keywords, and the ones that give columns their roles."""
+
+    formula: str | None
+    weights: str | int | None
+    weight_type: WeightType
+    exclude: Names
 
 
 class Files:
@@ -41,7 +63,7 @@ class Files:
         weights: str | int | None = None,
         weight_type: WeightType = "precision",
         exclude: Names = (),
-        **options: Any,
+        **options: Unpack[ReadingKeywords],
     ) -> None:
         if (target is None) == (formula is None) or (formula is not None and features is not None):
             raise ValueError("give either target=..., with any features=..., or formula=...")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack, overload
 
 from numpy.typing import ArrayLike
 
@@ -13,7 +13,7 @@ from .._data.options import BoundsLike, ConstraintsLike, CovType, check_options
 from .._support.files import PathLike
 from .._support.warnings import warn
 from ._choice import Names
-from ._files import Files
+from ._files import Files, TableKeywords
 
 # The solver is imported on first use, so that the command can start its parser before that.
 if TYPE_CHECKING:
@@ -52,6 +52,37 @@ class Scan:
     skipped: dict[str, int] = field(default_factory=dict)
 
 
+class _FitKeywords(TableKeywords, total=False):
+    """The keywords of `fit` that have no bearing on the type of its result."""
+
+    intercept: bool
+    ridge: ArrayLike
+    components: int | None
+    cov_type: CovType | None
+    lags: int | None
+    cluster: Names | None
+    constraints: ConstraintsLike | None
+    bounds: BoundsLike | None
+
+
+@overload
+def fit(
+    files: PathLike | Sequence[PathLike],
+    target: Names | None = None,
+    features: Names | None = None,
+    *,
+    by: None = None,
+    **options: Unpack[_FitKeywords],
+) -> Solution: ...
+@overload
+def fit(
+    files: PathLike | Sequence[PathLike],
+    target: Names | None = None,
+    features: Names | None = None,
+    *,
+    by: Names,
+    **options: Unpack[_FitKeywords],
+) -> Solutions: ...
 def fit(
     files: PathLike | Sequence[PathLike],
     target: Names | None = None,
@@ -63,14 +94,15 @@ def fit(
     components: int | None = None,
     cov_type: CovType | None = None,
     lags: int | None = None,
-    cluster: str | int | None = None,
+    cluster: Names | None = None,
     constraints: ConstraintsLike | None = None,
     bounds: BoundsLike | None = None,
-    **options: Any,
+    **options: Unpack[TableKeywords],
 ) -> Solution | Solutions:
     r"""Do what `mmse.fit` does, for files that may be larger than memory.
 
-    Robust standard errors take a second reading, which standard input cannot give.
+    Robust standard errors and absorbed effects read the files again, which standard input and pipes
+    do not allow.
 
     Parameters
     ----------
@@ -80,8 +112,8 @@ def fit(
         Fit each group of rows that agree in these columns.
     intercept, ridge, components, cov_type, lags, constraints, bounds
         As for `mmse.fit`.
-    cluster : name, optional
-        The column that labels the clusters.
+    cluster : name or two names, optional
+        The columns that label the clusters.
 
     Examples
     --------
@@ -107,7 +139,7 @@ def fit(
         has_clusters=bool(table.reader.roles.cluster),
     )
     found = fit_source(InFiles(table, asked), asked)
-    _tell_left_out(table.reader.left_out, features, options)
+    _warn_of_left_out(table.reader.left_out, features, options)
     return found
 
 
@@ -115,7 +147,7 @@ def moments(
     files: PathLike | Sequence[PathLike],
     target: Names | None = None,
     features: Names | None = None,
-    **options: Any,
+    **options: Unpack[TableKeywords],
 ) -> Moments:
     r"""The moments of the rows in one or more files, which may be larger than memory.
 
@@ -140,13 +172,13 @@ def moments(
     1.5
     """
     found = scan(files, target, features, **options)
-    _tell_left_out(found.left_out, features, options)
+    _warn_of_left_out(found.left_out, features, options)
     if found.dropped:
         warn(f"dropped {found.dropped:,} row(s) with missing values", UserWarning)
     return sum(found.folds[1:], found.folds[0])
 
 
-def _tell_left_out(left_out: dict[str, str], features: object, options: dict[str, Any]) -> None:
+def _warn_of_left_out(left_out: dict[str, str], features: object, options: TableKeywords) -> None:
     unasked = [name for name, reason in left_out.items() if reason != "excluded"]
     if unasked and features is None and options.get("formula") is None:
         warn(
@@ -162,7 +194,7 @@ def scan(
     *,
     folds: int = 1,
     shuffle: bool = True,
-    **options: Any,
+    **options: Unpack[TableKeywords],
 ) -> Scan:
     r"""Read files once into the moments of each fold, and say what was left out.
 
