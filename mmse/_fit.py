@@ -7,7 +7,7 @@ from typing import Protocol, TypeAlias, TypedDict, Unpack, overload
 
 from numpy.typing import ArrayLike
 
-from ._data.frames import Data, is_dask
+from ._data.frames import Data, Shaped, is_dask
 from ._data.inputs import Inputs, make_inputs
 from ._data.options import (
     BoundsLike,
@@ -23,7 +23,7 @@ from ._many import Solutions
 from ._model.solution import Solution
 
 
-class _Frame(Protocol):
+class _Frame(Shaped, Protocol):
     """A frame of any library."""
 
     @property
@@ -49,7 +49,7 @@ class _Keywords(TypedDict, total=False):
 
 
 @overload
-def fit(
+def fit(  # type: ignore[overload-overlap]
     X: str | _Frame | Mapping[str, object],
     y: Data | None = None,
     weights: Data | None = None,
@@ -60,7 +60,7 @@ def fit(
     **options: Unpack[_Keywords],
 ) -> Solution: ...
 @overload
-def fit(
+def fit(  # type: ignore[overload-overlap]
     X: _Lists,
     y: _Lists,
     weights: Data | None = None,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, cast
+
 from ._many import records as many_records
 from ._many.solutions import Solutions
 from ._model import records, storage
@@ -10,8 +12,16 @@ from ._model.solution import Solution
 from ._support.files import PathLike
 from .signal import Equalizer, Filter, Predictor
 
+if TYPE_CHECKING:
 
-def load(path: PathLike) -> Solution | Solutions | Posterior | Filter:
+    class Saved(Solution, Solutions, Posterior, Predictor, Equalizer):  # type: ignore[misc]
+        """What a file holds. Only the file tells which, so a type checker lets it serve as any."""
+
+else:
+    Saved = Solution | Solutions | Posterior | Filter
+
+
+def load(path: PathLike) -> Saved:
     """Restore what a ``save`` method wrote. The file is JSON, and runs no code.
 
     Returns
@@ -26,7 +36,10 @@ def load(path: PathLike) -> Solution | Solutions | Posterior | Filter:
     >>> mmse.solve(more).coef
     array([3.5])
     """
-    record = storage.read(path)
+    return cast("Saved", _restore(storage.read(path)))
+
+
+def _restore(record: storage.Record) -> Solution | Solutions | Posterior | Filter:
     if record["kind"] == "solutions":
         return Solutions(many_records.fits_of(record))
     if record["kind"] == "posterior":
