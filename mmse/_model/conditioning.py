@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._moments.known.linear_model import whitener_and_nulls
+from .._moments.known.spread import whitener_and_nulls
 from .._moments.sampled.digits import keeps_digits
 from .._moments.sampled.passes import SAFE
 from .._numerics.arrays import Array, abs_square, adjoint

@@ -19,7 +19,7 @@ from .._data.pairing import (
     reorder_by_labels,
     reorder_covariance,
 )
-from .._moments.known.linear_model import Spread, noise_spread, signal_spread
+from .._moments.known.spread import Spread, noise_spread, signal_spread
 from .._moments.known.statistics import get_given_resolution
 from .._numerics.arrays import Array, abs_square, adjoint, freeze
 from .._numerics.limits import check_size

@@ -9,13 +9,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.checks import check_distinct, check_finite, find_columns, format_names
-from .._data.frames import Data
-from .._data.inputs import Inputs, read_members, read_table
-from .._data.layout import StackLayout, count_axes, has_stack_axes
+from .._data.checks import as_rectangular, check_finite, find_columns, format_names
+from .._data.frames import Data, as_table
+from .._data.inputs import make_inputs, read_members, read_table
+from .._data.layout import StackLayout, count_axes
 from .._data.members import Members, Runs
 from .._data.options import Missing, WeightType, check_options
-from .._data.pairing import get_row_labels, get_text_columns, reorder_by_labels, reorder_covariance
+from .._data.pairing import reorder_by_labels
 from .._data.samples import Samples
 from .._data.schema import ColumnSchema, Schema
 from .._numerics.arrays import Array, Statistic, freeze
@@ -25,10 +25,9 @@ from .._numerics.routes.stacked import UnlikeMembers
 from .._numerics.threads import cached_property
 from .._support.public import Public
 from .._support.warnings import UndefinedWarning, warn
-from .known.linear_model import linear_model
-from .known.quadrature import weighted_samples
-from .known.stacked import known_stack
-from .known.statistics import by_their_labels, known
+from .known.joint import GivenStatistics, read_known_statistics
+from .known.linear_model import read_linear_model
+from .known.quadrature import sample_distribution
 from .sampled.accumulate import accumulate
 from .stacked.sources import accumulate_many
 from .stacks import attach_layout, map_members, merge_stacks, reshape_stack, take_members
@@ -51,10 +50,15 @@ class Moments(Public):
     Parameters
     ----------
     phi : array_like, shape (features, features)
-    p : array_like, shape (features,) or (features, targets)
+    p : array_like, shape (features,) or (features, targets), optional
+        Without it the target is y = 0, so that J is the output's power θᴴΦθ, as in a beamformer.
     sigma2 : float, or array_like of shape (targets,) or (targets, targets), optional
-        E|y|² for each target. Give the matrix E[y yᴴ] to get the covariance between their errors.
-        Without it, θ* and the contours' shape are known, and J is undefined.
+        E|y|² for all targets, or for each. The matrix E[y yᴴ] also gives the covariance between
+        their errors. Without ``sigma2``, θ* and the contours' shape are known, and J is undefined.
+    mean_x : float or array_like of shape (features,), optional
+    mean_y : float or array_like of shape (targets,), optional
+        E[x] and E[y]. With them, ``phi``, ``p`` and ``sigma2`` are covariances about these means.
+        The moments are then centred, and their solution has an intercept.
     names : sequence of str, optional
         Names of the features. By default, those of a frame ``phi``.
 
@@ -68,6 +72,8 @@ class Moments(Public):
     >>> m = Moments([[2, 1], [1, 2]], [7, 8], 42)
     >>> m.cost([2, 3]), m.eigenvalues
     (4.0, array([3., 1.]))
+    >>> Moments(2, 1, 1, mean_x=10, mean_y=3).raw().phi
+    array([[102.]])
     """
 
     summary: MeanAndCovariance
@@ -78,38 +84,25 @@ class Moments(Public):
     def __init__(
         self,
         phi: ArrayLike,
-        p: ArrayLike,
+        p: ArrayLike | None = None,
         sigma2: ArrayLike | None = None,
         *,
+        mean_x: ArrayLike | None = None,
+        mean_y: ArrayLike | None = None,
         names: Iterable[str] | None = None,
     ) -> None:
-        named = get_text_columns(phi) if names is None else list(names)
-        phi, p, sigma2 = by_their_labels(phi, p, sigma2, named)
-        if has_stack_axes(phi, p):
-            summary, is_flat = known_stack(phi, p, sigma2)
-        else:
-            summary = known(phi, p, sigma2)
-            is_flat = np.ndim(p) < 2
-        features = summary.features
-        targets = summary.covariance.size - summary.features
-        if named is not None and len(named) != features:
-            raise ValueError(
-                f"names has {len(named)} entries; give one for each of {features} features"
-            )
-        schema = Schema(
-            ColumnSchema(features, None if named is None else check_distinct(named, "names")),
-            ColumnSchema(targets),
-            is_flat,
-        )
-        vars(self).update(summary=summary, schema=schema, is_centered=False)
+        given = GivenStatistics(phi, p, sigma2, mean_x, mean_y)
+        summary, schema = read_known_statistics(given, names)
+        vars(self).update(summary=summary, schema=schema, is_centered=summary.has_means)
 
     @classmethod
     def from_samples(
         cls,
         X: Data,
-        y: Data,
+        y: Data | None = None,
         weights: Data | None = None,
         *,
+        data: Data | None = None,
         missing: Missing = "raise",
         weight_type: WeightType = "precision",
         by: Data | str | None = None,
@@ -118,8 +111,9 @@ class Moments(Public):
 
         Parameters
         ----------
-        X, y, weights, missing, weight_type, by
-            As for `mmse.fit`. Moments of groups add by label, over the union of their groups.
+        X, y, weights, data, missing, weight_type, by
+            As for `mmse.fit`. Without ``y`` the target is 0, so that J is the output's power θᴴΦθ.
+            Moments of groups add by label, over the union of their groups.
 
         Examples
         --------
@@ -127,7 +121,9 @@ class Moments(Public):
         >>> m.count, m.mean_x, m.mean_y
         (3, array([2.]), 5.0)
         """
-        inputs = Inputs(X, y, weights, by)
+        if y is None and not isinstance(X, str):
+            y = np.zeros(_count_rows(X))
+        inputs = make_inputs(X, y, data, weights=weights, by=by)
         options = check_options(missing=missing, weight_type=weight_type)
         if inputs.is_stack:
             return sum_members(read_members(inputs, options))
@@ -135,15 +131,19 @@ class Moments(Public):
 
     @classmethod
     def from_linear_model(
-        cls, H: ArrayLike, signal_cov: ArrayLike, noise_cov: ArrayLike
+        cls, H: ArrayLike, signal_cov: ArrayLike, noise_cov: ArrayLike, signal_mean: ArrayLike = 0
     ) -> Moments:
-        """The moments for estimating s from x = H s + noise, uncorrelated and of zero mean.
+        """Return the moments for estimating s from x = H s + noise, where the two are uncorrelated.
+
+        The arguments are those of `mmse.lmmse`, stacks included, but every variance must be finite.
 
         Parameters
         ----------
-        H : array_like, shape (observations, signals), or (observations,) for one signal
+        H : array_like, shape (..., observations, signals), or (observations,) for one signal
         signal_cov, noise_cov : float or array_like
             One variance for all components, a vector of variances, or a covariance matrix.
+        signal_mean : float or array_like, shape (..., signals)
+            Unless it is zero, the moments are centred, so that their solution has an intercept.
 
         Examples
         --------
@@ -151,14 +151,8 @@ class Moments(Public):
         array([[5., 4.],
                [4., 5.]])
         """
-        signal_cov = reorder_covariance(signal_cov, getattr(H, "columns", None), "signal_cov")
-        noise_cov = reorder_covariance(noise_cov, get_row_labels(H), "noise_cov")
-        mixing = np.atleast_1d(check_finite(H, "H"))
-        if mixing.ndim > 2 or not mixing.size:
-            raise ValueError(f"H has shape {mixing.shape}; give (observations, signals)")
-        matrix = mixing.reshape(len(mixing), -1)
-        schema = Schema(ColumnSchema(len(matrix)), ColumnSchema(matrix.shape[1]), mixing.ndim == 1)
-        return make_moments(linear_model(matrix, signal_cov, noise_cov), schema)
+        summary, schema = read_linear_model(H, signal_cov, noise_cov, signal_mean)
+        return make_moments(summary, schema, centered=bool(summary.mean.high.any()))
 
     @classmethod
     def from_distribution(
@@ -167,7 +161,7 @@ class Moments(Public):
         features: Callable[[float], ArrayLike],
         target: Callable[[float], ArrayLike],
     ) -> Moments:
-        """The moments of x = features(u) and y = target(u) for a random outcome u.
+        """Return the moments of x = features(u) and y = target(u) for a random outcome u.
 
         Parameters
         ----------
@@ -185,12 +179,12 @@ class Moments(Public):
         >>> round(12 * die.centered().sigma2, 12)
         35.0
         """
-        moments = cls.from_samples(*weighted_samples(dist, features, target))
+        moments = cls.from_samples(*sample_distribution(dist, features, target))
         return make_moments(replace(moments.summary, tally=Tally()), moments.schema)
 
     @property
     def equations(self) -> CachedEquations:
-        """The normal equations, in balanced units."""
+        """The normal equations, in units that bring the diagonal of the joint matrix near 1."""
         return self.summary.centered if self.is_centered else self.summary.raw
 
     @cached_property
@@ -243,13 +237,13 @@ class Moments(Public):
 
     @property
     def mean_x(self) -> Array | None:
-        """E[x], shape (features,). Centred moments remember it; typed-in ones have None."""
+        """E[x], shape (features,). It is None for known statistics given without means."""
         mean = self.summary.unscaled_mean.high[..., : self.schema.x.width]
         return freeze(mean) if self.summary.has_means else None
 
     @property
     def mean_y(self) -> Statistic | None:
-        """E[y]: a number, or shape (targets,). None for typed-in moments."""
+        """E[y]: a number, or shape (targets,). It is None where `mean_x` is."""
         mean = self.summary.unscaled_mean.high[..., self.schema.x.width :]
         return self.schema.shape_by_target(mean) if self.summary.has_means else None
 
@@ -265,7 +259,7 @@ class Moments(Public):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The stack's axes, which come first in every figure. One problem has none."""
+        """The stack's axes, which come first in every result. One problem has none."""
         return self.summary.mean.high.shape[:-1]
 
     @property
@@ -274,7 +268,8 @@ class Moments(Public):
         return self.summary.layout.groups if self.summary.layout else None
 
     def __getitem__(self, index: Any) -> Moments:
-        if not (layout := self.summary.layout):
+        layout = self.summary.layout
+        if not layout:
             raise TypeError("these moments are of one problem, and have no members")
         chosen = np.arange(layout.size).reshape(layout.shape)[index]
         summary = take_members(reshape_stack(self.summary, (layout.size,)), chosen)
@@ -284,9 +279,9 @@ class Moments(Public):
             raise ValueError(f"{layout.name(chosen)} has no rows, and so no moments")
         return make_moments(summary, self.schema, self.is_centered)
 
-    def _each(self, name: str, absent: float = np.nan) -> Any:
-        """A figure that takes one problem at a time, for each member of a stack."""
-        if not self.summary.layout:  # part of a stack, which its owner will split
+    def _gather_members(self, name: str, absent: float = np.nan) -> Any:
+        """Read a property from each member of a stack. A member without rows gets ``absent``."""
+        if not self.summary.layout:  # a batch inside a solver, which then takes its members singly
             raise UnlikeMembers(np.full(self.shape, -1))
         has_rows = np.broadcast_to(self.count != 0, self.shape)
         found = np.array([getattr(self[tuple(place)], name) for place in np.argwhere(has_rows)])
@@ -297,20 +292,30 @@ class Moments(Public):
     @property
     def rank(self) -> int:
         """The rank of Φ, judged against the rounding of the input and whatever its units."""
-        return self._each("rank", 0) if self.summary.layout else self.equations.factorization.rank
+        return (
+            self._gather_members("rank", 0)
+            if self.summary.layout
+            else self.equations.factorization.rank
+        )
 
     @property
     def eigenvalues(self) -> Array:
         """Φ's eigenvalues, largest first, shape (features,). Beyond the rank they are exactly 0."""
-        return self._each("eigenvalues") if self.shape else freeze(self.spectrum.all_values)
+        return (
+            self._gather_members("eigenvalues") if self.shape else freeze(self.spectrum.all_values)
+        )
 
     @property
     def eigenvectors(self) -> Array:
         """Φ's orthonormal eigenvectors as columns, shape (features, features)."""
-        return self._each("eigenvectors") if self.shape else freeze(self.spectrum.all_vectors)
+        return (
+            self._gather_members("eigenvectors")
+            if self.shape
+            else freeze(self.spectrum.all_vectors)
+        )
 
     def cost(self, theta: ArrayLike) -> Statistic:
-        """J(θ) = σ² − 2 Re θᴴp + θᴴΦθ, computed without cancellation.
+        """Compute J(θ) = σ² − 2 Re θᴴp + θᴴΦθ, without cancellation.
 
         Parameters
         ----------
@@ -326,19 +331,20 @@ class Moments(Public):
         >>> Moments([[2, 1], [1, 2]], [7, 8], 42).cost([[0, 0], [2, 3]])
         array([42.,  4.])
         """
-        return shape_cost(self, cost_at(self.equations, self._with_targets(theta)))
+        return shape_cost(self, cost_at(self.equations, self._read_theta(theta)))
 
     def gradient(self, theta: ArrayLike) -> Array:
-        """∇J = 2(Φθ − p), in the shape of ``theta``, which is as for `cost`.
+        """Compute ∇J = 2(Φθ − p), in the shape of ``theta``, which is as for `cost`.
 
         Examples
         --------
         >>> Moments([[2, 1], [1, 2]], [7, 8], 42).gradient([0, 0])
         array([-14., -16.])
         """
-        return self.schema.shape_by_target(gradient_at(self.equations, self._with_targets(theta)))
+        return self.schema.shape_by_target(gradient_at(self.equations, self._read_theta(theta)))
 
-    def _with_targets(self, theta: ArrayLike) -> Array:
+    def _read_theta(self, theta: ArrayLike) -> Array:
+        """Check one θ or several, and return them in the shape (..., features, targets)."""
         check_single(self)
         x, y, flat = self.schema
         theta = theta if flat else reorder_by_labels(theta, y.names, "theta", axis=1)
@@ -353,7 +359,7 @@ class Moments(Public):
         return stack
 
     def centered(self) -> Moments:
-        """The moments of x − E[x] and y − E[y]. They remember the means, for the intercept.
+        """Return the moments of x − E[x] and y − E[y]. They keep the means, for the intercept.
 
         Examples
         --------
@@ -363,12 +369,12 @@ class Moments(Public):
         if not self.summary.has_means:
             raise ValueError(
                 "these moments were given without means, so none can be removed; "
-                "pass covariances to Moments to work about the mean"
+                "give Moments the covariances, with mean_x and mean_y"
             )
         return self if self.is_centered else make_moments(self.summary, self.schema, True)
 
     def raw(self) -> Moments:
-        """The moments with no mean removed: what `centered` undoes.
+        """Return the moments with no mean removed, which undoes `centered`.
 
         Examples
         --------
@@ -378,7 +384,7 @@ class Moments(Public):
         return make_moments(self.summary, self.schema) if self.is_centered else self
 
     def target(self, which: str | int) -> Moments:
-        """The moments of one target, as if it had been given alone and as a vector.
+        """Return the moments of one target, as if it had been given alone and as a vector.
 
         Examples
         --------
@@ -393,7 +399,7 @@ class Moments(Public):
         return make_moments(summary, Schema(x, y.select([index], "y"), True), self.is_centered)
 
     def select(self, columns: Names) -> Moments:
-        """The moments of some features, given by name or number, in that order.
+        """Return the moments of some features, given by name or number, in that order.
 
         Examples
         --------
@@ -449,6 +455,14 @@ def sum_moments(data: Samples) -> Moments:
 def sum_members(members: Members) -> Moments:
     """Sum the raw moments of each member, as a stack."""
     return make_moments(accumulate_many(members), members.data.schema)
+
+
+def _count_rows(X: Data) -> int:
+    """Count the rows of a table, or those of each member of a stack."""
+    table = as_table(X, "X")
+    rows = table.column(0) if table and table.names else X
+    shape = getattr(rows, "shape", None) or np.atleast_1d(as_rectangular(rows, "X")).shape
+    return int(shape[max(len(shape) - 2, 0)])
 
 
 def check_single(m: Moments) -> None:

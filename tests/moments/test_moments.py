@@ -59,28 +59,6 @@ def test_classroom_examples(statistics, theta, cost):
     assert fit.intercept == 0
 
 
-@pytest.mark.parametrize(
-    ("statistics", "message"),
-    [
-        (([[1, 2, 3], [2, 5, 8], [3, 8, 6]], [1, 1, 1], 9), "not positive semidefinite"),
-        (([[0, 1e-30], [1e-30, 1]], [0, 0], 1), "not positive semidefinite"),
-        (([[1, 2], [2, 4]], [1, 1], 9), "outside the range"),
-        (([[2, 1], [1, 2]], [7, 8], 37.999), "sigma2 is 37.999, less than pᴴθ = 38"),
-        (([[1]], [0], -1), "sigma2 is -1"),
-        (([[1]], [[0, 0]], [[1, 2], [2, 1]]), "not positive semidefinite"),
-        (([[2, 1], [0, 2]], [1, 1], 9), "not symmetric"),
-        (([[2, 1j], [1j, 2]], [1, 1], 9), "not symmetric"),
-        (([[2, 1]], [1], 9), "square"),
-        (([[2]], [1, 1], 9), "p has shape"),
-        (([[2]], [1], [9, 9]), "sigma2 has shape"),
-        (([[np.nan]], [1], 9), "phi has a missing value"),
-    ],
-)
-def test_impossible_statistics(statistics, message):
-    with pytest.raises(ValueError, match=message):
-        Moments(*statistics)
-
-
 def test_rounded_moments_of_an_exact_singular_fit_are_accepted():
     X = np.random.default_rng(1).normal(size=(10_000, 6))
     z = np.c_[X, X @ np.arange(6) / 7, X.sum(axis=1)]

@@ -1,148 +1,99 @@
-"""x = H s + noise: its moments, and its covariances as independent coordinates with variances."""
+"""The moments for estimating s from x = H s + noise, for one model or a stack."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..._data.checks import as_floating, check_finite, make_nonfinite_error
-from ..._data.layout import StackLayout
+from ..._data.checks import as_floating, as_numeric
+from ..._data.layout import StackLayout, broadcast_stack_shapes, count_axes
+from ..._data.pairing import get_row_labels, reorder_by_labels, reorder_covariance
+from ..._data.schema import ColumnSchema, Schema
 from ..._numerics.arrays import Array, adjoint
-from ..._numerics.factorization import Factorization
-from ..._numerics.gram import Gram, make_known_gram
+from ..._numerics.gram import Gram
 from ..._numerics.limits import check_size
-from ..._numerics.routes.basis import Basis
-from ..._numerics.routes.choice import factorize
 from ..._numerics.routes.lowrank import LowRankGram
-from ..._numerics.routes.stacked import split_by_rank
 from ..._numerics.scale import Scale, choose_exponents
-from ..._numerics.twofold import PRECISION, Twofold, ldexp
+from ..._numerics.twofold import PRECISION, Twofold, concatenate, ldexp
 from ..summary import MeanAndCovariance
-from .statistics import check_semidefinite, get_given_resolution, hermitian
+from .covariances import FactoredCovariance, factor_covariance, read_variances, shape_covariance
+from .joint import read_mean
+from .statistics import check_finite_members
 
-# A linear model with this many observations for each source is not formed as a matrix.
+# With this many observations for each signal or more, Φ is held as its factor and never formed.
 _TALL = 32
-# A variance computed as z z* may have an imaginary part of this share, from rounding.
-_IMAGINARY = 1e-8
 
 
-class Spread(NamedTuple):
-    """Uncorrelated coordinates u of these variances, (..., 1 or size), which may be 0 or infinite.
-
-    A signal is ``axes @ u``, and a noise's u is ``axesᴴ @ noise``. None stands for the identity.
-    """
-
-    variances: Array
-    axes: Array | None = None
-
-    @property
-    def stack(self) -> tuple[int, ...]:
-        """The stack's axes."""
-        return self.variances.shape[:-1] if self.axes is None else self.axes.shape[:-2]
+def read_prior(
+    signal_cov: ArrayLike, signal_mean: ArrayLike, signals: int, names: Sequence[str] | None
+) -> tuple[Array, FactoredCovariance]:
+    """Check the signals' mean and covariance. Labelled ones are matched to the signals' names."""
+    last_axis = max(count_axes(signal_mean) - 1, 0)
+    signal_mean = reorder_by_labels(signal_mean, names, "signal_mean", axis=last_axis)
+    signal_cov = reorder_covariance(signal_cov, names, "signal_cov")
+    covariance = factor_covariance(signal_cov, signals, "signal_cov")
+    return read_mean(signal_mean, signals, "signal_mean", "signals"), covariance
 
 
-def linear_model(mixing: Any, signal_cov: Any, noise_cov: Any) -> MeanAndCovariance:
-    """The summary of x = H s + n and s, for ``mixing`` H of shape (observations, signals)."""
-    observations, signals = mixing.shape
+def read_linear_model(
+    H: ArrayLike, signal_cov: ArrayLike, noise_cov: ArrayLike, signal_mean: ArrayLike
+) -> tuple[MeanAndCovariance, Schema]:
+    """Check a linear model, and return the summary of x and s, and their columns."""
+    mixing = np.atleast_1d(as_floating(H, "H"))
+    is_flat = mixing.ndim == 1
+    mixing = mixing[:, None] if is_flat else mixing
+    observations, signals = mixing.shape[-2:]
+    if not observations or not signals:
+        raise ValueError(f"H has shape {np.shape(H)}; give (..., observations, signals)")
     check_size(observations, "H gives x", "Use fewer observations at a time.")
-    signal = _root(signal_cov, signals, "signal_cov")
-    noise = _root(noise_cov, observations, "noise_cov")
-    signal = np.diag(signal) if signal.ndim == 1 else signal
-    # [x; s] = Z u for a white u, plus each observation's own noise. The product Z Zᴴ is precise, so
-    # faint noise is not rounded away.
-    z = np.vstack([mixing @ signal, signal])
-    own = np.zeros(observations + signals)
-    if noise.ndim == 1:
-        own[:observations] = noise
-    else:
-        z = np.hstack([z, np.pad(noise, [(0, signals), (0, 0)])])
-    exponent = choose_exponents(np.maximum(np.abs(z).max(axis=1, initial=0), own))
-    z = ldexp(z, -exponent[:, None])
-    own = ldexp(own, -exponent) ** 2
-    power = np.vecdot(z, z).real + own
-    gram: Gram = LowRankGram(Twofold(z), own, Scale(exponent, PRECISION * power, 0 * power))
-    if observations < _TALL * z.shape[1]:
-        gram = Gram(gram.matrix, gram.scale)
-    return MeanAndCovariance.known(gram, observations, has_means=True)
+    check_finite_members(mixing, "H", 2)
+    mean, prior = read_prior(signal_cov, signal_mean, signals, getattr(H, "columns", None))
+    noise_cov = reorder_covariance(noise_cov, get_row_labels(H), "noise_cov")
+    noise_variances, noise_root = _split_noise(noise_cov, observations)
+    if not prior.is_finite or np.isinf(noise_variances).any():
+        label = "noise_cov" if prior.is_finite else "signal_cov"
+        raise ValueError(f"{label} has an infinite value, which moments cannot hold; use lmmse")
+    stacks = {"H": mixing.shape[:-2], "signal_cov": prior.stack, "noise_cov": noise_root.shape[:-2]}
+    shape = broadcast_stack_shapes(stacks | {"signal_mean": mean.shape[:-1]})
+
+    # [x; s] = Z u + each observation's own noise, where u is white and Z = [[H L, Lₙ], [L, 0]].
+    root = prior.compute_root(signals)
+    shared = root.shape[-1]
+    dtype = np.result_type(mixing, root, noise_root)
+    z = np.zeros((*shape, observations + signals, shared + noise_root.shape[-1]), dtype)
+    z[..., :observations, :shared] = mixing @ root
+    z[..., :observations, shared:] = noise_root
+    z[..., observations:, :shared] = root
+    own = np.zeros(z.shape[:-1])
+    own[..., :observations] = np.sqrt(noise_variances)
+    joint = _multiply_out(z, own, observations)
+
+    summary = MeanAndCovariance.known(joint, observations, has_means=True)
+    if mean.any():
+        mean = np.broadcast_to(mean, (*shape, signals))
+        observed = (Twofold(mixing) @ mean[..., None])[..., 0]
+        summary.mean = ldexp(concatenate([observed, mean]), -joint.scale.exponent)
+    summary.layout = StackLayout(shape) if shape else None
+    return summary, Schema(ColumnSchema(observations), ColumnSchema(signals), is_flat)
 
 
-def _root(covariance: Any, size: int, label: str) -> Array:
-    """An L with L Lᴴ = the covariance, or the deviations if it is diagonal."""
-    if check_finite(covariance, label).ndim > 2:
-        raise ValueError(f"{label} has stack axes; give one covariance, or use lmmse for a stack")
-    variances, axes = _spread(covariance, size, label, _by_root)
-    return np.sqrt(np.broadcast_to(variances, size)) if axes is None else axes
+def _split_noise(noise_cov: ArrayLike, size: int) -> tuple[Array, Array]:
+    """Return the noise's own variances, and a root Lₙ of the rest. One of the two is empty or 0."""
+    values = shape_covariance(as_numeric(noise_cov, "noise_cov"), size, "noise_cov")
+    if values.shape[-2] == 1:
+        return read_variances(values, "noise_cov"), np.empty((*values.shape[:-2], size, 0))
+    return np.zeros(1), factor_covariance(values, size, "noise_cov").compute_root(size)
 
 
-def _by_root(phi: Factorization) -> tuple[Array, Array]:
-    return adjoint(phi.root()), np.ones(phi.gram.size)
-
-
-def signal_spread(covariance: Any, size: int) -> Spread:
-    """The prior. A signal that is known exactly has an axis of zeros."""
-    spread = _spread(covariance, size, "signal_cov", _by_root)
-    if (is_known := spread.variances == 0).any():
-        return Spread(spread.variances + is_known, np.eye(size) * ~is_known[..., None, :])
-    return spread
-
-
-def noise_spread(covariance: Any, size: int) -> Spread:
-    """The noise. Combinations of the observations that have none get a variance of 0."""
-
-    def whitener(phi: Factorization) -> tuple[Array, Array]:
-        exponent = phi.gram.scale.exponent[..., None]
-        return ldexp(whitener_and_nulls(phi), -exponent), np.arange(size) < phi.rank
-
-    return _spread(covariance, size, "noise_cov", whitener)
-
-
-def whitener_and_nulls(phi: Factorization) -> Array:
-    """A square matrix: the whitener's columns, and then one for each relation that gives zero."""
-    if not isinstance(phi, Basis):
-        return phi.whitener
-    weights = phi.relations.weights
-    nulls = np.zeros((*weights.shape[:-2], phi.gram.size, len(phi.dependent)), phi.whitener.dtype)
-    nulls[..., phi.independent, :], nulls[..., phi.dependent, :] = -weights, np.eye(nulls.shape[-1])
-    return np.concatenate([phi.whitener, nulls], axis=-1)
-
-
-def _spread(
-    covariance: Any, size: int, label: str, factored: Callable[[Factorization], tuple[Array, Array]]
-) -> Spread:
-    values = as_floating(covariance, label)
-    if values.shape[-2:] not in ((), (1,), (size,), (1, 1), (1, size), (size, size)):
-        raise ValueError(
-            f"{label} has shape {values.shape}; to fit H, give a number, {size} variances or a "
-            f"{size} × {size} matrix. A stack ends in (1, 1), (1, {size}) or ({size}, {size})"
-        )
-    values = np.atleast_2d(values)
-    layout = StackLayout(values.shape[:-2])
-    diagonal = values.diagonal(0, -2, -1)
-    flat = values.reshape(-1, *values.shape[-2:])
-    if values.shape[-2] == 1 or np.count_nonzero(values) == np.count_nonzero(diagonal):
-        variances = values[..., 0, :] if values.shape[-2] == 1 else diagonal
-        listed = variances.reshape(len(flat), -1)
-        layout.checked(lambda index: _check_variances(listed[index], label))
-        return Spread(variances.real.copy())
-
-    def gram(index: Any) -> Any:
-        return make_known_gram(
-            hermitian(flat[index], label), get_given_resolution(covariance, label)
-        )
-
-    layout.checked(lambda index: check_semidefinite(gram(index), label))
-    axes = np.zeros(flat.shape, flat.dtype)
-    variances = np.empty(flat.shape[:-1])
-    parts = split_by_rank(lambda index: factored(factorize(gram(index))), np.arange(len(flat)))
-    for index, (columns, own) in parts:
-        axes[index, :, : columns.shape[-1]], variances[index] = columns, own
-    return Spread(variances.reshape(values.shape[:-1]), axes.reshape(values.shape))
-
-
-def _check_variances(values: Array, label: str) -> None:
-    if np.isnan(values).any():
-        raise make_nonfinite_error(label, np.nan, "")
-    if (values.real < 0).any() or (np.abs(values.imag) > _IMAGINARY * values.real).any():
-        raise ValueError(f"{label} has a negative or complex variance; give real ones, 0 or more")
+def _multiply_out(z: Array, own: Array, observations: int) -> Gram:
+    """Return Z Zᴴ + diag(own²) in twice the precision, so that faint noise is not rounded away."""
+    exponent = choose_exponents(np.maximum(np.abs(z).max(axis=-1, initial=0), own))
+    factor = Twofold(ldexp(z, -exponent[..., None]))
+    own_power = ldexp(own, -exponent) ** 2
+    power = np.vecdot(factor.high, factor.high).real + own_power
+    scale = Scale(exponent, PRECISION * power, 0 * power)
+    if z.ndim == 2 and observations >= _TALL * z.shape[1]:
+        return LowRankGram(factor, own_power, scale)
+    return Gram(factor @ adjoint(factor), scale).plus_diagonal(own_power, scale)
