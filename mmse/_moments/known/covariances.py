@@ -68,7 +68,7 @@ class FactoredCovariance:
 
     @cached_property
     def diagonal(self) -> Array:
-        """Each variable's variance. It is infinite if the variable has a part on an infinite axis."""
+        """Each variable's variance, which is infinite if it has a part on an infinite axis."""
         if self.matrix is not None:
             return self.matrix.diagonal().real
         if self.axes is None:
