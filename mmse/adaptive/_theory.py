@@ -1,8 +1,8 @@
 """Steepest descent, and what Φ's eigenvalues predict for it and for LMS.
 
 The predictions for LMS assume independent Gaussian rows, circular if the moments are complex.
-For a tapped delay line they are the usual approximation, and good at small steps. They use
-the raw moments and no ridge, since LMS has neither an intercept nor a leak.
+The rows of a delay line are not independent, so for a filter the predictions hold only up to a
+smaller step. They use the raw moments and no ridge, since LMS has neither an intercept nor a leak.
 """
 
 from __future__ import annotations
@@ -14,24 +14,28 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.checks import check_choice, check_finite, check_integer, check_positive
+from .._data.checks import check_choice, check_integer, check_positive
 from .._data.options import Options
+from .._model.solution import Solution
 from .._model.solver import solve_quietly
 from .._model.target import Source, select_target
 from .._moments.moments import Moments
 from .._numerics.arrays import Array, abs_square, adjoint, freeze
-from ._base import DivergenceError
+from .._support.warnings import UndefinedWarning, warn
+from ._base import DivergenceError, check_start
 
 # A diverging descent is stopped here, while J, which grows as θ², is still far from overflow.
 _HUGE = 1e100
+# In a delay line, rows that make LMS overshoot must have a probability below e to the minus this,
+# for real data. In trials on white, narrow-band and spoken input the theory held up to that step.
+_RARITY = 8
 
-
-Method: TypeAlias = Literal["lms", "descent"]
+Algorithm: TypeAlias = Literal["lms", "descent"]
 
 
 @dataclass(frozen=True, eq=False)
 class Descent:
-    """The course of `steepest_descent`.
+    """The result of `steepest_descent`.
 
     Attributes
     ----------
@@ -40,6 +44,7 @@ class Descent:
     cost : ndarray, shape (steps + 1,)
         J along the path. It is NaN for moments without σ².
     mu : float
+        The step.
     label : str
         The algorithm and its step, for a legend.
 
@@ -83,7 +88,11 @@ def steepest_descent(
     start : array_like, shape (features,), optional
         By default zero.
     strict : bool
-        Refuse a step that diverges. Turn it off to show a few such steps.
+        Whether to refuse a step that diverges. Turn it off to show a few such steps.
+
+    Returns
+    -------
+    Descent
 
     Examples
     --------
@@ -92,15 +101,15 @@ def steepest_descent(
     array([2., 3.])
     """
     moments = select_target(m)
-    ridge = _options(m).ridge
-    nearest_allowed = _projection(m)
+    ridge = _get_options(m).ridge
+    nearest_allowed = _make_projection(m)
     bound = step_bound(m, "descent")
     if mu is None:
         mu = bound / 2 if bound < np.inf else 1.0
-    mu = _stable(m, mu, "descent") if strict else check_positive(mu, "mu")
+    mu = _check_step(m, mu, "descent") if strict else check_positive(mu, "mu")
     phi = moments.phi
     p = moments.p
-    theta = _start(start, len(moments.phi))
+    theta = check_start(start, len(phi), "start")
     dtype = np.result_type(phi, p, nearest_allowed(theta), theta)
     path = np.empty((check_integer(steps, "steps", 0) + 1, len(p)), dtype)
     for step, row in enumerate(path):
@@ -112,11 +121,15 @@ def steepest_descent(
     return Descent(freeze(path), np.asarray(cost), mu, f"steepest descent, μ = {mu:.3g}")
 
 
-def step_bound(m: Source, method: Method = "lms") -> float:
-    """The step μ at which the mean squared error stops converging.
+def step_bound(m: Source, method: Algorithm = "lms") -> float:
+    """Return the step μ below which the mean squared error converges. Stay well below it.
 
-    For "descent" it is 2 / (λmax + ridge). For "lms" it is the root of Σ μλ / (2 − κμλ) = 1, where
-    κ is 2 for real data and 1 for complex. Choose a step well below it.
+    For "descent" it is 2 / (λmax + ridge). For "lms" on independent rows it is the root of
+    Σ μλ / (2 − κμλ) = 1, where κ is 2 for real data and 1 for complex.
+
+    The rows of a `Filter` come from a delay line, where a loud stretch of signal makes LMS
+    overshoot many times in succession. Its bound is therefore lower: it keeps μ‖x‖² below 2 in all
+    but rare rows, if the signal is about as steady as Gaussian noise of the same spectrum.
 
     Parameters
     ----------
@@ -130,21 +143,19 @@ def step_bound(m: Source, method: Method = "lms") -> float:
     >>> step_bound(white, "descent"), round(step_bound(white), 9)
     (2.0, 0.2)
     """
-    from scipy.optimize import brentq
-
     check_choice(method, "method", ("lms", "descent"))
     if method == "descent":
-        largest = float(select_target(m).eigenvalues[0]) + float(_options(m).ridge)
+        largest = float(select_target(m).eigenvalues[0]) + float(_get_options(m).ridge)
         return 2 / largest if largest else np.inf
-    m = _seen_by_lms(m)
-    if not (largest := float(m.eigenvalues[0])):
-        return np.inf
-    beyond = 2.001 / (1 + _kappa(m))  # where the largest eigenvalue's term alone passes 1
-    return brentq(lambda step: _feedback(m, step / largest) - 1, 0, beyond, xtol=1e-300) / largest
+    if isinstance(m, (Moments, Solution)):
+        return _bound_independent_rows(_get_raw_moments(m))
+    return _bound_delay_line(_get_raw_moments(m))
 
 
 def misadjustment(m: Source, mu: float) -> float:
-    """LMS's steady excess error as a share of J*: about μ trace(Φ) / 2 for a small step.
+    """Return LMS's steady excess error as a share of J*, about μ trace(Φ) / 2 for a small step.
+
+    For a `Filter` it is NaN, with an `UndefinedWarning`, if ``mu`` is not below `step_bound`.
 
     Parameters
     ----------
@@ -157,15 +168,19 @@ def misadjustment(m: Source, mu: float) -> float:
     >>> round(misadjustment(mmse.Moments(np.eye(8), np.zeros(8), 1), 0.001), 4)
     0.004
     """
-    m = _seen_by_lms(m)
-    feedback = _feedback(m, _stable(m, mu, "lms"))
+    mu = _check_step(m, mu, "lms")
+    if not _check_theory_holds(m, mu):
+        return np.nan
+    feedback = _compute_noise_feedback(_get_raw_moments(m), mu)
     return feedback / (1 - feedback)
 
 
 def learning_curve(
-    m: Source, mu: float, steps: int, method: Method = "lms", start: ArrayLike | None = None
+    m: Source, mu: float, steps: int, method: Algorithm = "lms", start: ArrayLike | None = None
 ) -> Array:
-    """The predicted mean squared error at the start and after each step, shape (steps + 1,).
+    """Predict the mean squared error at the start and after each step, shape (steps + 1,).
+
+    For LMS on a `Filter` it is NaN, with a warning, if ``mu`` is not below `step_bound`.
 
     Parameters
     ----------
@@ -174,6 +189,7 @@ def learning_curve(
     steps : int
     method : {"lms", "descent"}
     start : array_like, shape (features,), optional
+        The starting θ, by default zero.
 
     Examples
     --------
@@ -181,34 +197,37 @@ def learning_curve(
     >>> learning_curve(mmse.Moments(1, 4, 16), 0.5, 2, "descent")
     array([16.,  4.,  1.])
     """
-    mu = _stable(m, mu, method)
+    mu = _check_step(m, mu, method)
     if not select_target(m).has_sigma2:
         raise ValueError("a learning curve is J, which needs σ²; give the moments their sigma2")
     if method == "descent":
         return steepest_descent(m, mu, steps, start).cost
-    best = solve_quietly(_seen_by_lms(m))
+    curve = np.full(check_integer(steps, "steps", 0) + 1, np.nan)
+    if not _check_theory_holds(m, mu):
+        return freeze(curve)
+    best = solve_quietly(_get_raw_moments(m))
     m, floor = best.moments, best.mse
     gain = mu * m.eigenvalues
-    # Each eigen-direction's excess λ E|v|² decays by (1 − μλ)². The gradient's noise feeds it.
-    miss = _start(start, len(gain)) - best.theta
+    # Along each eigenvector, the error v of θ adds λ E|v|² to J. That excess decays by (1 − μλ)²
+    # at each step, while the noise in the gradient adds to it.
+    miss = check_start(start, len(gain), "start") - best.theta
     excess = m.eigenvalues * abs_square(adjoint(m.eigenvectors) @ miss)
     feed = gain**2
-    decay = (1 - gain) ** 2 + (_kappa(m) - 1) * feed
-    curve = np.empty(check_integer(steps, "steps", 0) + 1)
+    decay = (1 - gain) ** 2 + (_get_kappa(m) - 1) * feed
     for step in range(len(curve)):
         curve[step] = floor + excess.sum()
         excess = decay * excess + feed * curve[step]
     return freeze(curve)
 
 
-def _options(source: Source) -> Options:
-    """What was asked of the solver."""
+def _get_options(source: Source) -> Options:
+    """Return the options with which the source was solved. Bare moments have the defaults."""
     return getattr(getattr(source, "solution", source), "options", Options())
 
 
-def _projection(source: Source) -> Callable[[Array], Array]:
-    """The map from any θ to the nearest one that the source's solution was allowed."""
-    m, options = select_target(source), _options(source)
+def _make_projection(source: Source) -> Callable[[Array], Array]:
+    """Return the map from any θ to the nearest one that the source's options allow."""
+    m, options = select_target(source), _get_options(source)
     if options.components is not None:
         kept = m.eigenvectors[:, : options.components]
         return lambda theta: kept @ (adjoint(kept) @ theta)
@@ -221,7 +240,7 @@ def _projection(source: Source) -> Callable[[Array], Array]:
             "descent cannot follow constraints that bind the intercept, or that come with bounds; "
             "to descend without them, pass the solution's .moments"
         )
-    # Rows of like size, so that the pseudo-inverse drops none.
+    # Scale the rows to the same size, so that the pseudo-inverse drops none of them.
     size = np.linalg.norm(a, axis=1)
     a = a[:, : len(m.names)] / size[:, None]
     b = b.ravel() / size
@@ -229,9 +248,9 @@ def _projection(source: Source) -> Callable[[Array], Array]:
     return lambda theta: theta + inverse @ (b - a @ theta)
 
 
-def _seen_by_lms(source: Source) -> Moments:
-    """LMS has no intercept, so it meets the raw moments even if a fit was centred."""
-    options = _options(source)
+def _get_raw_moments(source: Source) -> Moments:
+    """Return the moments that LMS meets. It has no intercept, so no mean is removed."""
+    options = _get_options(source)
     if options.constraints is not None or options.bounds is not None:
         raise ValueError(
             "LMS keeps no constraints or bounds; for its theory, pass the solution's .moments"
@@ -239,30 +258,71 @@ def _seen_by_lms(source: Source) -> Moments:
     return select_target(source).raw()
 
 
-def _kappa(m: Moments) -> int:
+def _get_kappa(m: Moments) -> int:
+    """Return κ = E|x|⁴ / (E|x|²)² − 1 of Gaussian data, which is 2 if real and 1 if complex."""
     is_complex = m.phi.imag.any() if m.count else m.phi.dtype.kind == "c"
     return 1 if is_complex else 2
 
 
-def _feedback(m: Moments, mu: float) -> float:
+def _compute_noise_feedback(m: Moments, mu: float) -> float:
+    """Return Σ μλ / (2 − κμλ), the share of LMS's steady error that its own steps cause."""
     gain = mu * m.eigenvalues
-    return float((gain / (2 - _kappa(m) * gain)).sum())
+    return float((gain / (2 - _get_kappa(m) * gain)).sum())
 
 
-def _stable(m: Source, mu: float, method: Method) -> float:
-    if check_positive(mu, "mu") >= (bound := step_bound(m, method)):
+def _bound_independent_rows(m: Moments) -> float:
+    """Return the step at which LMS's own steps would cause all of its error."""
+    from scipy.optimize import brentq
+
+    largest = float(m.eigenvalues[0])
+    if not largest:
+        return np.inf
+    beyond = 2.001 / (1 + _get_kappa(m))  # here the largest eigenvalue's term alone passes 1
+    root = brentq(
+        lambda step: _compute_noise_feedback(m, step / largest) - 1, 0, beyond, xtol=1e-300
+    )
+    return root / largest
+
+
+def _bound_delay_line(m: Moments) -> float:
+    """Return 2 / P, where P is a level that ‖x‖² seldom exceeds.
+
+    A step with μ‖x‖² ≤ 2 never moves θ further from the true weights, but for the noise in d. That
+    holds however the rows depend on each other. For real Gaussian rows, ‖x‖² exceeds
+    Σλ + 2√(t Σλ²) + 2t λmax with a probability below e⁻ᵗ (Laurent and Massart's inequality).
+    """
+    largest = float(m.eigenvalues[0])
+    if not largest:
+        return np.inf
+    shares = m.eigenvalues / largest
+    # A complex row is twice as many real numbers of half the power, which halves t.
+    t = _RARITY * _get_kappa(m) / 2
+    return float(2 / (shares.sum() + 2 * np.sqrt(t * shares @ shares) + 2 * t) / largest)
+
+
+def _check_step(source: Source, mu: float, method: Algorithm) -> float:
+    """Return the step, or raise `DivergenceError` if it diverges even on independent rows."""
+    mu = check_positive(mu, "mu")
+    bound = step_bound(source, method)
+    is_diverging = mu >= bound
+    if is_diverging and method == "lms":
+        is_diverging = mu >= _bound_independent_rows(_get_raw_moments(source))
+    if is_diverging:
         hint = ", or pass strict=False to steepest_descent to see it" if method == "descent" else ""
         raise DivergenceError(
             f"mu is {mu:g}, at which {method} diverges on these moments; "
             f"keep it below {bound:.6g}{hint}"
         )
-    return float(mu)
+    return mu
 
 
-def _start(start: ArrayLike | None, size: int) -> Array:
-    theta = np.zeros(size) if start is None else np.atleast_1d(check_finite(start, "start"))
-    if theta.shape != (size,):
-        raise ValueError(
-            f"start has shape {theta.shape}; give one weight for each of {size} features"
+def _check_theory_holds(source: Source, mu: float) -> bool:
+    """Tell whether the theory of LMS holds at this step, and warn if it does not."""
+    bound = step_bound(source)
+    if mu >= bound:
+        warn(
+            f"the theory of LMS is undefined for this filter at mu = {mu:g}: its rows come from a "
+            f"delay line, so LMS may diverge; keep mu below {bound:.6g}, or use NLMS",
+            UndefinedWarning,
         )
-    return theta
+    return mu < bound
