@@ -6,39 +6,51 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
+from numpy.typing import ArrayLike
 
+from .._data.checks import check_finite, check_positive
+from .._model.solution import Solution
 from .._numerics.arrays import Array, adjoint
 
-# Within this of 1, a reflection coefficient's square leaves the lower orders to rounding.
+# If |κ|² is this close to 1, the reflection coefficients of lower orders are only rounding error.
 _LOSSLESS = 1e-12
 
 
 class Autoregression(NamedTuple):
-    """x[n + h] = Σₖ x[n − k] @ taps[k] + intercept + e, where x[n] is a row of channels.
+    """The model x[n + h] = Σₖ x[n − k] @ taps[k] + intercept + e, where x[n] is a row of channels.
 
-    The horizon h is 1 wherever a method does not ask for it.
+    The horizon h is 1, except in the methods that take it as an argument.
     """
 
     taps: Array  # (order, channels, channels)
     intercept: Array  # (channels,)
     errors: Array  # E[e eᴴ]
 
-    def predicted(self, past: Array) -> Array:
-        """x[n + h], (cases, channels), from ``past`` (samples, cases, channels), ending at n."""
+    @classmethod
+    def from_solution(cls, solution: Solution) -> Autoregression:
+        """Read the model from a fit of all the channels on the lags of each channel in turn."""
+        intercept = np.ravel(solution.intercept)
+        channels = len(intercept)
+        taps = solution.coef.reshape(channels, -1, channels).swapaxes(0, 1)
+        errors = np.array([[solution.mse]]) if channels == 1 else solution.error_covariance
+        return cls(np.ascontiguousarray(taps), intercept, errors)
+
+    def predict(self, past: Array) -> Array:
+        """Estimate x[n + h] from ``past``, which ends at n and is (samples, cases, channels)."""
         return (past[: -len(self.taps) - 1 : -1] @ self.taps).sum(axis=0) + self.intercept
 
-    def error_filter(self, horizon: int = 1) -> Array:
-        """a, (order + horizon, channels, channels), with e[n] = Σₖ x[n − k] @ a[k] − intercept."""
+    def make_error_filter(self, horizon: int = 1) -> Array:
+        """Return the matrices a[k] for which e[n] = Σₖ x[n − k] @ a[k] − intercept."""
         a = np.zeros((horizon + len(self.taps), *self.taps.shape[1:]), self.taps.dtype)
         a[0], a[horizon:] = np.eye(len(self.intercept)), -self.taps
         return a
 
-    def continued(self, past: Array, count: int, horizon: int = 1) -> Array:
-        """The ``count`` samples after ``past``, (samples, cases, channels), if e is 0."""
+    def extrapolate(self, past: Array, count: int, horizon: int = 1) -> Array:
+        """Return the ``count`` samples after ``past``, (samples, cases, channels), if e stays 0."""
         if past[0].size == 1:
             from scipy.signal import lfilter, lfiltic
 
-            a = self.error_filter(horizon).ravel()
+            a = self.make_error_filter(horizon).ravel()
             state = lfiltic([1.0], a, past.ravel()[::-1])
             return lfilter([1.0], a, self.intercept.repeat(count), zi=state)[0].reshape(-1, 1, 1)
         known, (cases, channels) = len(past), past.shape[1:]
@@ -50,18 +62,18 @@ class Autoregression(NamedTuple):
             x[:, n] = window.reshape(cases, -1) @ oldest_first + self.intercept
         return x[:, known:].swapaxes(0, 1)
 
-    def spectrum(self, frequencies: Array) -> Array:
-        """S = G E[e eᴴ] Gᴴ, (..., channels, channels), where G undoes the error filter."""
-        response = polyval(np.exp(-2j * np.pi * frequencies), self.error_filter())
+    def compute_spectrum(self, frequencies: Array) -> Array:
+        """Return G E[e eᴴ] Gᴴ, (..., channels, channels), where G inverts the error filter."""
+        response = polyval(np.exp(-2j * np.pi * frequencies), self.make_error_filter())
         response = np.moveaxis(response, (0, 1), (-1, -2))
         is_pole = (np.linalg.slogdet(response).sign == 0)[..., None, None]
         gain = np.linalg.inv(np.where(is_pole, np.eye(len(self.errors)), response))
         return np.where(is_pole, np.inf, gain @ self.errors @ adjoint(gain))
 
-    def reflections(self) -> Array | None:
-        """The last coefficient of each order's error filter, by Levinson's recursion backwards.
+    def compute_reflections(self) -> Array | None:
+        """Return the reflection coefficients of one channel, by Levinson's recursion in reverse.
 
-        It is for one channel, and gives None where the recursion breaks down.
+        Return None if the recursion breaks down.
         """
         a = -self.taps.ravel()
         for order in range(len(a), 1, -1):
@@ -72,9 +84,9 @@ class Autoregression(NamedTuple):
             rest[:] = (rest - last * rest[::-1].conj()) / kept
         return a
 
-    def autocovariance(self, lags: int) -> Array | None:
-        """E[x[n] x*[n − k]] about the mean, for one channel. None unless x is stationary."""
-        reflections = self.reflections()
+    def compute_autocovariance(self, lags: int) -> Array | None:
+        """Return one channel's autocovariance, or None if the model is not stationary."""
+        reflections = self.compute_reflections()
         error = self.errors.real.item()
         if reflections is None or np.abs(reflections).max() >= 1 or not error:
             return None
@@ -84,8 +96,17 @@ class Autoregression(NamedTuple):
         for last in reflections:
             taps = np.append(taps + last * taps[::-1].conj(), -last)
             r = np.append(r, taps @ r[::-1])
-        return np.append(r, self.without_intercept().continued(r[:, None, None], lags))[:lags]
+        later = self.drop_intercept().extrapolate(r[:, None, None], lags)
+        return np.append(r, later)[:lags]
 
-    def without_intercept(self) -> Autoregression:
-        """The model of the deviations from the mean."""
+    def drop_intercept(self) -> Autoregression:
+        """Return the model of the deviations from the mean."""
         return self._replace(intercept=np.zeros_like(self.intercept))
+
+
+def check_frequencies(frequencies: ArrayLike, rate: float) -> Array:
+    """Return real frequencies in cycles per sample, given them in the unit of ``rate``."""
+    cycles = check_finite(frequencies, "frequencies") / check_positive(rate, "rate")
+    if cycles.dtype.kind == "c":
+        raise ValueError("frequencies is complex; give real numbers")
+    return cycles

@@ -15,18 +15,21 @@ from .._model import storage
 from .._model.solver import solve_quietly
 from .._moments.derived import with_names
 from .._moments.moments import Moments
-from .._numerics.arrays import Array, freeze
+from .._numerics.arrays import Array, abs_square, freeze
 from .._numerics.limits import check_size
 from .._numerics.threads import cached_property
+from ._decisions import DecisionFeedback, SymbolStream
 from ._filter import Filter
 from ._names import name_lags
 from ._stream import Stream
-from ._symbols import Feedback, SymbolStream
 
-# Costs within this share of the least differ by rounding alone, so the least delay wins.
+# Costs within this share of the least differ only by rounding, so the least delay wins.
 _TIE = 1e-12
-# This share of each error's power keeps their covariance regular, though the noise is 0.
+# Raising each error's power by this share keeps their covariance invertible even without noise.
 _LIFT = 1e-14
+# A constellation's power may differ from signal_var by this factor, about 1 dB. That allows for
+# points that were typed to one digit, and changes the equaliser very little.
+_POWER_MISMATCH = 1.25
 
 
 def equalizer(
@@ -46,9 +49,9 @@ def equalizer(
     channel : array_like, shape (length,)
         The response to one symbol, at the rate of x.
     noise_var, signal_var : float
-        E|noise|² in each sample, and E|s|².
+        E|noise|² in each sample, and E|s|², which is the mean power of the constellation.
     taps : int
-        The number of samples of x that are weighed.
+        The number of taps of the forward filter, at the rate of x.
     delay : int or "best"
         The decision delay in symbols, from 0 to (taps + length − 2) // oversampling.
     oversampling : int
@@ -71,10 +74,8 @@ def equalizer(
     (array([0.8]), array([0.4]), 0.2)
     """
     channel, taps = check_sequence(channel, "channel"), check_integer(taps, "taps")
-    signal_var, noise_var = (
-        check_positive(signal_var, "signal_var"),
-        check_nonnegative(noise_var, "noise_var"),
-    )
+    signal_var = check_positive(signal_var, "signal_var")
+    noise_var = check_nonnegative(noise_var, "noise_var")
     oversampling = check_integer(oversampling, "oversampling")
     feedback = check_integer(feedback, "feedback", 0)
     width = 2 * (taps + feedback) + len(channel)
@@ -83,7 +84,9 @@ def equalizer(
     mixing = convolution_matrix(channel, taps).T[:, ::oversampling]
     model = Moments.from_linear_model(mixing, signal_var, noise_var)
     linear = solve_quietly(model)
-    costs = _fed_back(linear.error_covariance, feedback) if feedback else np.ravel(linear.mse)
+    costs = np.ravel(linear.mse)
+    if feedback:
+        costs = _compute_feedback_costs(linear.error_covariance, feedback)
     if isinstance(delay, str) and delay == "best":
         delay = int(np.argmax(costs <= costs.min() * (1 + _TIE)))
     delay = check_integer(delay, 'delay, unless it is "best",', 0, len(costs) - 1)
@@ -102,10 +105,11 @@ def equalizer(
     )
 
 
-def _fed_back(errors: Array, feedback: int) -> Array:
-    """J* for each delay, from the covariance of the linear equaliser's errors.
+def _compute_feedback_costs(errors: Array, feedback: int) -> Array:
+    """Return J* for each delay with feedback, from the covariance of the errors without it.
 
-    Knowing the earlier symbols is knowing their errors, from which this symbol's is estimated.
+    Once the earlier symbols are known, so are the errors of their linear estimates. Those errors
+    predict a part of this symbol's error, which is then removed.
     """
     power = errors.diagonal().real
     lifted = errors + np.diag(np.where(power, _LIFT * power, 1))
@@ -158,14 +162,16 @@ class Equalizer(Filter):
     ) -> Array:
         """Equalise a whole record. Output n estimates s[n]: the delay is taken out.
 
-        Feedback needs a constellation, or the symbols, or both. Before the record they count as 0.
+        An equaliser with feedback needs a constellation, or the symbols, or both. The symbols
+        before the record count as 0.
 
         Parameters
         ----------
         x : array_like, shape (samples,)
             Symbol n's response starts at sample oversampling · n.
         constellation : array_like, shape (points,), optional
-            The values that a symbol can take. The nearest is fed back, as `detect` finds it.
+            The values that a symbol can take, whose mean power must be the design's ``signal_var``.
+            The point that `detect` chooses is fed back.
         symbols : array_like, shape (known,), optional
             The record's first symbols, or all of them. They are fed back in place of decisions.
 
@@ -179,8 +185,9 @@ class Equalizer(Filter):
     def detect(
         self, x: ArrayLike, constellation: ArrayLike, *, symbols: ArrayLike | None = None
     ) -> Array:
-        """The point nearest to each estimate, once its shrinkage 1 − J/E|s|² is taken out.
+        """Decide each symbol: return the point of the constellation nearest to its estimate.
 
+        An MMSE estimate is shrunk by the factor 1 − J/E|s|², so it is first divided by that.
         The arguments and the shape are those of `apply`. Known symbols are returned as given.
         """
         return self.stream(constellation, symbols=symbols, decisions=True).flush(x)
@@ -192,26 +199,43 @@ class Equalizer(Filter):
         symbols: ArrayLike | None = None,
         decisions: bool = False,
     ) -> Stream:
-        """A `Stream` that gives what `apply` does, or with ``decisions`` what `detect` does."""
+        """Return a `Stream` that works as `apply` does, or with ``decisions`` as `detect` does."""
         if decisions and constellation is None:
             raise ValueError("decisions need a constellation; give the values a symbol can take")
-        gain = 1 - self.mse / self.solution.moments.sigma2
-        loop = Feedback.of(self.feedback_taps, gain, constellation, symbols)
-        return SymbolStream(self.taps, self.delay, self.oversampling, loop, decisions)
+        if self.feedback and constellation is None and symbols is None:
+            raise ValueError(
+                "this equaliser feeds symbols back; give constellation= to decide them, "
+                "or symbols= if they are known"
+            )
+        signal_var = float(self.solution.moments.sigma2)
+        points = None if constellation is None else _check_constellation(constellation, signal_var)
+        known = np.empty(0) if symbols is None else check_sequence(symbols, "symbols").copy()
+        feedback = DecisionFeedback(self.feedback_taps, 1 - self.mse / signal_var, points, known)
+        return SymbolStream(self.taps, self.delay, self.oversampling, feedback, decisions)
 
-    def _content(self) -> storage.Record:
-        return super()._content() | {"oversampling": self.oversampling, "feedback": self.feedback}
+    def _to_record(self) -> storage.Record:
+        return super()._to_record() | {"oversampling": self.oversampling, "feedback": self.feedback}
 
     @classmethod
     def from_record(cls, record: storage.Record) -> Self:
-        """The equaliser that was saved.
-
-        :meta private:
-        """
+        """Restore the equaliser from a saved record."""
         loaded = super().from_record(record)
         return replace(loaded, oversampling=record["oversampling"], feedback=record["feedback"])
 
-    def _shape(self) -> str:
+    def _describe_taps(self) -> str:
         spacing = f" at T/{self.oversampling}" if self.oversampling > 1 else ""
         feedback = f", {self.feedback} fed back" if self.feedback else ""
-        return super()._shape() + spacing + feedback
+        return super()._describe_taps() + spacing + feedback
+
+
+def _check_constellation(constellation: ArrayLike, signal_var: float) -> Array:
+    """Return a copy of the points, and refuse them if the design assumed another power."""
+    points = check_sequence(constellation, "constellation").copy()
+    power = abs_square(points).mean()
+    if not signal_var / _POWER_MISMATCH <= power <= signal_var * _POWER_MISMATCH:
+        raise ValueError(
+            f"the constellation has a mean power of {power:.6g}, but the equaliser was designed "
+            f"for signal_var={signal_var:.6g}; design it with signal_var={power:.6g}, or scale the "
+            "constellation to match. If some points are more frequent, list those more often"
+        )
+    return points

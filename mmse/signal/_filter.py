@@ -14,13 +14,14 @@ from .._model.solution import Solution
 from .._numerics.arrays import Array, Statistic
 from .._numerics.threads import cached_property
 from .._support.files import PathLike
+from .._support.public import Public
 from .._support.text import format_number
 from ._names import make_tap_schema, name_lags
 from ._stream import Stream
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Filter:
+class Filter(Public):
     """The estimate d̂[n − delay] = Σₖ taps[k] x[n − k] + intercept. It is immutable.
 
     Attributes
@@ -28,6 +29,7 @@ class Filter:
     solution : Solution
         The solved normal equations, with their rank, moments and cost surface.
     delay : int
+        0 filters, a positive delay smooths, and a negative one predicts.
 
     Examples
     --------
@@ -39,24 +41,26 @@ class Filter:
 
     solution: Solution
     delay: int
-    _channels: tuple[int, ...] = ()  # empty if the input was a vector
-    _searched: Mapping[int, float] = field(default_factory=dict)
-    _columns: tuple[str, ...] = ()  # of the frame that it was fitted to
+    _channels: tuple[int, ...] = ()  # the input's shape after its first axis
+    _searched: Mapping[int, float] = field(default_factory=dict)  # J* by delay
+    columns: tuple[str, ...] = ()  # the channels' names, if it was fitted to a frame
+
+    _internal = frozenset({"columns", "from_record"})
 
     @cached_property
     def taps(self) -> Array:
-        """Shape (taps,) or (taps, channels), ready for ``scipy.signal.lfilter(taps, 1, x)``."""
+        """The impulse response, shape (taps,) or (taps, channels), as ``lfilter`` takes it."""
         coef = self.solution.coef  # channel after channel
         return coef.reshape(*self._channels, -1, *coef.shape[1:]).swapaxes(0, len(self._channels))
 
     @property
     def mse(self) -> Statistic:
-        """J at these taps."""
+        """The mean squared error J at these taps."""
         return self.solution.mse
 
     @property
     def intercept(self) -> Statistic:
-        """The constant that is added."""
+        """The constant that is added to each output."""
         return self.solution.intercept
 
     @property
@@ -80,16 +84,16 @@ class Filter:
         return self.stream().flush(x)
 
     def stream(self) -> Stream:
-        """A `Stream`, which filters a record that comes in blocks."""
+        """Return a `Stream`, which filters a record that comes in blocks."""
         # Outside the record each channel is at its mean if there is an intercept, and else at 0.
         level = self.solution.estimate.center[:: len(self.taps)]
-        return Stream(self.taps, self.delay, self.intercept, level, self._columns)
+        return Stream(self.taps, self.delay, self.intercept, level, self.columns)
 
     def save(self, path: PathLike) -> None:
         """Write the filter and its moments as JSON, atomically. `mmse.load` restores them."""
-        storage.write(path, type(self).__name__.lower(), self._content())
+        storage.write(path, type(self).__name__.lower(), self._to_record())
 
-    def _content(self) -> storage.Record:
+    def _to_record(self) -> storage.Record:
         return {
             "solution": records.of_solution(self.solution),
             "delay": self.delay,
@@ -97,15 +101,12 @@ class Filter:
             "searched": [
                 [delay, storage.encode_array(cost)] for delay, cost in self._searched.items()
             ],
-            "columns": self._columns,
+            "columns": self.columns,
         }
 
     @classmethod
     def from_record(cls, record: storage.Record) -> Self:
-        """The filter that was saved, by any version.
-
-        :meta private:
-        """
+        """Restore the filter from a saved record of any version."""
         delay = record["delay"]
         searched = {k: float(cost) for k, cost in record["searched"]}
         shape = np.shape(storage.decode_array(record.get("taps")))  # version 1 has them in full
@@ -119,10 +120,10 @@ class Filter:
         return cls(Solution(*parts), delay, tuple(channels), searched, tuple(columns))
 
     def __repr__(self) -> str:
-        text = f"{type(self).__name__}: {self._shape()}, delay {self.delay}"
+        text = f"{type(self).__name__}: {self._describe_taps()}, delay {self.delay}"
         if self.solution.moments.has_sigma2:
             text += ", J = " + ", ".join(map(format_number, np.ravel(self.mse)))
         return f"<{text}>"
 
-    def _shape(self) -> str:
+    def _describe_taps(self) -> str:
         return f"{len(self.taps)} taps"

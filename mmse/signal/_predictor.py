@@ -1,26 +1,88 @@
-"""A designed predictor: its forecasts and their intervals, and the signal that it describes."""
+"""The predictor of a recorded series: its design, its forecasts and the model that it gives."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.checks import check_finite, check_integer, check_positive
+from .._data.checks import as_numeric, check_finite, check_integer, check_nonnegative
 from .._data.options import Options
 from .._model import storage
 from .._model.inference.covariance import two_sided
-from .._model.solution import Solution
 from .._model.solver import solve_quietly
 from .._moments.moments import Moments
 from .._numerics.arrays import Array, freeze
 from .._numerics.threads import cached_property
-from ._autoregression import Autoregression
+from ._autoregression import Autoregression, check_frequencies
 from ._filter import Filter
-from ._names import check_columns
+from ._names import check_columns, get_column_names
+from ._order import choose_order
+from ._recording import DesignMethod, Recording
+
+
+def predictor(
+    x: ArrayLike,
+    order: int | Literal["aic", "bic"],
+    horizon: int = 1,
+    *,
+    max_order: int = 20,
+    method: DesignMethod = "exact",
+    intercept: bool = True,
+    ridge: float = 0.0,
+) -> Predictor:
+    """The filter that best estimates x[n + horizon] from x[n], …, x[n − order + 1].
+
+    Parameters
+    ----------
+    x : array_like, shape (samples,) or (samples, channels)
+        Each channel is predicted from them all: a vector autoregression. A frame's columns must
+        keep their names and order in later calls.
+    order : int, "aic" or "bic"
+        A criterion compares the orders from 1 up, on the rows that all can use and with no ridge.
+        The best is then fitted as if it had been given.
+    horizon : int
+        How many samples ahead to predict.
+    max_order : int
+        The highest order to compare. For a short series it is lowered, to leave two rows for each
+        weight. A warning says so if the criterion chooses the highest order.
+    method, intercept, ridge
+        As for `wiener`. At a horizon of 1, "correlation" gives the Yule–Walker predictor, whose
+        forecasts are always stable.
+
+    Returns
+    -------
+    Predictor
+
+    Examples
+    --------
+    >>> predictor([0, 1, 3, 7, 15], order=1).forecast([15]).round(9)
+    array([31.])
+    >>> predictor(np.sin(np.arange(100)), order="bic").order
+    2
+    """
+    columns = get_column_names(x)
+    x = as_numeric(x, "x")
+    if not x.size:
+        raise ValueError("x has no samples; give a series longer than the order")
+    if x.ndim not in (1, 2):
+        raise ValueError(f"x has shape {x.shape}; give (samples,) or (samples, channels)")
+    horizon, ridge = check_integer(horizon, "horizon"), check_nonnegative(ridge, "ridge")
+    # The shorter horizons are designed later, by when the caller may have changed its array.
+    series = x if horizon == 1 else x.copy()
+    record = Recording.from_signals(
+        series, None, check_integer(max_order, "max_order"), method, intercept
+    )
+    if isinstance(order, str):
+        order = choose_order(record, horizon, order)
+    record = record._replace(taps=check_integer(order, "order"))
+    channels = x.shape[1:] if len(record.inputs) > 1 else ()
+    nearer = partial(_design_nearer_steps, record, horizon, ridge) if horizon > 1 else None
+    return Predictor(record.solve(-horizon, ridge), -horizon, channels, {}, columns, nearer)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,8 +101,10 @@ class Predictor(Filter):
     (array([ 1., -2.]), array([16., 32.]))
     """
 
-    # Called when a forecast or a file first needs it, since a far horizon has many steps.
+    # A far horizon has many steps before it, so their models are designed only when first needed.
     _design_nearer: Callable[[], list[Autoregression]] | None = None
+
+    _internal = frozenset({"columns", "from_record", "get_model"})
 
     @property
     def order(self) -> int:
@@ -54,14 +118,15 @@ class Predictor(Filter):
 
     @property
     def error_filter(self) -> Array:
-        """a, of shape (order + horizon,): the error is ``lfilter(a, 1, x) - intercept``.
+        """The filter a for which ``lfilter(a, 1, x) - intercept`` is the prediction error.
 
-        For several channels each a[k] is a matrix, as each of the taps is.
+        Its shape is (order + horizon,). For several channels each a[k] is a matrix, like a tap.
         """
-        return freeze(self._farthest.error_filter(self.horizon).reshape(-1, *self.taps.shape[1:]))
+        a = self._farthest.make_error_filter(self.horizon)
+        return freeze(a.reshape(-1, *self.taps.shape[1:]))
 
     def forecast(self, x: ArrayLike, steps: int | None = None) -> Array:
-        """The ``steps`` samples after the end of ``x``, by default as many as the horizon.
+        """Estimate the ``steps`` samples after the end of ``x``, by default as many as the horizon.
 
         Each step up to the horizon comes from the newest samples, by the predictor that was
         designed for that step. Beyond it, forecasts stand in for the samples not yet known.
@@ -76,7 +141,7 @@ class Predictor(Filter):
         ndarray, shape (steps,) or (steps, channels)
         """
         steps = self.horizon if steps is None else check_integer(steps, "steps")
-        check_columns(x, self._columns)
+        check_columns(x, self.columns)
         past = check_finite(x, "x")
         if not past.ndim or (past.shape[1:] or (1,)) != (self._channels or (1,)):
             shape = f"(samples, {self._channels[0]})" if self._channels else "(samples,)"
@@ -89,7 +154,7 @@ class Predictor(Filter):
     def forecast_interval(
         self, x: ArrayLike, steps: int | None = None, level: float = 0.95
     ) -> Array:
-        """Intervals for the samples that `forecast` estimates, if their errors are normal.
+        """Return intervals for the samples that `forecast` estimates, assuming normal errors.
 
         Up to the horizon, a step's variance is its own predictor's J. Each later step adds the
         effect of one more unknown innovation. The taps are taken as exact, so the intervals are
@@ -121,17 +186,17 @@ class Predictor(Filter):
                 "the predictor has a weight for each row that it was fitted to, so its error is "
                 "unknown; use a lower order or a longer series"
             )
-        stderr = np.sqrt(self._variances(len(center))).reshape(center.shape)
+        stderr = np.sqrt(self._compute_variances(len(center))).reshape(center.shape)
         return two_sided(center, stderr, level, np.inf, center.dtype.kind == "c")
 
-    def _variances(self, steps: int) -> Array:
-        """Of the forecasts' errors, (steps, channels)."""
+    def _compute_variances(self, steps: int) -> Array:
+        """Return the variances of the forecasts' errors, shape (steps, channels)."""
         models = self._by_step
         direct = np.array([model.errors.diagonal().real for model in models])
         # Ψₖ, the effect of an innovation k steps on, is the forecast from a lone impulse.
         impulse = np.zeros((self._memory, *models[0].errors.shape))
         impulse[-1] = np.eye(direct.shape[1])
-        effects = _forecast([model.without_intercept() for model in models], impulse, steps)
+        effects = _forecast([model.drop_intercept() for model in models], impulse, steps)
         effects = effects[self.horizon - 1 : -1]
         added = (effects * (models[0].errors @ effects.conj())).real.sum(axis=1)
         later = direct[-1] + np.maximum(added, 0).cumsum(axis=0)
@@ -149,7 +214,7 @@ class Predictor(Filter):
         >>> mmse.signal.predictor([8, 4, 2, 1], 1).reflection_coefficients.round(9)
         array([-0.5])
         """
-        found = self.model("reflection_coefficients", one_channel=True).reflections()
+        found = self.get_model("reflection_coefficients", one_channel=True).compute_reflections()
         if found is None:
             raise ValueError(
                 "a reflection coefficient has size 1, as for pure tones, which leaves the lower "
@@ -158,7 +223,9 @@ class Predictor(Filter):
         return freeze(found)
 
     def spectrum(self, frequencies: ArrayLike, rate: float = 1.0) -> Array:
-        """The model's two-sided power spectral density, J / (rate |A(f)|²), without the mean.
+        """Return the model's two-sided power spectral density, J / (rate |A(f)|²).
+
+        A(f) is the response of the `error_filter`. The signal's mean is not included.
 
         Parameters
         ----------
@@ -179,18 +246,12 @@ class Predictor(Filter):
         >>> (3 * p.spectrum([0, 0.5])).round(9)
         array([9., 1.])
         """
-        cycles = check_finite(frequencies, "frequencies") / check_positive(rate, "rate")
-        if cycles.dtype.kind == "c":
-            raise ValueError("frequencies is complex; give real numbers")
-        density = self.model("spectrum").spectrum(cycles)
+        density = self.get_model("spectrum").compute_spectrum(check_frequencies(frequencies, rate))
         with np.errstate(invalid="ignore"):  # complex division makes a pole's inf a NaN
             return density / rate if self._channels else density[..., 0, 0].real / rate
 
-    def model(self, purpose: str, one_channel: bool = False) -> Autoregression:
-        """The signal that this predictor describes, if it suits the purpose.
-
-        :meta private:
-        """
+    def get_model(self, purpose: str, one_channel: bool = False) -> Autoregression:
+        """Return the model of the signal, or refuse in the name of ``purpose`` if there is none."""
         if self.horizon != 1:
             raise ValueError(
                 f"{purpose} needs a predictor of horizon 1: one that looks {self.horizon} steps "
@@ -202,24 +263,26 @@ class Predictor(Filter):
 
     @cached_property
     def _farthest(self) -> Autoregression:
-        return autoregression(self.solution)
+        """The model for the step at the horizon."""
+        return Autoregression.from_solution(self.solution)
 
     @cached_property
     def _by_step(self) -> list[Autoregression]:
         """The model for each step up to the horizon."""
         if self._design_nearer is not None:
             return [*self._design_nearer(), self._farthest]
-        return [*map(self._from_moments, range(1, self.horizon)), self._farthest]
+        return [*map(self._recover_step, range(1, self.horizon)), self._farthest]
 
     @cached_property
     def _memory(self) -> int:
+        """The number of past samples that a forecast needs."""
         return max(len(model.taps) for model in self._by_step)
 
-    def _from_moments(self, step: int) -> Autoregression:
-        """The best model for a step that a version 1 file allows, as it has only the last step's.
+    def _recover_step(self, step: int) -> Autoregression:
+        """Return a model for a step before the horizon, which a version 1 file does not hold.
 
         Φ relates x[n] to x[n − step] and older samples, which gives a predictor of lower order.
-        Where that is worse, the horizon's own predictor starts from older samples.
+        If that one is worse, the horizon's own predictor is applied to older samples instead.
         """
         if step < self.order:
             m = self.solution.moments
@@ -228,20 +291,17 @@ class Predictor(Filter):
             if shorter.mse < self.mse:
                 mean = self.solution.estimate.center
                 intercept = mean[:1] - shorter.coef @ mean[step:]
-                return autoregression(shorter)._replace(intercept=intercept)
+                return Autoregression.from_solution(shorter)._replace(intercept=intercept)
         later = np.pad(self._farthest.taps, [(self.horizon - step, 0), (0, 0), (0, 0)])
         return self._farthest._replace(taps=later)
 
-    def _content(self) -> storage.Record:
+    def _to_record(self) -> storage.Record:
         nearer = [list(map(storage.encode_array, model)) for model in self._by_step[:-1]]
-        return super()._content() | {"nearer": nearer}
+        return super()._to_record() | {"nearer": nearer}
 
     @classmethod
     def from_record(cls, record: storage.Record) -> Self:
-        """The predictor that was saved, by any version.
-
-        :meta private:
-        """
+        """Restore the predictor from a saved record of any version."""
         loaded = super().from_record(record)
         if "nearer" not in record:
             return loaded
@@ -249,19 +309,20 @@ class Predictor(Filter):
         return replace(loaded, _design_nearer=nearer.copy)
 
 
-def autoregression(solution: Solution) -> Autoregression:
-    """The model whose features are each channel's lags in turn, and whose targets the channels."""
-    intercept = np.ravel(solution.intercept)
-    taps = solution.coef.reshape(len(intercept), -1, len(intercept)).swapaxes(0, 1)
-    errors = np.array([[solution.mse]]) if len(intercept) == 1 else solution.error_covariance
-    return Autoregression(np.ascontiguousarray(taps), intercept, errors)
+def _design_nearer_steps(record: Recording, horizon: int, ridge: float) -> list[Autoregression]:
+    """Return the model for each shorter horizon. Any `RankWarning` has been given already."""
+    solutions = (record.solve(-step, ridge, warns=False) for step in range(1, horizon))
+    return [Autoregression.from_solution(solution) for solution in solutions]
 
 
 def _forecast(models: list[Autoregression], past: Array, steps: int) -> Array:
-    """The steps after ``past``, (samples, cases, channels): directly, and then by recursion."""
-    direct = np.array([model.predicted(past) for model in models])
+    """Return the steps after ``past``, which has shape (samples, cases, channels).
+
+    Each step up to the horizon has its own model. Later steps repeat the last model.
+    """
+    direct = np.array([model.predict(past) for model in models])
     horizon = len(models)
     if steps <= horizon:
         return direct[:steps]
-    later = models[-1].continued(np.concatenate([past, direct]), steps - horizon, horizon)
+    later = models[-1].extrapolate(np.concatenate([past, direct]), steps - horizon, horizon)
     return np.concatenate([direct, later])

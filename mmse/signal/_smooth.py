@@ -1,50 +1,38 @@
-"""Fixed-interval smoothing: every sample estimated from the whole record."""
+"""Smoothing and deconvolution: every sample of a signal is estimated from the whole record."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import fft
-from scipy.linalg import cho_solve_banded, cholesky_banded, solve_toeplitz
 
 from .._data.checks import as_numeric, check_choice, check_nonnegative, check_sequence
 from .._moments.known.statistics import get_given_resolution
-from .._numerics.arrays import Array
-from .._numerics.convolution import convolve
-from ._known import Correlation, autocorrelation
+from .._numerics.arrays import Array, abs_square
+from ._correlation import Correlation, check_autocorrelation
 from ._predictor import Predictor
+from ._stationary import FFT_ROUNDING, CirculantEmbedding, solve_covariance
 
-_LABEL = "signal_autocorr, continued by zeros,"
-# A sequence that is cut off leaves ripples in its spectrum, harmless below this share of the noise.
+# An autocorrelation that is cut off has ripples in its spectrum, which may dip below zero. They are
+# harmless if they stay below this share of the noise.
 _RIPPLE = 1e-3
 # Lags below this share of the power change no digit, and would only lengthen the FFTs.
-_DIED_AWAY = 1e-20
-# The rounding of a product by FFT, as a share of the spectrum's peak. The iteration stops there.
-_ROUNDING = 1e-13
-# Without noise R may be singular, and then x lies in its range only to x's own accuracy.
-_CONSISTENT = 1e-10
-# Steps within which a good preconditioner converges, plain steps do on tones, and all give up.
-_GUIDED_STEPS, _PLAIN_STEPS, _MOST_STEPS = 60, 300, 5000
-# The order of the model that guides the iteration across gaps, and its memory per missing sample.
-_GUIDE_ORDER = 32
-
-_Operator = Callable[[Array], Array]
-_Attempt = tuple[_Operator, int, float]  # a guide, the most steps, and the relative residual
+_NEGLIGIBLE = 1e-20
 
 
 def smooth(
     x: ArrayLike,
     signal_autocorr: Correlation | Predictor,
-    noise_var: float,
+    noise_var: float | Correlation | Predictor,
     missing: Literal["raise", "fill"] = "raise",
+    *,
+    blur: ArrayLike | None = None,
 ) -> Array:
-    """The MMSE estimate of a signal s from x = s + white noise, exact at both ends and in gaps.
+    """Estimate a stationary signal s from x = s + noise, or from x = blur ∗ s + noise.
 
-    It is ŝ = R (R + noise_var I)⁻¹ x, where R is the signal's Toeplitz covariance. Conjugate
-    gradients with FFT products solve it in O(n log n) time and linear memory.
+    The estimate is ŝ = E[s xᴴ] E[x xᴴ]⁻¹ x for the whole record, so it is exact at both ends and
+    in gaps. Conjugate gradients with FFT products find it in O(n log n) time and linear memory.
 
     Parameters
     ----------
@@ -53,13 +41,19 @@ def smooth(
         E[s[n] s*[n − k]] for k = 0, 1, …, of a signal of zero mean. It counts as zero beyond the
         lags given. A stable predictor of horizon 1 stands for the autoregressive signal that it
         describes, with that signal's mean.
-    noise_var : float
+    noise_var : float, array_like of shape (lags,), function of the lag, or Predictor
+        The variance of white noise. Coloured noise is described in the same ways as the signal.
+        The noise is uncorrelated with the signal.
     missing : {"raise", "fill"}
-        With "fill", samples that are NaN, None or masked are estimated from all the others.
+        With "fill", samples of x may be NaN, None or masked, and s is estimated there too.
+    blur : array_like, shape (taps,), optional
+        A known causal filter: x[n] = Σₖ blur[k] s[n − k] + noise. The signal began before the
+        record did, so the first samples of x also hold earlier samples of s.
 
     Returns
     -------
     ndarray, shape (samples,)
+        The estimate of s[n] for each x[n].
 
     Examples
     --------
@@ -67,32 +61,58 @@ def smooth(
     array([17., 10.])
     >>> smooth([5, np.nan, 5], [1, 0.5, 0.25], noise_var=0, missing="fill")
     array([5., 4., 5.])
+    >>> smooth([8, 0], [1], noise_var=1, blur=[1, 1])
+    array([ 2., -1.])
     """
-    x, seen = _observed(x, missing)
-    noise = check_nonnegative(noise_var, "noise_var")
-    if callable(signal_autocorr):
-        signal_autocorr = [signal_autocorr(k) for k in range(len(x))]
-    if isinstance(signal_autocorr, Predictor):
-        mean, r = _described(signal_autocorr, len(x))
-        resolution = 0.0
-    else:
-        mean = 0.0
-        r = autocorrelation(signal_autocorr, _LABEL, len(x), _RIPPLE * noise)
-        resolution = get_given_resolution(signal_autocorr, _LABEL)
-    deviation = np.where(seen, x - mean, 0).astype(np.result_type(x, r))
-    if not r.any() or not deviation.any():
-        return np.full_like(deviation, mean)
-    if not noise and seen.all():
-        return x.copy()
-    # In these units nothing overflows.
-    power = r[0].real + noise
-    peak = np.abs(deviation).max()
-    estimate = peak * _estimate(deviation / peak, seen, r / power, noise / power, resolution)
-    return mean + estimate if noise else np.where(seen, x, mean + estimate)
+    x, seen = _check_record(x, missing)
+    blur = np.ones(1) if blur is None else check_sequence(blur, "blur")
+    noise = _describe_noise(noise_var, len(x))
+    ripple = 0.0
+    if blur.any():
+        ripple = _RIPPLE * _find_noise_floor(noise) / np.abs(blur).sum() ** 2
+    span = len(x) + len(blur) - 1  # the samples of s that reach x
+    signal = _describe_process(signal_autocorr, "signal_autocorr", span, ripple)
+
+    deviation = np.where(seen, x - signal.mean * blur.sum() - noise.mean, 0)
+    deviation = deviation.astype(np.result_type(deviation, signal.lags, noise.lags))
+    if not (signal.lags.any() and blur.any() and deviation.any()):
+        return np.full_like(deviation, signal.mean)
+    is_direct = len(blur) == 1 and not noise.lags.any()  # then each x[n] tells s[n] exactly
+    if is_direct and seen.all():
+        return (x - noise.mean) / blur
+    estimate = signal.mean + _estimate_signal(deviation, seen, signal, noise, blur)
+    return np.where(seen, (x - noise.mean) / blur, estimate) if is_direct else estimate
 
 
-def _observed(x: ArrayLike, missing: str) -> tuple[Array, Array]:
-    """The record with zeros in its gaps, and which samples were seen."""
+class _Process(NamedTuple):
+    """The statistics of the signal or of the noise."""
+
+    label: str  # the argument that gave them
+    mean: complex
+    lags: Array  # the autocovariance, until it has died away
+    span: int  # the number of samples that matter
+    resolution: float = 0.0  # how finely the lags were rounded
+    ripple: float = 0.0  # how far below zero the spectrum may dip
+
+    def compute_spectra(self, embedding: CirculantEmbedding) -> tuple[Array, Array]:
+        """Return the spectrum of the lags, and an estimate of it that is nowhere negative."""
+        spectrum = estimate = embedding.compute_spectrum(self.lags)
+        tolerance = self.ripple + max(self.resolution, FFT_ROUNDING) * spectrum.max()
+        if spectrum.min() < -tolerance:
+            # Fejér's taper gives the covariance's Rayleigh quotient at each frequency, which is
+            # never negative, even if the lags have not died away within the record.
+            taper = 1 - np.arange(len(self.lags)) / self.span
+            estimate = embedding.compute_spectrum(self.lags * taper)
+            if estimate.min() < -tolerance:
+                raise ValueError(
+                    f"{self.label}, continued by zeros, is not an autocorrelation: its spectrum "
+                    "is negative; give lags until it has died away"
+                )
+        return spectrum, np.maximum(estimate, 0)
+
+
+def _check_record(x: ArrayLike, missing: str) -> tuple[Array, Array]:
+    """Return the record with zeros in its gaps, and a mask of the samples that were seen."""
     check_choice(missing, "missing", ("raise", "fill"))
     values = as_numeric(x, "x", allows_gaps=True)
     gaps = np.isnan(values)
@@ -104,101 +124,73 @@ def _observed(x: ArrayLike, missing: str) -> tuple[Array, Array]:
     return values, ~gaps.ravel()
 
 
-def _described(predictor: Predictor, lags: int) -> tuple[complex, Array]:
-    """The mean and the autocovariance of the signal that a predictor describes."""
-    model = predictor.model("signal_autocorr", one_channel=True)
-    r = model.autocovariance(lags)
-    if r is None:
-        raise ValueError(
-            "signal_autocorr is a predictor that is unstable or has no error, so it describes "
-            'no stationary signal; fit it with method="correlation", or remove the trend'
-        )
-    return predictor.intercept / predictor.error_filter.sum(), r
-
-
-def _estimate(x: Array, seen: Array, r: Array, noise: float, resolution: float) -> Array:
-    """ŝ = R α, where α solves (R + noise I) α = x on the samples seen, and is zero elsewhere."""
-    length = len(x)
-    r = r[: np.flatnonzero(np.abs(r) >= _DIED_AWAY * r[0].real)[-1] + 1]
-    forward, inverse = (fft.rfft, fft.irfft) if x.dtype.kind == "f" else (fft.fft, fft.ifft)
-    size = fft.next_fast_len(length + len(r), real=True)
-
-    def spectrum(lags: Array) -> Array:
-        return 2 * forward(lags, size).real - lags[0].real
-
-    def circulant(eigenvalues: Array) -> _Operator:
-        return lambda v: inverse(eigenvalues * forward(v, size), size)[:length]
-
-    density = guide = spectrum(r)
-    tolerance = _RIPPLE * noise + max(resolution, _ROUNDING) * density.max()
-    if density.min() < -tolerance:
-        # Fejér's taper gives R's Rayleigh quotients at each frequency, which cannot be negative.
-        guide = spectrum(r * (1 - np.arange(len(r)) / length))
-        if guide.min() < -tolerance:
+def _describe_noise(given: float | Correlation | Predictor, span: int) -> _Process:
+    """Check the noise's statistics, which may be a single variance."""
+    if not (callable(given) or isinstance(given, Predictor)):
+        values = as_numeric(given, "noise_var")
+        if not values.ndim:
+            variance = check_nonnegative(values.item(), "noise_var")
+            return _Process("noise_var", 0.0, np.array([variance]), span)
+        if values.size == span > 1 and values.any() and (values == values.flat[0]).all():
             raise ValueError(
-                f"{_LABEL} is not an autocorrelation: its spectrum is negative; "
-                "give lags until it has died away"
+                "noise_var has the same value for each sample, but an array is read as the "
+                "noise's autocorrelation; for white noise, give one number"
             )
-    guides = [circulant(1 / (np.maximum(guide, _ROUNDING * guide.max()) + noise))]
-    if not seen.all():
-        guides.insert(0, _across_gaps(r, noise, seen))
-    # The guides approximate the inverse, but not where R has a few large eigenvalues and little
-    # else, as for tones. There plain steps, with the identity as a guide, converge sooner.
-    attempts: list[_Attempt] = [
-        *((each, _GUIDED_STEPS, _ROUNDING) for each in guides),
-        (np.copy, _PLAIN_STEPS, _ROUNDING if noise else _CONSISTENT),
-        (guides[0], _MOST_STEPS, _ROUNDING),
-        (np.copy, _MOST_STEPS, _ROUNDING),
-    ]
-    alpha = _solved(circulant(density + noise), x, seen, attempts)
-    # Where x was seen, R α is x − noise α, which keeps more digits.
-    estimate = x - noise * alpha
-    return estimate if seen.all() else np.where(seen, estimate, circulant(density)(alpha))
+    return _describe_process(given, "noise_var", span, 0.0)
 
 
-def _solved(system: _Operator, x: Array, seen: Array, attempts: list[_Attempt]) -> Array:
-    """Conjugate gradients on the samples seen, making each attempt in turn."""
-    from scipy.sparse.linalg import LinearOperator, cg
+def _describe_process(
+    given: Correlation | Predictor, label: str, span: int, ripple: float
+) -> _Process:
+    """Check an autocorrelation, or derive one from a predictor, for ``span`` samples."""
+    mean, resolution = 0.0, 0.0
+    if isinstance(given, Predictor):
+        lags = given.get_model(label, one_channel=True).compute_autocovariance(span)
+        if lags is None:
+            raise ValueError(
+                f"{label} is a predictor that is unstable or has no error, so it describes no "
+                'stationary signal; fit it with method="correlation", or remove the trend'
+            )
+        mean = given.intercept / given.error_filter.sum()
+    else:
+        values = [given(k) for k in range(span)] if callable(given) else given
+        lags = check_autocorrelation(values, label, span, ripple)
+        resolution = get_given_resolution(values, label)
+    last = np.flatnonzero(np.abs(lags) > _NEGLIGIBLE * lags[0].real).max(initial=0)
+    return _Process(label, mean, lags[: last + 1], span, resolution, ripple)
 
-    def on_seen(operator: _Operator) -> LinearOperator:
-        return LinearOperator((len(x), len(x)), lambda v: seen * operator(v), dtype=x.dtype)
 
-    for guide, steps, rtol in attempts:
-        with np.errstate(all="ignore"):  # a singular system breaks down, and stays unfinished
-            alpha, unfinished = cg(on_seen(system), x, rtol=rtol, maxiter=steps, M=on_seen(guide))
-        if not unfinished:
-            return alpha
-    raise ValueError(
-        "the smoother does not converge: the signal's spectrum is too far above noise_var; raise it"
+def _find_noise_floor(noise: _Process) -> float:
+    """Return the least value of the noise's spectrum, which is its variance if it is white."""
+    embedding = CirculantEmbedding(len(noise.lags), 3 * len(noise.lags), is_real=False)
+    return max(float(embedding.compute_spectrum(noise.lags).min()), 0.0)
+
+
+def _estimate_signal(
+    x: Array, seen: Array, signal: _Process, noise: _Process, blur: Array
+) -> Array:
+    """Return ŝ = C_sx α, where α solves C_xx α = x on the samples seen. All means are zero."""
+    reach = max(len(signal.lags) + len(blur) - 1, len(noise.lags))
+    embedding = CirculantEmbedding(len(x), reach, is_real=x.dtype.kind == "f")
+    # With x and its power scaled to about 1, nothing overflows.
+    peak = np.abs(x).max()
+    power = signal.lags[0].real * abs_square(blur).sum() + noise.lags[0].real
+    signal_spectrum, signal_estimate = (s / power for s in signal.compute_spectra(embedding))
+    noise_spectrum, noise_estimate = (s / power for s in noise.compute_spectra(embedding))
+    response = embedding.transform(blur)
+
+    # C_xx has the spectrum |H|² S + N, where H is the blur's response. C_sx has S H*.
+    spectrum = abs_square(response) * signal_spectrum + noise_spectrum
+    estimate = abs_square(response) * signal_estimate + noise_estimate
+    has_noise = bool(noise.lags.any())
+    alpha = peak * solve_covariance(
+        embedding, spectrum, estimate, x / peak, seen, has_noise=has_noise, blur_taps=len(blur)
     )
-
-
-def _across_gaps(r: Array, noise: float, seen: Array) -> _Operator:
-    """Nearly the inverse of R + noise I on the samples seen, however the gaps fall.
-
-    An autoregressive model of x has a banded inverse covariance Q. That of the samples seen is the
-    Schur complement Qₛₛ − Qₛₘ Qₘₘ⁻¹ Qₘₛ, where Qₘₘ, of the missing ones, is banded too.
-    """
-    order = min(_GUIDE_ORDER, len(seen) - 1)
-    lags = np.pad(r, (0, order))[: order + 1]
-    lags[0] = lags[0].real + noise + _CONSISTENT  # a little noise keeps the model regular
-    whitener = np.r_[1, -solve_toeplitz(lags[:-1], lags[1:])]
-    q = np.correlate(whitener, whitener, "full")  # Q[i, j] = q[order + i − j]
-    lost = np.flatnonzero(~seen)
-    column = np.r_[q[order:], 0]
-    bands = np.zeros((order + 1, len(lost)), q.dtype)
-    for k, band in enumerate(bands[: len(lost)]):
-        distance = lost[k:] - lost[: len(lost) - k]
-        band[: len(distance)] = column[np.minimum(distance, order + 1)]
-    bands[0] *= 1 + _ROUNDING  # lest rounding leave it indefinite
-    factor = cholesky_banded(bands, overwrite_ab=True, lower=True), True
-
-    def times_q(v: Array) -> Array:
-        return convolve(np.pad(v, order), q)
-
-    def guide(v: Array) -> Array:
-        filled = v.copy()
-        filled[lost] = -cho_solve_banded(factor, times_q(v)[lost], check_finite=False)
-        return times_q(filled)
-
-    return guide
+    cross_spectrum = signal_spectrum * response.conj()
+    if len(blur) > 1:
+        return embedding.multiply(cross_spectrum, alpha)
+    # Where x was seen, ŝ is x less the estimate of the noise, which keeps more digits.
+    denoised = (x - embedding.multiply(noise_spectrum, alpha)) / blur
+    if seen.all():
+        return denoised
+    return np.where(seen, denoised, embedding.multiply(cross_spectrum, alpha))

@@ -12,10 +12,11 @@ from ._names import check_columns
 
 
 class Stream:
-    """A filter with memory. Its outputs, then its `flush`, equal `Filter.apply` on the whole.
+    """A filter that takes a record in blocks. Make one with `Filter.stream`.
 
-    A filter with a positive delay has to wait for later samples, so its output runs that many
-    samples short until the flush.
+    The outputs of `apply`, follrest by that of `flush`, are what `Filter.apply` gives for the whole
+    record. A filter with a positive delay has to wait for later samples, so its last outputs come
+    only with the flush.
 
     Examples
     --------
@@ -34,9 +35,9 @@ class Stream:
         columns: tuple[str, ...] = (),
     ) -> None:
         self._columns = columns
-        self._taps = taps[:, None] if taps.ndim == 1 else taps  # a third axis is the outputs
+        self._taps = taps[:, None] if taps.ndim == 1 else taps  # a third axis is for outputs
         self._intercept = np.ravel(intercept).tolist()
-        # Outside the record each channel stands at its level.
+        # Before and after the record, each channel is taken to be constant at ``level``.
         length, channels = self._taps.shape[:2]
         self._before = np.full((max(length - 1 - delay, 0), channels), level)
         self._after = np.full((max(delay, 0), channels), level)
@@ -46,23 +47,24 @@ class Stream:
 
     def apply(self, x: ArrayLike) -> Array:
         """Take a block of shape (samples,) or (samples, channels), and return what is ready."""
-        return self._advance(self._checked(x))
+        return self._advance(self._check_block(x))
 
     def flush(self, x: ArrayLike | None = None) -> Array:
         """End the record, after a last block ``x`` if given. Return the rest, and start afresh."""
-        last = [] if x is None else [self._checked(x)]
-        owed = self._advance(*last, self._after)
+        last = [] if x is None else [self._check_block(x)]
+        rest = self._advance(*last, self._after)
         self._restart()
-        return owed
+        return rest
 
     def _restart(self) -> None:
         self._history, self._skip = self._before, self._early
 
-    def _finished(self, outputs: Array) -> Array:
-        """What is made of the convolution's outputs. If it raises, the block was not taken."""
+    def _finish(self, outputs: Array) -> Array:
+        """Turn the convolution's outputs into results. If this raises, the block is not taken."""
         return outputs
 
-    def _checked(self, x: ArrayLike) -> Array:
+    def _check_block(self, x: ArrayLike) -> Array:
+        """Return the block as finite floats of shape (samples, channels)."""
         check_columns(x, self._columns)
         block, channels = check_finite(x, "x"), self._taps.shape[1]
         block = block[:, None] if block.ndim == 1 else block
@@ -73,11 +75,12 @@ class Stream:
         return block
 
     def _advance(self, *blocks: Array) -> Array:
+        """Filter the next blocks, and keep the samples that later outputs still need."""
         parts = [self._history, *blocks]
         each = zip(np.atleast_3d(self._taps).transpose(2, 0, 1), self._intercept, strict=True)
         outputs = [convolve_channels(parts, taps, intercept) for taps, intercept in each]
         output = outputs[0] if self._taps.ndim == 2 else np.column_stack(outputs)
-        ready = self._finished(output[self._skip : max(len(output) - self._lead, 0)])
+        ready = self._finish(output[self._skip : max(len(output) - self._lead, 0)])
         self._skip = max(self._skip - len(output), 0)
         memory = len(self._taps) - 1 + self._lead
         newest = np.concatenate([part[max(len(part) - memory, 0) :] for part in parts])

@@ -118,7 +118,8 @@ def test_the_order_where_the_error_is_faint_beside_the_series():
     x = series(3, 2000) + 1e3 * np.arange(2000)
     X = sliding_window_view(x, 8)[:-1, ::-1]
     best = 1 + np.argmin([mmse.fit(X[:, :k], x[8:]).bic for k in range(1, 9)])
-    assert predictor(x, "bic", max_order=8).order == best > 2
+    with pytest.warns(UserWarning, match="BIC chose order 8"):
+        assert predictor(x, "bic", max_order=8).order == best > 2
 
 
 def test_a_frame_must_keep_its_order():

@@ -200,7 +200,7 @@ def run_levinson_durbin(r: Array) -> tuple[Array, Array, Array]:
         for order in range(1, len(r)):
             current = a[: order + 1]
             # κ = −Σⱼ a[j] r[order − j] / J
-            unexplained = np.vecdot(backwards[-order - 1 :], current, axis=0)
+            unexplained = np.linalg.vecdot(backwards[-order - 1 :], current, axis=0)
             reflections[order - 1] = kappa = -unexplained / (cost + _TINY * (cost == 0))
             # a[j] ← a[j] + κ a*[order − j], and J ← J (1 − |κ|²)
             current += kappa * current[::-1].conj()

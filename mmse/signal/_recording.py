@@ -1,4 +1,4 @@
-"""Recorded signals: the windows of them that a design uses, their moments, and the solution."""
+"""Set up and solve a filter's normal equations from recorded signals."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ from ._names import make_tap_schema, name_lags
 DesignMethod: TypeAlias = Literal["exact", "correlation"]
 
 # Past this many taps Levinson's recursion is quicker than forming Φ.
-_LEVINSON = 128
+_LEVINSON_TAPS = 128
 
 
 class Recording(NamedTuple):
-    """The prepared signals, and how their windows are to be taken."""
+    """The input channels and the targets of a design, and how to cut them into rows."""
 
     inputs: list[LaggedSignal]
     targets: list[LaggedSignal]
@@ -33,10 +33,10 @@ class Recording(NamedTuple):
     has_intercept: bool
 
     @classmethod
-    def of(
+    def from_signals(
         cls, x: Array, d: Array | None, taps: int, method: DesignMethod, intercept: bool
     ) -> Recording:
-        """The record of x's channels and of d. Without d, the channels are the targets too."""
+        """Prepare x's channels and the target d. If d is None, the channels are the targets."""
         check_choice(method, "method", ("exact", "correlation"))
         padded = method == "correlation"
         inputs = [
@@ -58,8 +58,11 @@ class Recording(NamedTuple):
         """Whether x is its own target."""
         return self.targets is self.inputs
 
-    def windows(self, delays: range) -> tuple[list[LaggedSignal], list[LaggedSignal]]:
-        """The stretches of the inputs and of the targets, whose columns are these delays."""
+    def cut_windows(self, delays: range) -> tuple[list[LaggedSignal], list[LaggedSignal]]:
+        """Cut the inputs and the targets to the rows that every one of these delays can use.
+
+        Each input then has a column for each tap, and each target has one for each delay.
+        """
         length, taps = self.length, self.taps
         newest = min(0, delays[0])
         oldest = max(taps - 1, delays[-1])
@@ -80,12 +83,12 @@ class Recording(NamedTuple):
 
         return [cut(s, range(taps)) for s in self.inputs], [cut(s, delays) for s in self.targets]
 
-    def moments(self, delays: range) -> Moments:
-        """The moments for the targets at each of these delays, on the rows that all can use."""
-        inputs, targets = self.windows(delays)
+    def compute_moments(self, delays: range) -> Moments:
+        """Return moments with a target for each of these delays, on the rows that all can use."""
+        inputs, targets = self.cut_windows(delays)
         channels = len(self.inputs)
         length = self.length if self.is_padded else None
-        if length and channels == len(delays) == 1 and self.taps > _LEVINSON:
+        if length and channels == len(delays) == 1 and self.taps > _LEVINSON_TAPS:
             summary = summarize_toeplitz(inputs[0], targets[0], self.has_intercept, length)
         else:
             remedy = 'Use fewer taps, or method="correlation" on one channel.'
@@ -97,10 +100,10 @@ class Recording(NamedTuple):
             summary, make_tap_schema(self.taps, channels, names), self.has_intercept
         )
 
-    def solution(self, delay: int, ridge: float, warns: bool = True) -> Solution:
-        """The solution for one delay, mended where the FFT's rounding would show."""
+    def solve(self, delay: int, ridge: float, warns: bool = True) -> Solution:
+        """Solve for one delay, and refine the solution if the FFT's rounding has cost it digits."""
         delays = range(delay, delay + 1)
-        moments = self.moments(delays)
+        moments = self.compute_moments(delays)
         if self.is_padded and self.is_prediction and not ridge:
             ridge = choose_stabilizing_ridge(moments)
         solution = solve_quietly(moments, check_options(ridge=ridge))
@@ -108,4 +111,4 @@ class Recording(NamedTuple):
             warn_if_singular(solution)
         if ridge or self.is_padded or not has_lost_digits(moments):
             return solution
-        return solve_quietly(polish_moments(moments, *self.windows(delays), solution.theta))
+        return solve_quietly(polish_moments(moments, *self.cut_windows(delays), solution.theta))

@@ -22,11 +22,11 @@ from ._names import name_lags
 
 Correlation: TypeAlias = ArrayLike | Callable[[int], complex]
 
-# The check is cubic in the lags, and takes milliseconds up to this many.
+# Checking an autocorrelation takes time cubic in its lags, so only this many are checked in full.
 _CHECKED_LAGS = 1024
-# A power computed elsewhere may have this many ulps of imaginary part.
-_IMAGINARY_ULPS = 1e3
-# A lag this far above the power is plainly wrong. Smaller excesses are left to the eigenvalues.
+# A power that was computed elsewhere may have an imaginary part of this many ulps.
+IMAGINARY_ULPS = 1e3
+# A lag of this many times the power is plainly wrong. The eigenvalues judge a smaller excess.
 _ABOVE_POWER = 1.001
 
 
@@ -50,8 +50,9 @@ def from_correlation(
     power : float, optional
         E|d|². The taps do not need it, but without it J is undefined.
     delay : int
+        0 filters, a positive delay smooths, and a negative one predicts.
     taps : int, optional
-        Needed if ``rdx`` is a function. By default the length of the array.
+        The number of taps, by default the length of ``rdx``. It is needed if ``rdx`` is a function.
 
     Returns
     -------
@@ -73,9 +74,9 @@ def from_correlation(
         taps = len(check_sequence(rdx, "rdx"))
     taps = check_integer(taps, "taps")
     check_size(taps, "the filter has", "Use fewer taps.")
-    row = _tabulated(rxx, "rxx", taps, 0)
-    cross = _tabulated(rdx, "rdx", taps, delay)
-    autocorrelation(row, "rxx")
+    row = _tabulate(rxx, "rxx", taps, 0)
+    cross = _tabulate(rdx, "rdx", taps, delay)
+    check_autocorrelation(row, "rxx")
     try:
         moments = Moments(toeplitz(row[:taps].conj(), row[:taps]), cross[:taps].conj(), power)
     except ValueError as error:
@@ -86,27 +87,33 @@ def from_correlation(
     return Filter(solve(named), delay)
 
 
-def _tabulated(correlation: Correlation, label: str, taps: int, delay: int) -> Array:
-    """At least a value for each tap. They keep their dtype, which tells how they were rounded."""
+def _tabulate(correlation: Correlation, label: str, taps: int, delay: int) -> Array:
+    """Return a value for each tap at least, in the dtype given, which tells how it was rounded."""
     values = [correlation(k - delay) for k in range(taps)] if callable(correlation) else correlation
     if (count := len(check_sequence(values, label))) < taps:
         raise ValueError(f"{label} has {count} lags; give at least as many as the {taps} taps")
     return as_numeric(values, label).ravel()
 
 
-def autocorrelation(
+def check_autocorrelation(
     values: ArrayLike, label: str, size: int | None = None, slack: float = 0
 ) -> Array:
-    """Check a sequence, padded with zeros to ``size``, with ``slack`` added to its power."""
+    """Return the first ``size`` lags as an array, and refuse them if no signal can have them.
+
+    For the check, the lags are continued with zeros to ``size``, and ``slack`` is added to lag 0.
+    """
     r = check_sequence(values, label)[:size]
     row = np.pad(r, (0, max((size or 0) - len(r), 0)))[:_CHECKED_LAGS]
     power, eps = r[0].real, get_given_resolution(values, label)
     row[0] = power + slack
     try:
-        if abs(r[0].imag) > _IMAGINARY_ULPS * eps * power or np.abs(r).max() > _ABOVE_POWER * power:
+        is_complex = abs(r[0].imag) > IMAGINARY_ULPS * eps * power
+        if is_complex or np.abs(r).max() > _ABOVE_POWER * power:
             raise ValueError("its first value is the power, and must be real and the largest")
         check_moments(toeplitz(row.conj(), row), eps, "its Toeplitz matrix")
     except ValueError as error:
-        remedy = ". If it was cut short, give more lags or taper them" if len(row) > len(r) else ""
+        remedy = ""
+        if len(row) > len(r):
+            remedy = ". It counts as zero after its last lag, so give more lags or taper them"
         raise ValueError(f"{label} is not an autocorrelation: {error}{remedy}") from None
     return r
