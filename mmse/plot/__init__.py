@@ -8,7 +8,8 @@ from ._animation import animate
 from ._bowl import contours, overview, surface
 from ._charts import cross_validation, gain, spectrum
 from ._explorer import Explorer
-from ._filters import learning_curve, response, taps
+from ._filters import response, taps
+from ._learning import learning_curve
 from ._projection import projection
 from ._rows import regression, residuals
 from ._style import check_format as check_format
