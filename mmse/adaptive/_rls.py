@@ -29,6 +29,10 @@ from ._level import SILENCE
 _SIGNAL_DELTA = 1e-2
 # Rows of features are full from the start. Their means may be large, so a larger δ would bias θ.
 _FEATURE_DELTA = 1e-6
+# With those shares the first few noisy samples would undo good starting weights, so if any were
+# given these are used instead. For a signal, the starting weights then count as about one sample.
+_STARTED_SIGNAL_DELTA = 1.0
+_STARTED_FEATURE_DELTA = 1e-2
 # A row is part of a pause if its ‖x‖² is below this share of the usual one, which is 40 dB.
 _PAUSE = 1e-4
 # During a pause, forgetting stops once the past has faded to this share of its weight.
@@ -60,8 +64,8 @@ class RLS(AdaptiveFilter):
         λ, above 0 and at most 1. The memory is about 1 / (1 − λ) samples.
     delta : float, optional
         δ, which makes θ₀ count as much as δ / E|x|² samples. The textbook's matrix P starts as
-        I / δ. By default δ is a small share of the first |x|², and grows with the input until the
-        weights explain d. Then the units of x and d do not matter.
+        I / δ. By default δ follows the first |x|², and grows with the input until the weights
+        explain d. Then the units of x and d do not matter.
     theta : array_like, shape (taps,), optional
         The starting θ₀, by default zero. For complex data it is the conjugate of the taps.
 
@@ -103,7 +107,7 @@ class RLS(AdaptiveFilter):
         self._root = np.array(self._root, batch.d.dtype, order="F")  # a copy, to work in place
         for part, power, usual, restarts in self._split_by_level(batch):
             if restarts and self.delta is None:
-                self._shrink_to_start(_choose_root_of_delta(part.rows[0], part.is_signal))
+                self._shrink_to_start(self._choose_root_of_delta(part.rows[0], part.is_signal))
             if self._root[0, 0]:
                 self._update_blocks(part, power, usual)
             else:  # the input has been silent, so δ is not yet known
@@ -161,6 +165,15 @@ class RLS(AdaptiveFilter):
         root[:, -1] = 0
         self._root = root
 
+    def _choose_root_of_delta(self, row: Array, is_signal: bool) -> Array:
+        """Return the default √δ of each column, from the row at which the input rose."""
+        size, has_start = np.abs(row), self._start.any()
+        if is_signal:
+            share = _STARTED_SIGNAL_DELTA if has_start else _SIGNAL_DELTA
+            return np.full(len(row), math.sqrt(share * np.mean(size**2)))
+        share = _STARTED_FEATURE_DELTA if has_start else _FEATURE_DELTA
+        return math.sqrt(share) * np.where(size, size, size[size > 0].min())
+
     def _shrink_to_start(self, scales: Array) -> None:
         """Add Σ |scale (θ − θ₀)|² to the cost, which draws θ back to the starting weights."""
         residuals = scales * (self._start - self._weights)
@@ -182,14 +195,6 @@ class RLS(AdaptiveFilter):
         paused = index - np.maximum.accumulate(np.where(heard, index, -1 - self._paused))
         self._paused = int(paused[-1])
         return np.where(paused * rate < -math.log(_PAUSE_DECAY), rate / 2, 0)
-
-
-def _choose_root_of_delta(row: Array, is_signal: bool) -> Array:
-    """Return the default √δ of each column, from the row at which the input rose."""
-    size = np.abs(row)
-    if is_signal:
-        return np.full(len(row), math.sqrt(_SIGNAL_DELTA * np.mean(size**2)))
-    return math.sqrt(_FEATURE_DELTA) * np.where(size, size, size[size > 0].min())
 
 
 @cache

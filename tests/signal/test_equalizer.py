@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.signal import upfirdn
+from scipy.signal import lfilter, upfirdn
 from truth import normal
 
 import mmse
@@ -104,3 +104,33 @@ def test_feedback_is_never_left_out():
             call()
     with pytest.raises(ValueError, match="symbols has 2; give constellation="):
         f.apply([1, 2, 3], symbols=[1, 1])
+
+
+def test_equalising_qpsk():
+    rng = np.random.default_rng(4)
+    s = np.exp(1j * np.pi * (rng.integers(4, size=100_000) / 2 + 0.25))
+    channel = [0.3 - 0.2j, 1j, 0.4]
+    x = lfilter(channel, 1, s) + normal(rng, len(s), complex) * 0.005**0.5
+    known, learnt = equalizer(channel, 0.01, 11), mmse.signal.wiener(x, s, 11, "best")
+    assert known.mse == min(known.mse_by_delay.values()) < 0.03
+    for f in known, learnt:
+        assert np.mean(np.abs(f.apply(x) - s)[20:-20] ** 2) == pytest.approx(known.mse, rel=0.02)
+    assert_allclose(mmse.signal.wiener(x, s, 11, known.delay).taps, known.taps, atol=0.003)
+
+
+def test_a_constellation_must_have_the_power_of_the_design():
+    channel, wide = [0.4, 1, 0.4], np.sqrt(10) * QAM
+    rng = np.random.default_rng(0)
+    s = rng.choice(wide, 20_000)
+    x = lfilter(channel, 1, s) + normal(rng, len(s), complex) * np.sqrt(0.05)
+    for f in equalizer(channel, 0.1, 21), equalizer(channel, 0.1, 21, signal_var=50, feedback=1):
+        for use in f.detect, f.apply:
+            with pytest.raises(ValueError, match="design it with signal_var=10,"):
+                use(x, wide)
+    errors = equalizer(channel, 0.1, 21, signal_var=10).detect(x, wide.round(1)) != s.round(1)
+    assert errors.mean() == pytest.approx(0.043, abs=0.005)
+
+
+def test_a_delay_that_sees_no_symbol_is_refused():
+    with pytest.raises(ValueError, match="from 0 to 3"):
+        equalizer([1, 0.5], 0.1, 3, delay=4)

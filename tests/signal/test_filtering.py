@@ -82,10 +82,3 @@ def test_named_channels_are_never_mispaired():
         for wrong in frame[["b", "a"]], frame.set_axis(["b", "c"], axis=1):
             with pytest.raises(ValueError, match="give 'a', 'b'"):
                 use(wrong)
-
-
-def test_known_correlations_need_no_power():
-    mmse.signal.from_correlation([2, 0.8], [1, 0.8]).save("f.json")
-    f = mmse.load("f.json")
-    assert_allclose(42 * f.apply([1, 0]), [17, 10])
-    assert repr(f) == "<Filter: 2 taps, delay 0>"

@@ -14,7 +14,7 @@ from scipy.signal import lfilter
 from scipy.stats import norm
 from statsmodels.tsa.api import VAR
 from statsmodels.tsa.ar_model import AutoReg, ar_select_order
-from truth import normal
+from truth import normal, outside
 
 import mmse
 from mmse.signal import predictor
@@ -179,3 +179,49 @@ X, Y = series(6, 50), channels(6, 50)
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_biased_estimates_keep_the_predictor_valid():
+    f = predictor([2, -3, 3, -2], 1, method="correlation", intercept=False)
+    assert_allclose([*f.taps, f.mse], [-21 / 26, 6.5 * (1 - (21 / 26) ** 2)])
+    assert predictor([2, -3, 3, -2], 1).mse >= 0
+    growing = predictor(1.1 ** np.arange(60), 4, method="correlation")
+    assert np.abs(np.roots(growing.error_filter)).max() < 1
+
+
+def test_forecasts_beyond_the_horizon():
+    x = np.sin(0.3 * np.arange(60)) + 5
+    f = predictor(x[:50], 2, horizon=3)
+    assert_allclose(f.forecast(x[:50], 10), x[50:])
+    assert_allclose(lfilter(f.error_filter, 1, x)[4:], f.intercept)
+    assert_allclose(f.apply(x)[4:], x[4:])
+
+
+def test_sunspots():
+    x = np.loadtxt(outside("real/sunspots.csv"), delimiter=",", skiprows=1)[:, 1]
+    f, peer = predictor(x, 9), AutoReg(x, 9).fit()
+    assert_allclose([f.intercept, *f.taps, f.mse], [*peer.params, peer.sigma2], rtol=1e-10)
+    assert_allclose(f.forecast(x, 20), peer.forecast(20), rtol=1e-10)
+
+
+@pytest.mark.parametrize("order", [12, 128, 200])
+def test_yule_walker_is_stable_where_phi_is_all_but_singular(order):
+    f = predictor(
+        np.hanning(4000) ** 2 * np.sin(0.3 * np.arange(4000)), order, method="correlation"
+    )
+    assert np.abs(np.roots(f.error_filter)).max() < 1
+
+
+@pytest.mark.parametrize("criterion", ["aic", "bic"])
+def test_an_order_that_ends_at_the_limit_says_so(criterion):
+    x = lfilter([1, -0.95], 1, np.random.default_rng(0).normal(size=5000))
+    with pytest.warns(UserWarning, match="chose order 5, the highest.*raise max_order"):
+        assert predictor(x, criterion, max_order=5).order == 5
+    with pytest.warns(UserWarning, match="x is too short"):
+        predictor(x[:5], criterion)
+    assert predictor(x, criterion, max_order=200).order < 200
+
+
+def test_only_documented_members_are_listed():
+    listed = {name for name in dir(predictor(X, 1)) if not name.startswith("_")}
+    assert "forecast" in listed and not listed & {"columns", "from_record", "get_model"}

@@ -76,6 +76,7 @@ def test_a_tone_without_noise_is_continued():
     [
         ([1, np.nan], [1], "raise", 'row 1; pass missing="fill"'),
         ([np.nan, np.inf], [1], "fill", "infinite value at row 1"),
+        (N, [1, 0.9], "fill", "signal_autocorr is not an autocorrelation"),
         ([1], [1], "drop", "missing must be"),
         (N, predictor(np.sin(N**2), 2, horizon=2), "fill", "horizon 1"),
         (N, predictor(1.1**N + np.sin(N), 1), "fill", "unstable"),
@@ -92,3 +93,31 @@ def test_none_is_a_gap():
 
 def test_the_autocorrelation_may_be_a_function_of_the_lag():
     assert_allclose(smooth([42, 0], lambda k: 0.8 ** abs(k), noise_var=1), [17, 10])
+
+
+@pytest.mark.parametrize("noise", [1, 1e-6])
+@pytest.mark.parametrize(
+    "r",
+    [
+        0.9 ** np.arange(400),
+        (0.6 + 0.7j) ** np.arange(400),
+        np.cos(0.2 * np.arange(300)),
+        np.array([2.0, 1.0]),
+    ],
+)
+def test_smoothing_is_exact_at_the_ends(r, noise):
+    x = np.random.default_rng(3).normal(size=300)
+    R = toeplitz(np.pad(r, (0, 300))[:300])
+    assert_allclose(
+        smooth(x, r, noise),
+        x - noise * np.linalg.solve(R + noise * np.eye(300), x),
+        atol=1e-12 / noise,
+    )
+
+
+def test_smoothing_a_tone():
+    k = np.arange(20_000)
+    basis = np.c_[np.cos(0.3 * k), np.sin(0.3 * k)]
+    x = np.cos(0.3 * k + 1) + np.random.default_rng(6).normal(size=20_000)
+    truth = basis @ np.linalg.solve(basis.T @ basis + 1e-3 * np.eye(2), basis.T @ x)
+    assert_allclose(smooth(x, basis[:, 0], 1e-3), truth, atol=1e-7)

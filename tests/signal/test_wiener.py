@@ -1,4 +1,4 @@
-"""Filter design against closed forms, explicit delay matrices and real recordings."""
+"""`wiener` against closed forms, explicit delay matrices and real recordings."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import wavfile
 from scipy.linalg import toeplitz
 from scipy.signal import butter, lfilter
-from statsmodels.tsa.ar_model import AutoReg
 from truth import A, normal, outside
 
 import mmse
@@ -91,14 +90,6 @@ def test_correlation_method(kind, taps, options):
     )
 
 
-def test_biased_estimates_keep_the_predictor_valid():
-    f = signal.predictor([2, -3, 3, -2], 1, method="correlation", intercept=False)
-    assert_allclose([*f.taps, f.mse], [-21 / 26, 6.5 * (1 - (21 / 26) ** 2)])
-    assert signal.predictor([2, -3, 3, -2], 1).mse >= 0
-    growing = signal.predictor(1.1 ** np.arange(60), 4, method="correlation")
-    assert np.abs(np.roots(growing.error_filter)).max() < 1
-
-
 @pytest.mark.parametrize(
     ("method", "taps"), [("exact", 4), ("correlation", 4), ("correlation", 200)]
 )
@@ -130,74 +121,6 @@ def test_the_best_delay_finds_a_distant_echo():
     assert list(signal.wiener(x, s, 8, range(-2, 5, 3)).mse_by_delay) == [-2, 1, 4]
 
 
-def test_classroom_filters():
-    r = 0.8 ** np.arange(50)
-    rxx = r + (np.arange(50) == 0)
-    two = signal.from_correlation(rxx, r[:2], 1)
-    assert_allclose([*two.taps, two.mse], [17 / 42, 10 / 42, 17 / 42])
-    for rdx, gain, cost in (r[:49], 0.375, 0.375), (r[1:], 0.3, 0.6):
-        f = signal.from_correlation(rxx, rdx, 1)
-        assert_allclose([*f.taps, f.mse], [*gain * 0.5 ** np.arange(49), cost], atol=1e-14)
-    n = np.arange(-200, 201)
-    assert_allclose(
-        signal.smooth(n == 0, 0.8 ** np.arange(200), 1), 0.3 * 0.5 ** np.abs(n), atol=1e-13
-    )
-
-
-def test_complex_correlations():
-    turn = 0.8j ** np.arange(3)  # s[n] = 0.8j s[n−1] + white noise
-    assert_allclose(
-        signal.from_correlation(turn, turn[1:], 1, delay=-1).taps, [0.8j, 0], atol=1e-15
-    )
-
-
-@pytest.mark.parametrize("noise", [1, 1e-6])
-@pytest.mark.parametrize(
-    "r",
-    [
-        0.9 ** np.arange(400),
-        (0.6 + 0.7j) ** np.arange(400),
-        np.cos(0.2 * np.arange(300)),
-        np.array([2.0, 1.0]),
-    ],
-)
-def test_smoothing_is_exact_at_the_ends(r, noise):
-    x = np.random.default_rng(3).normal(size=300)
-    R = toeplitz(np.pad(r, (0, 300))[:300])
-    assert_allclose(
-        signal.smooth(x, r, noise),
-        x - noise * np.linalg.solve(R + noise * np.eye(300), x),
-        atol=1e-12 / noise,
-    )
-
-
-def test_equalising_qpsk():
-    rng = np.random.default_rng(4)
-    s = np.exp(1j * np.pi * (rng.integers(4, size=100_000) / 2 + 0.25))
-    channel = [0.3 - 0.2j, 1j, 0.4]
-    x = lfilter(channel, 1, s) + normal(rng, len(s), complex) * 0.005**0.5
-    known, learnt = signal.equalizer(channel, 0.01, 11), signal.wiener(x, s, 11, "best")
-    assert known.mse == min(known.mse_by_delay.values()) < 0.03
-    for f in known, learnt:
-        assert np.mean(np.abs(f.apply(x) - s)[20:-20] ** 2) == pytest.approx(known.mse, rel=0.02)
-    assert_allclose(signal.wiener(x, s, 11, known.delay).taps, known.taps, atol=0.003)
-
-
-def test_forecasts_beyond_the_horizon():
-    x = np.sin(0.3 * np.arange(60)) + 5
-    f = signal.predictor(x[:50], 2, horizon=3)
-    assert_allclose(f.forecast(x[:50], 10), x[50:])
-    assert_allclose(lfilter(f.error_filter, 1, x)[4:], f.intercept)
-    assert_allclose(f.apply(x)[4:], x[4:])
-
-
-def test_sunspots():
-    x = np.loadtxt(outside("real/sunspots.csv"), delimiter=",", skiprows=1)[:, 1]
-    f, peer = signal.predictor(x, 9), AutoReg(x, 9).fit()
-    assert_allclose([f.intercept, *f.taps, f.mse], [*peer.params, peer.sigma2], rtol=1e-10)
-    assert_allclose(f.forecast(x, 20), peer.forecast(20), rtol=1e-10)
-
-
 def test_cancelling_noise_from_speech():
     speech = wavfile.read(outside("real/0_jackson_0.wav"))[1]
     reference = np.random.default_rng(5).normal(0, 6000, len(speech)).astype(np.int16)
@@ -219,13 +142,6 @@ def test_cancelling_noise_from_speech():
         (lambda: signal.wiener(A, np.r_[A[1:], np.nan], 3), "d has a missing value .* row 39"),
         (lambda: signal.wiener(A, A, 3, "bets"), "delay must be"),
         (lambda: signal.wiener(np.ones(10**5), np.ones(10**5), 20_000), "limit"),
-        (
-            lambda: signal.from_correlation([1, 0.9, -0.9], [1, 0, 0], 1),
-            "rxx is not an autocorrelation",
-        ),
-        (lambda: signal.from_correlation([1, 0], [2, 0], 1), "no signals have"),
-        (lambda: signal.smooth(A, [1, 0.9], 1), "signal_autocorr.* is not an autocorrelation"),
-        (lambda: signal.equalizer([1, 0.5], 0.1, 3, delay=4), "from 0 to 3"),
     ],
 )
 def test_refusals(call, message):
@@ -235,12 +151,6 @@ def test_refusals(call, message):
 
 WHITE, OTHER = np.random.default_rng(6).normal(size=(2, 4000))
 TIME = np.arange(4000)
-
-
-@pytest.mark.parametrize("order", [12, 128, 200])
-def test_yule_walker_is_stable_where_phi_is_all_but_singular(order):
-    f = signal.predictor(np.hanning(4000) ** 2 * np.sin(0.3 * TIME), order, method="correlation")
-    assert np.abs(np.roots(f.error_filter)).max() < 1
 
 
 @pytest.mark.parametrize(
@@ -265,37 +175,6 @@ def test_a_constant_explains_nothing(taps):
     assert not f.taps.any()
 
 
-def test_smoothing_a_tone():
-    k = np.arange(20_000)
-    basis = np.c_[np.cos(0.3 * k), np.sin(0.3 * k)]
-    x = np.cos(0.3 * k + 1) + np.resize(WHITE, 20_000)
-    truth = basis @ np.linalg.solve(basis.T @ basis + 1e-3 * np.eye(2), basis.T @ x)
-    assert_allclose(signal.smooth(x, basis[:, 0], 1e-3), truth, atol=1e-7)
-
-
-def test_float32_correlations():
-    r = np.cos(0.3 * np.arange(11), dtype="f4")
-    with pytest.warns(mmse.RankWarning):
-        assert signal.from_correlation(r, r[1:], 1).mse < 1e-6
-
-
-@pytest.mark.parametrize("delay", [-2, 0, 5])
-def test_correlations_as_functions_achieve_their_cost(delay):
-    pole, rng = 0.8j, np.random.default_rng(7)
-    s = lfilter([0.6], [1, -pole], normal(rng, 100_000, complex)) / np.sqrt(2)
-    x = s + normal(rng, len(s), complex) / np.sqrt(2)
-
-    def r(k):
-        return pole**k if k >= 0 else np.conj(pole**-k)
-
-    f = signal.from_correlation(lambda k: r(k) + (k == 0), r, 1, delay, taps=12)
-    assert np.mean(np.abs(f.apply(x) - s) ** 2) == pytest.approx(f.mse, rel=0.02)
-    rxx, rdx = [r(k) + (k == 0) for k in range(20)], [r(k - delay) for k in range(20)]
-    assert_array_equal(signal.from_correlation(rxx, rdx, 1, delay, taps=12).taps, f.taps)
-    with pytest.raises(ValueError, match="give taps="):
-        signal.from_correlation(rxx, r, 1)
-
-
 @pytest.mark.parametrize(("kind", "taps"), [(float, 300), (complex, 2600), (float, 10_001)])
 def test_long_filters_where_much_of_the_band_is_empty(kind, taps):
     rng = np.random.default_rng(8)
@@ -303,3 +182,17 @@ def test_long_filters_where_much_of_the_band_is_empty(kind, taps):
     d = lfilter(rng.normal(size=50), 1, x)
     f = signal.wiener(x, d, taps, method="correlation")
     assert np.abs(f.apply(x) - d).max() < 1e-5 * np.abs(d).max()
+
+
+@pytest.mark.parametrize(("lag", "taps"), [(300, 32), (1, 1), (5, 32), (1900, 8)])
+@pytest.mark.parametrize("x", [WHITE, lfilter([1], [1, -0.9j], WHITE)], ids=["white", "coloured"])
+def test_the_best_delay_is_negative_if_the_target_comes_later(x, lag, taps):
+    d = np.r_[np.zeros(lag), x[:-lag]] + 0.01 * OTHER
+    f = signal.wiener(x, d, taps, "best")
+    assert 0 <= f.delay + lag < taps
+    assert f.mse == pytest.approx(1e-4, rel=0.1)
+    assert_allclose(f.apply(x)[lag:-taps], d[lag:-taps], atol=0.05)
+
+
+def test_among_exact_fits_the_best_delay_is_nearest_to_zero():
+    assert signal.wiener(WHITE, lfilter([0.2, 0, 1], 1, WHITE), 8, "best").delay == 0

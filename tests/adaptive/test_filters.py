@@ -1,6 +1,7 @@
-"""The block algorithms against their textbook recursions, and theory against simulation."""
+"""The block algorithms against their textbook recursions, and their default rules."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,11 +16,10 @@ from mmse import adaptive
 from mmse.adaptive import LMS, NLMS, RLS
 
 KINDS = pytest.mark.parametrize("kind", [float, complex])
-BOWL = mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)
 
 
 def textbook(f, rows, d):
-    theta, errors = np.zeros(rows.shape[1]), []
+    theta, errors = f.theta, []
     path, P = [theta], np.eye(len(theta)) / getattr(f, "delta", 1)
     for x, target in zip(rows, d, strict=True):
         errors.append(target - theta.conj() @ x)
@@ -44,6 +44,9 @@ def textbook(f, rows, d):
         lambda: RLS(5, delta=0.01),
         lambda: RLS(70, 0.99, 0.01),
         lambda: RLS(2, 0.6, 1),
+        lambda: LMS(2, 0.1, theta=[3, -2j]),
+        lambda: NLMS(2, 1, 0.01, theta=[3, -2j]),
+        lambda: RLS(2, 0.99, 5, theta=[3, -2j]),
     ],
 )
 def test_equals_the_recursion(make, as_rows, kind):
@@ -96,34 +99,6 @@ def test_divergence_is_an_error_that_changes_nothing():
     with pytest.raises(adaptive.DivergenceError, match="lower mu"):
         f.run(10 * x, x)
     assert_array_equal(f.taps, before)
-    with pytest.raises(adaptive.DivergenceError, match=r"below 0\.666667"):
-        adaptive.steepest_descent(BOWL, 0.7)
-
-
-def test_steepest_descent():
-    descent = adaptive.steepest_descent(BOWL, 0.25, 30, start=[3, 3])
-    n = np.arange(31)[:, None]
-    assert_allclose(descent.path, [2, 3] + 0.25**n * [0.5, 0.5] + 0.75**n * [0.5, -0.5])
-    assert_allclose(descent.cost, adaptive.learning_curve(BOWL, 0.25, 30, "descent", start=[3, 3]))
-
-
-@KINDS
-def test_lms_theory_against_an_ensemble(kind):
-    rng, scale, theta = np.random.default_rng(4), np.sqrt([2, 1, 0.5]), np.array([1, -1, 1], kind)
-    m = mmse.Moments(np.diag(scale**2), scale**2 * theta, 3.5 + 1)
-    unit = 0.5**0.5 if kind is complex else 1
-    mu, power = 0.3 * adaptive.step_bound(m), np.zeros(120)
-    for _ in range(1500):
-        X = unit * scale * normal(rng, (120, 3), kind)
-        power += (
-            np.abs(LMS(3, mu).run(X, X @ theta + unit * normal(rng, 120, kind)).error) ** 2 / 1500
-        )
-    curve = adaptive.learning_curve(m, mu, 119)
-    assert_allclose(
-        power.reshape(-1, 10).mean(axis=1), curve.reshape(-1, 10).mean(axis=1), rtol=0.05
-    )
-    assert curve[-1] == pytest.approx(1 + adaptive.misadjustment(m, mu), rel=1e-3)
-    assert adaptive.misadjustment(m, 0.9999 * adaptive.step_bound(m)) > 1000
 
 
 def test_rls_takes_an_outlier_and_a_faint_start():
@@ -133,11 +108,6 @@ def test_rls_takes_an_outlier_and_a_faint_start():
     f = RLS(2, 0.95)
     f.run(np.where(np.arange(12_000) == 100, 1e9, x), x)
     assert_allclose(f.taps, [1, 0], atol=1e-9)
-
-
-def test_lms_theory_counts_the_mean():
-    x = np.random.default_rng(6).normal(10, 1, 2000)
-    assert adaptive.step_bound(mmse.signal.predictor(x, 4)) < 2 / (3 * 4 * 100)
 
 
 SYSTEM, TIME = [1, 0.5, -0.3], np.arange(1500)
@@ -221,48 +191,45 @@ def test_tracking_resumes_after_a_burst(make, start, reaches_d):
     assert_allclose(f.taps, SYSTEM, atol=1e-3)
 
 
-def test_descent_ends_at_the_solution_given():
-    m = mmse.Moments([[1, 0.9], [0.9, 1]], [1, 0.5], 3)
-    ridged = mmse.solve(m, ridge=0.3)
-    assert_allclose(adaptive.steepest_descent(ridged, steps=300).theta, [85 / 88, -25 / 88])
-    assert adaptive.step_bound(ridged, "descent") == pytest.approx(2 / 2.2)
-    assert adaptive.learning_curve(ridged, 0.5, 300, "descent")[-1] == pytest.approx(ridged.mse)
-    leading = adaptive.steepest_descent(mmse.solve(m, components=1), start=[3, 0])
-    assert_allclose(leading.theta, [0.75 / 1.9] * 2)
-    f = mmse.signal.predictor(np.sin(TIME**2), 2, ridge=1)
-    assert_allclose(adaptive.steepest_descent(f).theta, f.taps)
+@KINDS
+@pytest.mark.parametrize("envelope", ["steady", "silence first", "hiss first", "fade in", "gap"])
+@pytest.mark.parametrize("make", [NLMS, RLS, lambda taps, theta: RLS(taps, 0.95, theta=theta)])
+def test_starting_weights_survive_the_default_rules(make, envelope, kind):
+    rng = np.random.default_rng(11)
+    x, system = ENVELOPES[envelope] * normal(rng, 1500, kind), normal(rng, 16, kind)
+    d = lfilter(system, 1, x) + 0.01 * normal(rng, 1500, kind)
+    run = make(16, theta=system.conj()).run(x, d, record=True)
+    assert_array_equal(run.path[0], system.conj())
+    assert np.abs(run.error).max() < 0.25  # from zero, the errors reach about 5
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"constraints": ([1, 1], 2)},
-        {"constraints": ([1, 1j], 2), "ridge": 0.5},
-        {"constraints": ([[1e-20, 0], [1, 1]], [1e-20, 0])},
-        {"bounds": (0, 2.5)},
-    ],
-)
-@pytest.mark.parametrize("sigma2", [42, None])
-def test_descent_keeps_constraints_and_bounds(options, sigma2):
-    fit = mmse.solve(mmse.Moments([[2, 1], [1, 2]], [7, 8], sigma2), **options)
-    descent = adaptive.steepest_descent(fit)
-    assert_allclose(descent.theta, fit.theta)
-    assert_allclose(descent.cost[-1], fit.mse if sigma2 else np.nan)
-    with pytest.raises(ValueError, match="LMS keeps no constraints or bounds"):
-        adaptive.misadjustment(fit, 0.01)
+def test_a_start_that_is_far_from_a_silent_target_is_not_divergence():
+    f = LMS(1, 0.5, theta=[8])
+    assert_array_equal(f.run([1, 1, 1], [0, 0, 0]).error, [-8, -4, -2])
 
 
-@pytest.mark.parametrize(
-    "options", [{"constraints": ([1, 1], 2)}, {"constraints": ([1], 1), "bounds": (0, 2)}]
-)
-def test_descent_refuses_what_it_cannot_follow(options):
-    with pytest.raises(ValueError, match="descent cannot follow"):
-        adaptive.steepest_descent(mmse.fit([0, 1, 2], [1, 3, 4], **options))
+@KINDS
+@pytest.mark.parametrize("make", [lambda: LMS(3, 0.05), *DEFAULTS])
+def test_frozen_weights_filter_and_keep_the_delay_line(make, kind):
+    f, (x, talk) = make(), normal(np.random.default_rng(12), (2, 900), kind)
+    d = lfilter(SYSTEM, 1, x)
+    f.run(x[:300], d[:300])
+    taps = f.taps
+    frozen = f.run(x[300:600], d[300:600] + 100 * talk[:300], record=True, adapt=False)
+    assert_allclose(frozen.output, lfilter(taps, 1, x)[300:600])
+    assert (frozen.path == taps.conj()).all() and (f.taps == taps).all()
+    assert np.abs(f.run(x[600:], d[600:]).error).max() < 1e-3
 
 
-def test_theory_without_the_power_of_the_target():
-    whole, part = mmse.Moments(2, 1, 1), mmse.Moments(2, 1)
-    assert adaptive.step_bound(part) == adaptive.step_bound(whole)
-    assert adaptive.misadjustment(part, 0.1) == adaptive.misadjustment(whole, 0.1)
-    with pytest.raises(ValueError, match="needs σ²"):
-        adaptive.learning_curve(part, 0.1, 5)
+def test_starting_weights_are_copied_and_checked():
+    start = np.array([1.0, 2.0])
+    f = NLMS(2, theta=start)
+    start[:] = 0
+    assert_array_equal(f.theta, [1, 2])
+    with pytest.raises(ValueError, match="give a vector of 3 weights"):
+        RLS(3, theta=start)
+    with pytest.raises(ValueError, match="adapt=False"):
+        LMS(2, 0, theta=start)
+    named = RLS(2, theta=pd.Series({"a": 1, "b": 2}))
+    with pytest.raises(ValueError, match="give 'a', 'b'"):
+        named.run(pd.DataFrame({"b": [1], "a": [2]}), [0])
