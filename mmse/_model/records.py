@@ -13,9 +13,11 @@ from .._data.terms.variables import Variable
 from .._moments.lagged import make_toeplitz_summary
 from .._moments.moments import Moments, make_moments
 from .._moments.summary import MeanAndCovariance, Tally
+from .._moments.wide_summary import WideSummary
 from .._numerics.arrays import freeze
 from .._numerics.gram import Gram
-from .._numerics.routes.rows import RowGram, Rows
+from .._numerics.routes.row_gram import RowGram
+from .._numerics.routes.rows import WideRows
 from .._numerics.routes.toeplitz import ToeplitzGram
 from .._numerics.scale import Scale
 from .._numerics.twofold import Twofold, as_float64
@@ -26,6 +28,7 @@ from .storage import Record, decode_array, encode_array
 if TYPE_CHECKING:
     from .solution import Solution
 
+# Version 2 saved wide data as its rows.
 _OF_ROWS = "values", "low", "weights", "origin", "offset", "variance"
 
 
@@ -105,8 +108,10 @@ def moments_of(saved: Record) -> Moments:
     rows, dropped = (np.array(count) if isinstance(count, list) else count for count in counts)
     weight, log_weight = decode_array(saved["weight"]), decode_array(saved["log_weight"])
     tally = Tally(weight, rows, log_weight, dropped, saved["absolute"])
-    covariance, mean = _gram(saved["covariance"]), decode_array(saved["mean"])
-    summary = MeanAndCovariance(covariance, mean, schema.x.width, tally, saved["has_means"])
+    mean = decode_array(saved["mean"])
+    covariance = _gram(saved["covariance"], mean, weight)
+    kind = WideSummary if isinstance(covariance, RowGram) else MeanAndCovariance
+    summary = kind(covariance, mean, schema.x.width, tally, saved["has_means"])
     return make_moments(summary, schema, saved["centered"])
 
 
@@ -153,19 +158,24 @@ def _side(saved: Record) -> ColumnSchema:
 def _of_gram(gram: Gram) -> Record:
     exponent, sum_rounding, input_rounding = map(encode_array, gram.scale)
     scale = {"exponent": exponent, "noise": sum_rounding, "grain": input_rounding}
-    if isinstance(gram, RowGram):
-        return scale | {field: encode_array(getattr(gram.source, field)) for field in _OF_ROWS}
+    if isinstance(gram, RowGram):  # the rows themselves would give the user's data away
+        triangle = encode_array(gram.source.compute_triangle())
+        return scale | {"triangle": triangle, "mean_error": encode_array(gram.mean_error)}
     if isinstance(gram, ToeplitzGram):
         return scale | {"row": encode_array(gram.row), "border": encode_array(gram.border)}
     return scale | {"matrix": encode_array(gram.matrix), "tail": encode_array(gram.tail)}
 
 
-def _gram(saved: Record) -> Gram:
+def _gram(saved: Record, mean: Twofold, weight: Twofold) -> Gram:
     exponent = np.array(saved["exponent"], np.int32)
     scale = Scale(exponent, decode_array(saved["noise"]), decode_array(saved["grain"]))
+    if "triangle" in saved:
+        triangle, mean_error = decode_array(saved["triangle"]), decode_array(saved["mean_error"])
+        rows = WideRows.from_triangle(triangle, mean, mean_error, exponent, weight.high)
+        return RowGram(rows, scale)
     if "values" in saved:
         fields = {field: decode_array(saved[field]) for field in _OF_ROWS}
-        return RowGram(Rows(exponent=exponent, **fields), scale)
+        return RowGram(WideRows(exponent=exponent, **fields), scale)
     if "row" in saved:
         return ToeplitzGram(decode_array(saved["row"]), decode_array(saved["border"]), scale)
     return Gram(decode_array(saved["matrix"]), scale, decode_array(saved["tail"]))

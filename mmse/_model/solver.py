@@ -1,8 +1,9 @@
-"""The one solver: θ by whichever route suits, then its cost and its intercept."""
+"""From moments to a solution. `compute_estimate` finds θ and J, and then the intercept.
+
+The formulas themselves are in `_numerics/equations.py`.
+"""
 
 from __future__ import annotations
-
-from typing import Any
 
 import numpy as np
 
@@ -10,10 +11,7 @@ from .._data.checks import check_integer, check_nonnegative, format_names
 from .._data.options import Bounds, Constraints, Options
 from .._moments.moments import Moments, check_single
 from .._numerics.arrays import Array, abs_square, adjoint, freeze
-from .._numerics.routes.choice import CachedEquations, factorize
 from .._numerics.routes.eigen import Eigen
-from .._numerics.routes.rows import RowGram
-from .._numerics.threads import WIDE, limit_threads_for_factoring, serial_blas
 from .._numerics.twofold import Matrix, Twofold, as_float64, ldexp
 from .._support.warnings import RankWarning, warn
 from .bounds import check_bounds, within_bounds
@@ -26,13 +24,8 @@ from .solution import Solution
 # Below this for each row, times 1 + ‖θ‖², the precise sums cannot tell J from zero. Their error
 # has a least size, and stops growing at the length of a block.
 _LEAST_COST, _FEWEST_ROWS, _MOST_ROWS = 2.0**-105, 2.0**6, 2.0**13
-# A ridge that lifts the least eigenvalue to this magnifies no rounding that would show.
-_STRONG_RIDGE = 1e-3
-# A direction of mere rounding lowers J by about J / rows. One that does this much better is real.
-_BEYOND_CHANCE = 10
 # The sum over eigen-directions keeps ten digits while λ + ridge is above this share of λmax.
 _SPECTRAL = 1e-6
-
 
 _PLAIN = Options()
 
@@ -41,11 +34,66 @@ def solve_quietly(m: Moments, options: Options = _PLAIN) -> Solution:
     """Solve the moments of one problem, with no warning if Φ is singular."""
     check_single(m)
     options = _match_options(options, m)
-    joint = m.equations.joint
-    # Wide rows share their products among our own threads, which BLAS's would only hinder.
-    is_wide = isinstance(joint, RowGram) and joint.height < WIDE
-    with serial_blas() if is_wide else limit_threads_for_factoring(m.schema.x.width):
+    with m.equations.limit_threads():
         return Solution(compute_estimate(m, options), options)
+
+
+def compute_estimate(m: Moments, options: Options) -> Estimate:
+    """Find the θ that checked options ask for, and its J. The moments may be those of a stack."""
+    equations, ridge = m.equations, options.ridge
+    if options.bounds:
+        return _solve_within_bounds(m, options, options.bounds)
+    if options.constraints:
+        theta, offset = Restriction(m, options.constraints, float(ridge)).solve()
+        cost = equations.cost(theta) + abs_square(offset)
+        return make_stated_values_exact(_make_estimate(m, theta, cost, offset), options)
+    if options.components is not None and options.components < m.rank:
+        theta = equations.solve(Eigen(equations.phi, m.spectrum, float(ridge), options.components))
+        cost = equations.cost(theta)
+    elif options.has_ridge:
+        theta, cost = equations.solve_with_ridge(ridge, m.count)
+    else:
+        theta, cost = equations.theta, equations.minimum  # θ* = Φ⁺p and J* = σ² − pᴴθ*
+    return _make_estimate(m, theta, cost)
+
+
+def _make_estimate(
+    m: Moments, theta: Matrix, cost: Matrix, offset: Array | None = None
+) -> Estimate:
+    """Add the intercept, and take θ from the equations' balanced units to the user's.
+
+    ``offset`` is how far a constraint has moved the estimate at x = E[x] away from E[y].
+    """
+    equations = m.equations
+    exponent, x, y = equations.joint.scale.exponent, equations.x, equations.y
+    cost, weights = as_float64(cost), as_float64(theta)
+    least = _estimate_cost_rounding(weights, m.count) if equations.joint.is_precise else 0.0
+    cost = np.where(cost <= least, 0.0, cost)
+    if m.is_centered:
+        intercept = _compute_intercept(m, theta)
+    else:
+        intercept = np.zeros(cost.shape, weights.dtype)
+    weights = freeze(ldexp(weights, exponent[..., None, y] - exponent[..., x, None]))
+    if offset is None:
+        return Estimate(m, weights, freeze(intercept), cost)
+    offset = ldexp(offset, exponent[..., y])
+    return Estimate(m, weights, freeze(intercept + offset), cost, offset)
+
+
+def _compute_intercept(m: Moments, theta: Matrix) -> Array:
+    """Return E[y] − θᴴE[x] in the user's units. It is computed in the precision of θ."""
+    equations, summary = m.equations, m.summary
+    exponent = equations.joint.scale.exponent
+    mean = summary.mean if isinstance(theta, Twofold) else summary.mean.high
+    mean = ldexp(mean, summary.covariance.scale.exponent - exponent)[..., None]
+    intercept = mean[..., equations.y, :] - adjoint(theta) @ mean[..., equations.x, :]
+    return ldexp(as_float64(intercept)[..., 0], exponent[..., equations.y])
+
+
+def _estimate_cost_rounding(theta: Array, rows: int | Array | None) -> Array:
+    """Return the J of each target that precise sums over so many rows cannot tell from zero."""
+    counted = np.minimum(np.maximum(0 if rows is None else rows, _FEWEST_ROWS), _MOST_ROWS)
+    return _LEAST_COST * counted[..., None] * (1 + np.vecdot(theta.mT, theta.mT).real)
 
 
 def _match_options(options: Options, m: Moments) -> Options:
@@ -76,52 +124,11 @@ def warn_if_singular(solution: Solution) -> Solution:
         return solution
     factorization = (solution.inference if solution.constraints else m.equations).factorization
     if factorization.rank < (solution.components or factorization.gram.size):
-        warn(_singularity(solution), RankWarning)
+        warn(_describe_singularity(solution), RankWarning)
     return solution
 
 
-def compute_estimate(m: Moments, options: Options) -> Estimate:
-    """The estimate that a checked options asks for. The moments may be those of a stack."""
-    equations, offset = m.equations, None
-    if options.bounds:
-        return _bounded(m, options, options.bounds)
-    if options.constraints:
-        theta, offset = Restriction(m, options.constraints, float(options.ridge)).solve()
-        cost = equations.cost(theta) + abs_square(offset)
-    elif options.components is not None and options.components < m.rank:
-        leading = Eigen(
-            equations.factorization.gram, m.spectrum, float(options.ridge), options.components
-        )
-        theta = equations.solve(leading)
-        cost = equations.cost(theta)
-    elif not options.has_ridge:
-        theta, cost = equations.theta, equations.minimum
-    elif isinstance(equations.phi, RowGram):
-        theta, cost = equations.shrunk_by_rows(float(options.ridge))
-    else:
-        theta, cost = _with_ridge(equations, options.ridge, m.count)
-
-    exponent, x, y = equations.joint.scale.exponent, equations.x, equations.y
-    cost, weights = as_float64(cost), as_float64(theta)
-    if equations.joint.is_precise:
-        cost = np.where(cost < _least_cost(weights, m.count), 0.0, cost)
-    cost = np.maximum(cost, 0.0)
-    intercept = _intercept(m, theta) if m.is_centered else np.zeros(cost.shape, weights.dtype)
-    weights = freeze(ldexp(weights, exponent[..., None, y] - exponent[..., x, None]))
-    if offset is None:
-        return Estimate(m, weights, freeze(intercept), cost)
-    offset = ldexp(offset, exponent[..., y])
-    return make_stated_values_exact(
-        Estimate(m, weights, freeze(intercept + offset), cost, offset), options
-    )
-
-
-def _least_cost(theta: Array, rows: Any) -> Array:
-    rows = np.minimum(np.maximum(0 if rows is None else rows, _FEWEST_ROWS), _MOST_ROWS)
-    return _LEAST_COST * rows[..., None] * (1 + np.vecdot(theta.mT, theta.mT).real)
-
-
-def _bounded(m: Moments, options: Options, bounds: Bounds) -> Estimate:
+def _solve_within_bounds(m: Moments, options: Options, bounds: Bounds) -> Estimate:
     """Each target has bounds of its own that bind."""
 
     def alone(target: int) -> Estimate:
@@ -143,7 +150,7 @@ def _bounded(m: Moments, options: Options, bounds: Bounds) -> Estimate:
 
 def solve_for_ridges(m: Moments, ridges: Array) -> Array:
     """θ for each ridge, (ridges, features, targets), from one eigen-decomposition where it can."""
-    if isinstance((equations := m.equations).phi, RowGram):  # each solve is as small as the rows
+    if (equations := m.equations).is_wide:  # each solve is as small as the rows
         return np.array(
             [compute_estimate(m, Options(ridge=ridge)).theta for ridge in ridges.tolist()]
         )
@@ -162,55 +169,10 @@ def solve_for_ridges(m: Moments, ridges: Array) -> Array:
     return np.array([theta(ridge) for ridge in ridges.tolist()])
 
 
-def _intercept(m: Moments, theta: Matrix) -> Array:
-    """E[y] − θᴴE[x], in the precision of θ."""
-    equations, summary = m.equations, m.summary
-    exponent = equations.joint.scale.exponent
-    mean: Any = summary.mean if isinstance(theta, Twofold) else summary.mean.high
-    mean = ldexp(mean, summary.covariance.scale.exponent - exponent)[..., None]
-    intercept = mean[..., equations.y, :] - adjoint(theta) @ mean[..., equations.x, :]
-    return ldexp(as_float64(intercept)[..., 0], exponent[..., equations.y])
-
-
-def _with_ridge(equations: CachedEquations, ridge: Any, rows: Any) -> tuple[Matrix, Array]:
-    """θ and J with a ridge.
-
-    A direction that may be mere rounding is left out, lest a small ridge magnify it. But if the
-    stored values in that direction lower J by more than chance would, they are used.
-    """
-    theta, is_strong = _shrunk(equations, ridge)
-    cost = as_float64(equations.cost(theta))
-    if is_strong or not (
-        doubtful := equations.factorization.gram.size - equations.factorization.rank
-    ):
-        return theta, cost
-    if not equations.factorization.gram.scale.input_rounding.any():
-        return theta, cost
-    stored = CachedEquations(equations.joint.as_stored(), equations.x, equations.y)
-    other = _shrunk(stored, ridge)[0]
-    lower = as_float64(equations.cost(other))
-    rows = np.asarray(np.inf if rows is None else rows)[..., None]
-    is_real = cost - lower > lower * _BEYOND_CHANCE * doubtful / rows
-    theta = theta * ~is_real[..., None, :] + other * is_real[..., None, :]
-    return theta, np.where(is_real, lower, cost)
-
-
-def _shrunk(equations: CachedEquations, ridge: Any) -> tuple[Matrix, bool]:
-    """The θ of (Φ + ridge I) θ = p, and whether the ridge is so strong that rank is no matter."""
-    phi = equations.phi
-    system = factorize(phi.with_ridge(ridge))
-    change = (phi.scale.exponent - system.gram.scale.exponent)[..., None]
-    theta = ldexp(system.solve(ldexp(equations.p, change)), change)
-    if np.greater(system.smallest, _STRONG_RIDGE).all():
-        return theta, True
-    # What θ has in Φ's null space is rounding, divided by the ridge.
-    return equations.factorization.without_null_part(theta, as_float64(equations.p)), False
-
-
-def _singularity(solution: Solution) -> str:
-    """The warning for a singular Φ."""
+def _describe_singularity(solution: Solution) -> str:
+    """Write the warning for a singular Φ."""
     m = solution.moments
-    if isinstance(m.equations.phi, RowGram) and not solution.constraints:
+    if m.equations.is_wide and not solution.constraints:
         return (
             f"Φ has rank {m.rank:,} of {m.schema.x.width:,}: with more features than rows they are "
             f"linearly dependent, so θ* is {which_solution(solution)}"

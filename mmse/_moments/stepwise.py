@@ -26,7 +26,7 @@ class Stepwise:
 
     def _start(self, is_precise: bool) -> None:
         equations, self._is_precise = self._equations, is_precise
-        self._joint = equations.joint if is_precise else equations.joint.rough()
+        self._joint = equations.joint if is_precise else equations.joint.to_float64()
         self._held: Any = as_twofold if is_precise else np.asarray
         self._power = self._held(self._joint.diagonal())  # of each column's remainder
         self._cross = self._held(self._joint.block(equations.x, equations.y))  # of x's with y's

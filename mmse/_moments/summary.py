@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._data.layout import StackLayout
-from .._numerics.arrays import Array, Index, abs_square, adjoint
+from .._numerics.arrays import Array, Index, Statistic, abs_square, adjoint
 from .._numerics.gram import ALL, Gram
-from .._numerics.limits import MAX_COLUMNS
 from .._numerics.routes.choice import CachedEquations
-from .._numerics.routes.rows import RowGram
-from .._numerics.scale import LEAST_EXPONENT, Scale
+from .._numerics.scale import LEAST_EXPONENT, PASS_PRECISION, Scale
 from .._numerics.threads import cached_property
 from .._numerics.twofold import Matrix, Twofold, as_twofold, ldexp, select_where
 
@@ -22,19 +20,16 @@ _LARGEST_EXPONENT = 1000
 
 
 class Tally(NamedTuple):
-    """The rows behind some moments. In a stack each figure is an array.
-
-    ``rows`` is None for known statistics. ``log_weight`` is Σ log w, for the likelihood.
-    """
+    """The counts and weights of the rows behind some moments. In a stack each is an array."""
 
     weight: Twofold = Twofold(1.0)
-    rows: Any = None
-    log_weight: Any = 0.0
-    dropped: Any = 0  # rows, for a missing value
+    rows: Statistic = None  # None for known statistics
+    log_weight: Statistic = 0.0  # Σ log w, for the likelihood
+    dropped: Statistic = 0  # the rows that were left out for a missing value
     is_absolute: bool = False  # the weights are known 1/σ²
 
     def merged(self, other: Tally) -> Tally:
-        """The tally of both sets of rows."""
+        """Return the tally of both sets of rows."""
         if self.rows is None or other.rows is None:
             raise ValueError(
                 "known statistics have no row count to merge by; add moments of samples"
@@ -47,9 +42,10 @@ class Tally(NamedTuple):
 
 @dataclass(eq=False)
 class MeanAndCovariance:
-    """Of ``features`` columns and then the targets. ``mean`` has the units of ``covariance``.
+    """The mean and the covariance of the columns [x y], of which the first ``features`` are x.
 
-    Moments that were given without means are held about a mean of zero.
+    ``mean`` has the units of ``covariance``. Moments that were given without means are held about
+    a mean of zero.
     """
 
     covariance: Gram
@@ -61,13 +57,13 @@ class MeanAndCovariance:
 
     @classmethod
     def known(cls, joint: Gram, features: int, has_means: bool = False) -> MeanAndCovariance:
-        """Known statistics."""
+        """Make the summary of known statistics, which have no rows and a mean of zero."""
         return cls(joint, Twofold(0 * joint.scale.sum_rounding), features, Tally(), has_means)
 
     @cached_property
     def centered(self) -> CachedEquations:
         """The normal equations about the mean."""
-        return self._equations(self.covariance)
+        return self._make_equations(self.covariance)
 
     @cached_property
     def raw(self) -> CachedEquations:
@@ -75,10 +71,11 @@ class MeanAndCovariance:
         covariance, mean = self.covariance, self.mean.high
         if not mean.any():
             return self.centered
-        would_drown = covariance.is_precise or (abs_square(mean) > covariance.power()).any()
-        return self._equations(covariance.plus_outer(self.mean if would_drown else mean))
+        # In float64, the square of a large mean would drown the covariance.
+        needs_precision = covariance.is_precise or (abs_square(mean) > covariance.power()).any()
+        return self._make_equations(covariance.plus_outer(self.mean if needs_precision else mean))
 
-    def _equations(self, joint: Gram) -> CachedEquations:
+    def _make_equations(self, joint: Gram) -> CachedEquations:
         return CachedEquations(joint.balanced(), slice(self.features), slice(self.features, None))
 
     @cached_property
@@ -87,28 +84,16 @@ class MeanAndCovariance:
         return ldexp(self.mean, self.covariance.scale.exponent)
 
     def formed(self) -> MeanAndCovariance:
-        """The same summary as a matrix, if it was held as rows."""
-        gram = self.covariance
-        if not isinstance(gram, RowGram):
-            return self
-        is_square = gram.size - self.features <= self.features  # else the targets get no rows
-        rows = gram.size if is_square else self.features
-        tail = None if is_square else gram.diagonal()[rows:]
-        mean = gram.sharpened(self.mean)
-        return replace(
-            self, covariance=Gram(gram.block(slice(rows), ALL), gram.scale, tail), mean=mean
-        )
+        """Return the same summary with its covariance held as a matrix, as it is here already."""
+        return self
 
     def select(self, index: Index, features: int) -> MeanAndCovariance:
-        """The summary of some columns, of which the first are features."""
+        """Return the summary of some columns, of which the first ``features`` are the features."""
         covariance = self.covariance.select(index)
-        mean = self.mean[..., index]
-        if isinstance(covariance, RowGram) and features <= covariance.most_rank:
-            return replace(self, covariance=covariance, mean=mean, features=features).formed()
-        return replace(self, covariance=covariance, mean=mean, features=features)
+        return replace(self, covariance=covariance, mean=self.mean[..., index], features=features)
 
     def rescaled(self, exponent: Array) -> MeanAndCovariance:
-        """The same summary in units of 2^exponent."""
+        """Return the same summary in units of 2^exponent."""
         change = self.covariance.scale.exponent - exponent
         if not change.any():
             return self
@@ -116,20 +101,23 @@ class MeanAndCovariance:
         return replace(self, covariance=covariance, mean=ldexp(self.mean, change))
 
     def with_sums(self, columns: Array, weights: Array, constants: Matrix) -> MeanAndCovariance:
-        """The summary once Kᴴx + constants is added to some columns: see `Gram.with_sums`."""
+        """Return the summary once Kᴴx + constants is added to some columns, as in `Gram`."""
         mean = self.mean + np.zeros(1, weights.dtype)
         moved = (adjoint(weights) @ self.mean[: len(weights), None])[:, 0]
         mean[columns] = mean[columns] + moved + constants
         return replace(self, covariance=self.covariance.with_sums(columns, weights), mean=mean)
 
     def with_features(self, weights: Array) -> MeanAndCovariance:
-        """The summary with more features: sums of the features and, by the last row, of 1."""
+        """Return the summary with a new feature for each column of ``weights``.
+
+        Each is a weighted sum of the old features, plus the constant in the last row.
+        """
         features, size, count = self.features, self.covariance.size, weights.shape[1]
         new = np.arange(features, features + count)
         wider = self.formed().select(
             np.r_[:features, np.zeros(count, int), features:size], features + count
         )
-        covariance = wider.covariance.zeroed(new)
+        covariance = wider.covariance.clear_columns(new)
         # Each sum takes the unit of its largest term, and the rounding of them all.
         scale = covariance.scale
         units = np.append(self.covariance.scale.exponent[:features], 0)
@@ -141,58 +129,52 @@ class MeanAndCovariance:
         return replace(wider, covariance=covariance).with_sums(new, weights[:-1], weights[-1])
 
     def about(self, other: MeanAndCovariance) -> MeanAndCovariance:
-        """The summary of these rows less the other's mean."""
-        a, b = _in_like_units(self, other)
+        """Return the summary of these rows once the other's mean is subtracted from them."""
+        a, b = _match_units(self, other)
         return replace(a, mean=a.mean - b.mean)
 
     def merged(self, other: MeanAndCovariance) -> MeanAndCovariance:
-        """The summary of both sets of rows (Chan's update, in twice the precision)."""
+        """Return the summary of both sets of rows, by Chan's update in twice the precision."""
         tally = self.tally.merged(other.tally)
-        ours, theirs = self.covariance, other.covariance
-        most = min(self.features, MAX_COLUMNS)
-        if (
-            isinstance(ours, RowGram)
-            and isinstance(theirs, RowGram)
-            and ours.height + theirs.height < most
-        ):
-            both = ours.above(theirs, self.tally.weight.high / tally.weight.high)
-            return MeanAndCovariance(both, both.source.mean, self.features, tally)
-        a, b = _in_like_units(self.formed(), other.formed())
-        f, g = _shares(a.tally.weight, b.tally.weight, tally.weight)
+        a, b = _match_units(self.formed(), other.formed())
+        f, g = _compute_shares(a.tally.weight, b.tally.weight, tally.weight)
         step = b.mean - a.mean
         # C = f Cₐ + g C_b + f g δ δᴴ, where f and g are the shares of the weight
-        covariance = _mixed(a.covariance, f, b.covariance, g).plus_outer(step, f * g)
+        covariance = _mix(a.covariance, f, b.covariance, g).plus_outer(step, f * g)
+        covariance = _allow_for_one_pass(covariance)
         # The mean moves from that of the heavier part, so that a tiny share leaves it as it was.
         is_heavier = f.high >= g.high
         mean = select_where(is_heavier, a.mean, b.mean) + step * select_where(is_heavier, g, -f)
         return MeanAndCovariance(covariance, mean, a.features, tally, a.has_means and b.has_means)
 
 
-def _in_like_units(
+def _match_units(
     a: MeanAndCovariance, b: MeanAndCovariance
 ) -> tuple[MeanAndCovariance, MeanAndCovariance]:
     exponent = np.maximum(a.covariance.scale.exponent, b.covariance.scale.exponent)
     return a.rescaled(exponent), b.rescaled(exponent)
 
 
-def _shares(a: Twofold, b: Twofold, total: Twofold) -> list[Twofold]:
-    """Of two weights in their total: Python's own numbers, or for a stack shape (..., 1)."""
+def _compute_shares(a: Twofold, b: Twofold, total: Twofold) -> list[Twofold]:
+    """Return two weights' shares of their total: floats, or shape (..., 1) for a stack."""
     # In a unit near the total no product overflows.
-    unit: Any = np.ldexp(1.0, np.minimum(-np.frexp(total.high)[1], _LARGEST_EXPONENT))
+    unit = np.ldexp(1.0, np.minimum(-np.frexp(total.high)[1], _LARGEST_EXPONENT))
     unit = unit[..., None] if np.ndim(unit) else float(unit)
-    a, b, total = (Twofold(_column(w.high) * unit, _column(w.low) * unit) for w in (a, b, total))
+    a, b, total = (
+        Twofold(_add_axis(w.high) * unit, _add_axis(w.low) * unit) for w in (a, b, total)
+    )
     return [a / total, b / total]
 
 
-def _column(values: Any) -> Any:
-    """A stack's values with an axis to broadcast along."""
-    return values[..., None] if getattr(values, "ndim", 0) else values
+def _add_axis(values: float | Array) -> float | Array:
+    """Give a stack's values a last axis to broadcast along. One problem's stay as they are."""
+    return values[..., None] if isinstance(values, np.ndarray) and values.ndim else values
 
 
-def _mixed(a: Gram, f: Twofold, b: Gram, g: Twofold) -> Gram:
-    """The mixture f A + g B, of as many rows as both have."""
+def _mix(a: Gram, f: Twofold, b: Gram, g: Twofold) -> Gram:
+    """Return the mixture f A + g B, with as many rows of the matrix as both hold."""
     rows = slice(min(gram.rows for gram in (a, b)))
-    ours, theirs = (Twofold(_column(share.high), _column(share.low)) for share in (f, g))
+    ours, theirs = (Twofold(_add_axis(share.high), _add_axis(share.low)) for share in (f, g))
     matrix = ours * a.block(rows, ALL) + theirs * b.block(rows, ALL)
     tail = None
     if rows.stop < a.size:
@@ -200,3 +182,12 @@ def _mixed(a: Gram, f: Twofold, b: Gram, g: Twofold) -> Gram:
     sum_rounding = f.high * a.scale.sum_rounding + g.high * b.scale.sum_rounding
     input_rounding = f.high * a.scale.input_rounding + g.high * b.scale.input_rounding
     return Gram(matrix, Scale(a.scale.exponent, sum_rounding, input_rounding), tail)
+
+
+def _allow_for_one_pass(gram: Gram) -> Gram:
+    """Allow a merged covariance the rounding of one pass over its rows, so that its rank agrees.
+
+    Parts of one row have no variance, and so would bring no allowance of their own.
+    """
+    sum_rounding = np.maximum(gram.scale.sum_rounding, PASS_PRECISION * gram.power())
+    return Gram(gram.matrix, gram.scale._replace(sum_rounding=sum_rounding), gram.tail)

@@ -1,4 +1,4 @@
-"""What every route to θ can do with a balanced Gram matrix A."""
+"""The interface that every route to θ offers, for a Gram matrix A with a diagonal near 1."""
 
 from __future__ import annotations
 
@@ -16,15 +16,20 @@ _CONVERGED = 1e-29
 
 
 class Factorization:
-    """A matrix A of full rank, and a rough W with Wᴴ A W ≈ I, from which the rest follows.
+    """A factored matrix A, which can solve A θ = right and tell what that leaves undetermined.
 
-    Subclasses have quicker ways, or allow dependent columns. Members of a stack share their rank
-    and their independent columns.
+    This base class takes A to have full rank, and derives everything from ``rough_whitener``.
+    Subclasses have quicker ways, or allow dependent columns. The members of a stack share their
+    rank and their independent columns.
 
     Attributes
     ----------
     smallest : float or ndarray
         An estimate of A's least eigenvalue in float64, or 0 where that would mean nothing.
+    independent : slice or ndarray
+        The columns that form a basis.
+    rough_whitener : ndarray
+        W in float64, with Wᴴ A W ≈ I on those columns.
     """
 
     smallest: float | Array = 0.0
@@ -35,11 +40,14 @@ class Factorization:
         self.gram, self.rank = gram, gram.size
 
     def solve(self, right: Matrix) -> Matrix:
-        """The θ with A θ = right, (..., columns, sides). Of many, the shortest in user's units."""
-        return self.refined(right)
+        """Return the θ with A θ = right, (..., columns, sides).
 
-    def without_null_part(self, theta: Matrix, right: Array) -> Matrix:
-        """The shortest θ, in the user's units, that has the effect of this one."""
+        If there are many, return the one that is shortest in the user's units.
+        """
+        return self.solve_basis(right)
+
+    def remove_null_part(self, theta: Matrix, right: Array) -> Matrix:
+        """Return the shortest θ, in the user's units, that predicts what this one does."""
         return theta
 
     @cached_property
@@ -53,7 +61,7 @@ class Factorization:
         return np.empty((*self.gram.scale.sum_rounding.shape, 0))
 
     def is_outside(self, z: Array) -> Array:
-        """Which columns of z lie outside A's range, so that zᴴθ is undetermined."""
+        """Tell which columns of z lie outside A's range, so that zᴴθ is undetermined."""
         return np.zeros(z.shape[:-2] + z.shape[-1:], bool)
 
     @cached_property
@@ -68,11 +76,11 @@ class Factorization:
         return whitener
 
     def inverse_diagonal(self) -> Array:
-        """(A⁻¹)ᵢᵢ, which has a meaning where column i is determined."""
+        """Return the diagonal of A⁻¹, which has a meaning for the columns that are determined."""
         return abs_square(self.whitener).sum(axis=-1)
 
     def root(self) -> Array:
-        """F with Fᴴ F = A in the user's units, (..., rank, columns)."""
+        """Return F with Fᴴ F = A in the user's units, (..., rank, columns)."""
         whitener = self.whitener[..., self.independent, :]
         root = as_float64(adjoint(whitener) @ self.gram.block(self.independent, ALL))
         return ldexp(root, self.gram.scale.exponent[..., None, :])
@@ -83,11 +91,11 @@ class Factorization:
         return self.gram.block(self.independent, self.independent)
 
     def basis_times(self, right: Matrix) -> Matrix:
-        """Those moments, times ``right``."""
+        """Multiply `basis_block` by ``right``."""
         return self.basis_block @ right
 
-    def refined(self, right: Matrix) -> Matrix:
-        """Solve the independent columns' equations, to the precision that A has."""
+    def solve_basis(self, right: Matrix) -> Matrix:
+        """Solve the independent columns' equations, and refine to the precision that A has."""
         rough = self._rough_solve(as_float64(right))
         if not self.gram.is_precise or not rough.size:
             return rough

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -47,7 +47,7 @@ class Gram:
 
     @property
     def most_rank(self) -> int:
-        """The rank that the way it is held allows."""
+        """The highest rank that a matrix can have when it is held in this form."""
         return self.size
 
     @property
@@ -56,36 +56,36 @@ class Gram:
         return isinstance(self.matrix, Twofold)
 
     def block(self, rows: Index, columns: Index) -> Matrix:
-        """A block of the matrix."""
+        """Return a block of the matrix."""
         if isinstance(rows, slice) or isinstance(columns, slice):
             return self.matrix[..., rows, columns]
         return self.matrix[..., rows[:, None], columns]
 
     def times(self, rows: Index, columns: Index, right: Matrix) -> Matrix:
-        """A block of the matrix, times ``right``."""
+        """Multiply a block of the matrix by ``right``."""
         return self.block(rows, columns) @ right
 
     def diagonal(self) -> Matrix:
-        """The diagonal, which is real."""
+        """Return the diagonal, which is real, in the precision that the matrix has."""
         diagonal = self.matrix.diagonal(0, -2, -1).real
         return diagonal if self.tail is None else concatenate([diagonal, self.tail])
 
     def power(self) -> Array:
-        """The diagonal, rounded."""
+        """Return the diagonal in float64."""
         return as_float64(self.diagonal())
 
     def unscaled(self, rows: Index, columns: Index) -> Array:
-        """A block in the user's units, rounded."""
+        """Return a block in the user's units, in float64."""
         exponent = self.scale.exponent
         units = exponent[..., rows, None] + exponent[..., None, columns]
         return ldexp(as_float64(self.block(rows, columns)), units)
 
     def unscaled_power(self, index: Index) -> Array:
-        """Some of the diagonal in the user's units, rounded."""
+        """Return some of the diagonal in the user's units, in float64."""
         return np.ldexp(self.power()[..., index], 2 * self.scale.exponent[..., index])
 
     def select(self, index: Index) -> Gram:
-        """The moments of some columns. Those that have no row must come last."""
+        """Return the moments of some columns. Those that have no row must come last."""
         if self.tail is None:
             return Gram(self.block(index, index), self.scale.take(index))
         index = np.arange(self.size)[index]
@@ -100,7 +100,7 @@ class Gram:
         return Gram(matrix, self.scale.take(index), tail)
 
     def with_scale(self, scale: Scale) -> Self:
-        """The same moments in other units, or with other rounding."""
+        """Return the same moments in other units, or with other rounding."""
         change = self.scale.exponent - scale.exponent
         rows = self.rows
         matrix = ldexp(self.matrix, change[..., :rows, None] + change[..., None, :])
@@ -108,30 +108,28 @@ class Gram:
         return type(self)(matrix, scale, tail)
 
     def rescaled(self, exponent: Array) -> Self:
-        """The same moments in units of 2^exponent."""
+        """Return the same moments in units of 2^exponent."""
         if self.scale.exponent.tobytes() == exponent.tobytes():
             return self
         return self.with_scale(self.scale.rescaled(exponent))
 
     def balanced(self) -> Self:
-        """The same moments in units that bring the diagonal near 1."""
+        """Return the same moments in units that bring the diagonal near 1."""
         size = np.sqrt(np.abs(self.power()) + self.scale.zero_threshold)
+        # A column of exact zeros takes the unit 1.
         return self.rescaled((self.scale.exponent + np.frexp(size)[1]) * size.astype(bool))
 
-    def rough(self) -> Gram:
-        """The same moments in float64."""
-        return Gram(
-            as_float64(self.matrix),
-            self.scale,
-            None if self.tail is None else as_float64(self.tail),
-        )
+    def to_float64(self) -> Gram:
+        """Return the same moments in float64."""
+        tail = None if self.tail is None else as_float64(self.tail)
+        return Gram(as_float64(self.matrix), self.scale, tail)
 
     def as_stored(self) -> Self:
-        """The same moments, with the data's values taken as exact."""
+        """Return the same moments, with the data's values taken as exact."""
         return self.with_scale(self.scale._replace(input_rounding=0 * self.scale.input_rounding))
 
-    def plus_outer(self, v: Matrix, factor: Any = None) -> Gram:
-        """A + factor v vᴴ, for a real factor of shape (..., 1). It is 1 by default."""
+    def plus_outer(self, v: Matrix, factor: Matrix | None = None) -> Gram:
+        """Return A + factor v vᴴ. The factor is real, has shape (..., 1), and is 1 by default."""
         rows = self.rows
         left = v if factor is None else v * factor
         tail = self.tail
@@ -144,9 +142,10 @@ class Gram:
         return Gram(self.matrix + outer(left[..., :rows], v), scale, tail)
 
     def with_sums(self, columns: Array, weights: Array) -> Gram:
-        """The moments once Kᴴx is added to some ``columns``, where x is the first len(K) columns.
+        """Return the moments once Kᴴx is added to some ``columns``.
 
-        Those columns must have no weight in K themselves. The scale is left as it is.
+        K is ``weights``, and x is the first len(K) columns. The columns that change must have no
+        weight in K themselves. The scale is left as it is.
         """
         x = slice(len(weights))
         has_row = columns < self.rows
@@ -162,29 +161,33 @@ class Gram:
         return Gram(matrix, self.scale, tail)
 
     def shortlist(self, rest: Array, basis: Array, weights: Array) -> Array | slice:
-        """Which of ``rest``, with these weights on a basis, are worth trying as its next pivots."""
+        """Choose which of the columns ``rest`` are worth trying as the next pivots of a basis.
+
+        ``weights`` are those of their regressions on the basis so far.
+        """
         return ALL
 
     def with_constant(self) -> Gram:
-        """The moments with one more column, orthogonal to the others and of power 1."""
-        gram = self.select(np.append(np.arange(self.size), 0)).zeroed(np.array([self.size]))
+        """Return the moments with one more column, orthogonal to the others and of power 1."""
+        gram = self.select(np.append(np.arange(self.size), 0)).clear_columns(np.array([self.size]))
         gram.matrix[-1, -1], gram.scale.exponent[-1] = 1.0, 0
         return gram
 
-    def zeroed(self, columns: Array) -> Gram:
-        """The moments with zeros in place of some columns, which must have rows."""
+    def clear_columns(self, columns: Array) -> Gram:
+        """Return the moments with zeros in place of some columns, which must have rows."""
         matrix = as_twofold(self.block(slice(self.rows), ALL)) + 0.0
         scale = self.scale.take(np.arange(self.size))
-        matrix[:, columns] = matrix[columns] = scale.sum_rounding[columns] = scale.input_rounding[
-            columns
-        ] = 0.0
+        matrix[:, columns] = matrix[columns] = 0.0
+        scale.sum_rounding[columns] = scale.input_rounding[columns] = 0.0
         return Gram(matrix, scale, self.tail)
 
     def with_ridge(self, ridge: float | Array) -> Gram:
-        """A + ridge I in the user's units, balanced. An array has a ridge for each column."""
-        least = np.frexp(np.sqrt(ridge))[1]
+        """Return A + ridge I, balanced. The ridge is in the user's units, and may be an array."""
+        ridge_exponent = np.frexp(np.sqrt(ridge))[1]
         is_live = self.power() > 0
-        exponent = np.where(is_live, np.maximum(self.scale.exponent, least), least)
+        exponent = np.where(
+            is_live, np.maximum(self.scale.exponent, ridge_exponent), ridge_exponent
+        )
         exponent = np.where(ridge, exponent, self.scale.exponent)
         gram = self.rescaled(exponent)
         scale = Scale(
@@ -193,16 +196,16 @@ class Gram:
         return gram.plus_diagonal(np.ldexp(ridge, -2 * exponent), scale)
 
     def plus_diagonal(self, added: Array, scale: Scale) -> Gram:
-        """A + diag(added), with the rounding that ``scale`` gives in the same units."""
+        """Return A + diag(added), with the rounding that ``scale`` gives in the same units."""
         return Gram(self.block(ALL, ALL) + added[..., None] * np.eye(self.size), scale)
 
     def plus_rows(self, rows: Twofold, scale: Scale) -> Gram:
-        """A + rowsᴴ rows, with the rounding that ``scale`` gives in the same units."""
+        """Return A + rowsᴴ rows, with the rounding that ``scale`` gives in the same units."""
         return Gram(adjoint(rows) @ rows + self.block(ALL, ALL), scale)
 
 
 def make_known_gram(matrix: Array, resolution: float = math.ulp(1.0)) -> Gram:
-    """A matrix that was given as rounded numbers, balanced."""
+    """Balance a matrix that was given as rounded numbers, and allow for that rounding."""
     zeros = np.zeros(matrix.shape[:-1])
     gram = Gram(Twofold(matrix), Scale(zeros.astype(np.int32), zeros, zeros)).balanced()
     sum_rounding = estimate_entry_rounding(np.abs(gram.power()), resolution)
@@ -210,5 +213,5 @@ def make_known_gram(matrix: Array, resolution: float = math.ulp(1.0)) -> Gram:
 
 
 def estimate_entry_rounding(power: Array, resolution: float = math.ulp(1.0)) -> Array:
-    """The sum_rounding in moments with rounded entries: an eigenvalue moves by about √size ulps."""
+    """Estimate `Scale.sum_rounding` for rounded entries, which move eigenvalues by √size ulps."""
     return 4 * resolution * math.sqrt(power.shape[-1]) * power

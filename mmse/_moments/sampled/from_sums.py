@@ -8,11 +8,12 @@ from ..._data.checks import are_whole
 from ..._data.samples import Samples
 from ..._numerics.arrays import Array, abs_square
 from ..._numerics.gram import Gram
-from ..._numerics.routes.rows import RowGram
+from ..._numerics.routes.row_gram import RowGram
 from ..._numerics.scale import PASS_PRECISION, Scale, estimate_input_rounding
 from ..._numerics.threads import CACHED, choose_block_length, sum_blocks
 from ..._numerics.twofold import Matrix, Twofold, as_float64, exact_sum, outer, sum_precisely
 from ..summary import MeanAndCovariance, Tally
+from ..wide_summary import WideSummary
 from . import passes, wide
 
 
@@ -35,12 +36,10 @@ def summarize_sums(data: Samples, sums: Matrix, shift: Array, exponent: Array) -
 
 def summarize_rows(data: Samples) -> MeanAndCovariance:
     """Return the mean and the covariance of wide data, which are held as a copy of its rows."""
-    rows = wide.kept_rows(data)
+    rows = wide.copy_rows(data)
     scale = _estimate_rounding(data, rows.exponent, rows.variance, rows.mean.high, True)
     weight = sum_precisely(rows.weights / passes.weight_unit(data))
-    return MeanAndCovariance(
-        RowGram(rows, scale), rows.mean, data.x.width, _count_rows(data, weight)
-    )
+    return WideSummary(RowGram(rows, scale), rows.mean, data.x.width, _count_rows(data, weight))
 
 
 def get_powers(sums: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._data.samples import Samples
 from ..._numerics.limits import MAX_COLUMNS, check_width
-from ..._numerics.routes.rows import Rows
+from ..._numerics.routes.rows import WideRows
 from ..._numerics.scale import choose_exponents
 from .passes import SAFE
 
@@ -15,17 +15,19 @@ _NARROW = 16
 
 
 def is_wide(data: Samples) -> bool:
-    """Whether the rows are smaller than their moments."""
+    """Tell whether the rows take less space than their moments would."""
     return data.x.width > max(data.rows_present, _NARROW) and data.rows_present <= MAX_COLUMNS
 
 
-def kept_rows(data: Samples) -> Rows:
-    """A copy of the rows that are present."""
+def copy_rows(data: Samples) -> WideRows:
+    """Copy and measure the rows that are present."""
     x, y = data.x, data.y
     for side, name in (x, "X"), (y, "y"):
         remedy = f"Rows are samples: is {name} transposed?"
         check_width(side.width, data.rows_present, f"{name} has", remedy)
-    own = data if data.rows_present == x.rows else data.take(np.flatnonzero(data.weights))  # type: ignore[arg-type]
+    own = data
+    if data.weights is not None and data.rows_present < x.rows:
+        own = data.take(np.flatnonzero(data.weights))
     everything = slice(0, own.x.rows)
     width = x.width + y.width
     values = np.empty((own.x.rows, width), np.result_type(x.dtype, y.dtype))
@@ -39,13 +41,12 @@ def kept_rows(data: Samples) -> Rows:
             low[:, span] = lost.T
     weights = np.ones(len(values)) if own.weights is None else own.weights.astype(float)
     with np.errstate(all="ignore"):
-        rows = Rows.of(values, low, weights, np.zeros(width, np.int32), source)
+        rows = WideRows.from_values(values, low, weights, np.zeros(width, np.int32), source)
         sizes = np.sqrt(rows.variance) + np.abs(rows.origin + rows.offset)
     if 1 / SAFE < sizes.min() <= sizes.max() < SAFE:
         return rows
     magnitudes = data.magnitudes()  # refuses NaN, and tells zeros from values whose squares vanish
     is_safe = (magnitudes > 0) & (sizes > 1 / SAFE) & (sizes < SAFE)
     values += rows.origin
-    return Rows.of(
-        values, low, weights, np.where(is_safe, np.int32(0), choose_exponents(magnitudes))
-    )
+    exponent = np.where(is_safe, np.int32(0), choose_exponents(magnitudes))
+    return WideRows.from_values(values, low, weights, exponent)

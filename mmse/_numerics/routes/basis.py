@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,9 +24,10 @@ _SLACK = 1e-14
 
 
 class Relations(NamedTuple):
-    """Other columns, each as ``weights`` times the basis.
+    """The regressions of other columns on the basis.
 
-    ``residue`` is the power that each leaves over, and ``floor`` what rounding could account for.
+    Each column is about ``weights`` times the basis. ``residue`` is its residual power, and
+    ``floor`` is the residual power that rounding could account for.
     """
 
     weights: Array
@@ -55,24 +56,23 @@ class Basis(Factorization):
     @cached_property
     def relations(self) -> Relations:
         """How the dependent columns follow from the basis."""
-        return self.pruned(self.regressed(self.dependent)[0])
+        return self.prune(self.regress(self.dependent)[0])
 
-    def regressed(self, columns: Array) -> tuple[Relations, Matrix]:
-        """The columns' relations to the basis, and their weights in full precision."""
+    def regress(self, columns: Array) -> tuple[Relations, Matrix]:
+        """Regress some columns on the basis. Also return the weights in full precision."""
         equations = NormalEquations(self.gram, self.independent, columns)
-        fitted = self.refined(equations.p)
+        fitted = self.solve_basis(equations.p)
         weights = as_float64(fitted)
         residue = as_float64(equations.cost(fitted))
         floor = self.gram.scale.floor(self.independent, weights, columns)
         return Relations(weights, residue, floor), fitted
 
-    def pruned(self, relations: Relations) -> Relations:
-        """Relations less the weights that are noise, which other units could make the largest."""
+    def prune(self, relations: Relations) -> Relations:
+        """Set to zero the weights that are mere rounding, which other units could magnify."""
         weights, floor = relations.weights, relations.floor[..., None, :]
         power = abs_square(weights)
-        doubtful = weights * (
-            power <= floor * abs_square(self.rough_whitener).sum(axis=-1)[..., None]
-        )
+        inverse_diagonal = abs_square(self.rough_whitener).sum(axis=-1)[..., None]
+        doubtful = weights * (power <= floor * inverse_diagonal)
         if not doubtful.any():
             return relations
         # Each of those could go if the others made up for it. Together they may not.
@@ -81,23 +81,22 @@ class Basis(Factorization):
         return relations._replace(weights=np.where(harm <= floor, weights - doubtful, sizeable))
 
     def solve(self, right: Matrix) -> Matrix:
-        """The θ with A θ = right, on the basis's rows, that is shortest in the user's units."""
+        """Return the θ that meets the basis's rows of A θ = right, shortest in the user's units."""
         basis, free = self.independent, self.dependent
-        part = self.refined(right[..., basis, :])
+        part = self.solve_basis(right[..., basis, :])
         shape = (*as_float64(part).shape[:-2], *as_float64(right).shape[-2:])
-        theta: Any = np.zeros(shape, as_float64(part).dtype)
-        theta = Twofold(theta) if isinstance(part, Twofold) else theta
+        zeros = np.zeros(shape, as_float64(part).dtype)
+        theta = Twofold(zeros) if isinstance(part, Twofold) else zeros
         theta[..., basis, :] = part
         if len(free) and self.relations.weights.any():
-            theta[..., free, :] = step = self._step_to_shortest(
-                as_twofold(theta), as_float64(right)
-            )
+            step = self._step_to_shortest(as_twofold(theta), as_float64(right))
+            theta[..., free, :] = step
             left = right[..., basis, :] - self.gram.times(basis, free, step)
-            theta[..., basis, :] = self.refined(left)
+            theta[..., basis, :] = self.solve_basis(left)
         return theta
 
-    def without_null_part(self, theta: Matrix, right: Array) -> Matrix:
-        """The shortest θ, in the user's units, that has the effect of this one."""
+    def remove_null_part(self, theta: Matrix, right: Array) -> Matrix:
+        """Return the shortest θ, in the user's units, that predicts what this one does."""
         if not (len(self.dependent) and self.relations.weights.any()):
             return theta
         step = self._step_to_shortest(as_twofold(theta), right)
@@ -107,8 +106,12 @@ class Basis(Factorization):
         return theta + change
 
     def _step_to_shortest(self, theta: Twofold, right: Array) -> Array:
-        """The change in θ_F that makes θ shortest while its effect, θ_B + K θ_F, stays as it is."""
-        basis, free, (weights, residue, _) = self.independent, self.dependent, self.relations
+        """Return the change in the dependent columns' weights θ_F that makes θ shortest.
+
+        With K the relations' weights, θ's effect on the predictions is θ_B + K θ_F, and that stays.
+        """
+        basis, free = self.independent, self.dependent
+        weights, residue, _ = self.relations
         exponent = self.gram.scale.exponent[..., None]
         exponent = exponent - exponent[..., basis, :].max(axis=-2, keepdims=True)
         residue = (np.abs(residue) + PRECISION * abs_square(weights).sum(axis=-2))[..., None]
@@ -118,7 +121,7 @@ class Basis(Factorization):
         while True:
             effect = as_float64(theta[..., basis, :] + (weights * usable.mT) @ theta[..., free, :])
             # The shortest θ with that effect lies in the range of [I; Kᴴ].
-            q, r = self.row_space(usable)
+            q, r = self.factorize_range(usable)
             along = np.linalg.solve(adjoint(r), ldexp(effect, -exponent[..., basis, :]))
             step = (ldexp(q[..., self.rank :, :] @ along, exponent[..., free, :]) - start) * usable
             growth = abs_square(start + step) - abs_square(start)
@@ -127,11 +130,11 @@ class Basis(Factorization):
                 return step
             usable &= ~harmful
 
-    def row_space(self, usable: Array | bool = True) -> tuple[Array, Array]:
-        """The QR factors of [I; Kᴴ] in the user's units, whose columns span A's range."""
-        return np.linalg.qr(_below_identity(adjoint(self._unscaled_weights()) * usable))
+    def factorize_range(self, usable: Array | bool = True) -> tuple[Array, Array]:
+        """Return the QR factors of [I; Kᴴ] in the user's units, whose columns span A's range."""
+        return np.linalg.qr(_stack_below_identity(adjoint(self._unscale_weights()) * usable))
 
-    def _unscaled_weights(self) -> Array:
+    def _unscale_weights(self) -> Array:
         exponent = self.gram.scale.exponent
         units = exponent[..., None, self.dependent] - exponent[..., self.independent, None]
         return ldexp(self.relations.weights, units)
@@ -148,10 +151,10 @@ class Basis(Factorization):
         """An orthonormal basis of A's null space in the user's units, (..., columns, nullity)."""
         check_size(self.gram.size, "the null space is as large as Φ, and X has", "")
         order = np.argsort(np.concatenate([self.dependent, self.independent]))
-        return np.linalg.qr(_below_identity(-self._unscaled_weights()))[0][..., order, :]
+        return np.linalg.qr(_stack_below_identity(-self._unscale_weights()))[0][..., order, :]
 
     def is_outside(self, z: Array) -> Array:
-        """Which columns of z break a relation, so that zᴴθ is undetermined."""
+        """Tell which columns of z break a relation, so that zᴴθ is undetermined."""
         inside = z[..., self.independent, :]
         weights = adjoint(self.relations.weights)
         leverage = abs_square(adjoint(self.rough_whitener) @ inside).sum(axis=-2, keepdims=True)
@@ -160,6 +163,6 @@ class Basis(Factorization):
         return (np.abs(z[..., self.dependent, :] - weights @ inside) > slack).any(axis=-2)
 
 
-def _below_identity(matrix: Array) -> Array:
+def _stack_below_identity(matrix: Array) -> Array:
     *stack, _, size = matrix.shape
     return np.concatenate([np.broadcast_to(np.eye(size), (*stack, size, size)), matrix], axis=-2)

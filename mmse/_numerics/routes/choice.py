@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
+
 import numpy as np
 
-from ..arrays import Array, abs_square, adjoint
+from ..arrays import Array
 from ..equations import NormalEquations
 from ..factorization import Factorization
 from ..gram import Gram
 from ..threads import cached_property, limit_threads_for_factoring
-from ..twofold import Matrix, Twofold, as_float64, ldexp
-from .basis import Basis
+from ..twofold import Matrix, as_float64, ldexp
 from .cholesky import Cholesky, is_plainly_regular
 from .lowrank import LowRankGram, Woodbury
-from .pivoted import pivoted
-from .rows import RowGram
-from .rowspace import RowSpace, row_spaces
+from .pivoted import find_basis
+from .row_gram import RowGram
+from .rowspace import factorize_rows
 from .stacked import factorize_stack
 from .toeplitz import Levinson, ToeplitzGram
+
+# A ridge that lifts the least eigenvalue to this magnifies no rounding that would show.
+_STRONG_RIDGE = 1e-3
+# A direction of mere rounding lowers J by about J / rows. One that does this much better is real.
+_BEYOND_CHANCE = 10
 
 
 def factorize(gram: Gram) -> Factorization:
@@ -28,7 +34,7 @@ def factorize(gram: Gram) -> Factorization:
 def _try_quick_routes(gram: Gram) -> Factorization | None:
     """Factor the matrix by a route that needs no pivoting, if one can vouch for the rank."""
     if isinstance(gram, RowGram):
-        return next(row_spaces(gram), None)
+        return factorize_rows(gram)
     if gram.scale.sum_rounding.ndim > 1:
         return factorize_stack(gram)
     if gram.most_rank < gram.size:
@@ -44,11 +50,17 @@ def _try_quick_routes(gram: Gram) -> Factorization | None:
 
 def _factorize_with_pivots(gram: Gram) -> Factorization:
     with limit_threads_for_factoring(gram.size):
-        return pivoted(gram)
+        return find_basis(gram)
 
 
 class CachedEquations(NormalEquations):
     """Normal equations that keep their factorisation and their solution. ``joint`` is balanced."""
+
+    is_wide = False  # whether Φ is held as fewer rows than it has columns
+
+    def limit_threads(self) -> AbstractContextManager[object]:
+        """Return the context in which to solve them."""
+        return limit_threads_for_factoring(self.phi.size)
 
     @cached_property
     def phi(self) -> Gram:
@@ -68,49 +80,40 @@ class CachedEquations(NormalEquations):
     @cached_property
     def theta(self) -> Matrix:
         """θ*."""
-        return self._from_rows[0] if self._from_rows else self.solve(self.factorization)
+        return self.solve(self.factorization)
 
     @cached_property
     def minimum(self) -> Matrix:
         """J*."""
-        return self._from_rows[1] if self._from_rows else self.cost(self.theta)
+        return self.cost(self.theta)
 
-    @cached_property
-    def _from_rows(self) -> tuple[Matrix, Array] | None:
-        if not (isinstance(self.joint, RowGram) and isinstance(self.factorization, RowSpace)):
-            return None
-        return self.factorization.fitted(self.joint, self.y) or self._in_row_space(0.0)
+    def solve_with_ridge(
+        self, ridge: float | Array, rows: int | Array | None
+    ) -> tuple[Matrix, Array]:
+        """Return the θ of (Φ + ridge I) θ = p, and its J. The ridge is in the user's units.
 
-    def _in_row_space(self, ridge: float) -> tuple[Matrix, Array] | None:
-        assert isinstance(self.phi, RowGram) and isinstance(self.joint, RowGram)
-        attempts = (space.fitted(self.joint, self.y) for space in row_spaces(self.phi, ridge))
-        return next(filter(None, attempts), None)
+        A direction that may be mere rounding is left out, lest a small ridge magnify it. But if the
+        stored values in that direction lower J by more than chance over so many ``rows`` would,
+        they are used. Powers of a year in float32 are such a case.
+        """
+        theta, is_strong = self._shrink(ridge)
+        cost = as_float64(self.cost(theta))
+        nullity = 0 if is_strong else self.phi.size - self.factorization.rank
+        if not (nullity and self.phi.scale.input_rounding.any()):
+            return theta, cost
+        stored_theta, _ = CachedEquations(self.joint.as_stored(), self.x, self.y)._shrink(ridge)
+        stored_cost = as_float64(self.cost(stored_theta))
+        by_chance = stored_cost * nullity / np.asarray(np.inf if rows is None else rows)[..., None]
+        is_real = cost - stored_cost > _BEYOND_CHANCE * by_chance
+        theta = theta * ~is_real[..., None, :] + stored_theta * is_real[..., None, :]
+        return theta, np.where(is_real, stored_cost, cost)
 
-    def shrunk_by_rows(self, ridge: float) -> tuple[Matrix, Matrix]:
-        """θ and J for wide data with a ridge, which takes the stored values as exact."""
-        if found := self._in_row_space(ridge):
-            return found
-        assert isinstance(self.joint, RowGram)
-        # The shortest θ that has the effect e of a basis's weights has ‖θ‖ = ‖R⁻ᴴe‖.
-        basis = self._stored_basis
-        own, least = basis.independent, np.frexp(np.sqrt(ridge))[1]
-        exponent = self.phi.scale.exponent[own]
-        gram = Gram(basis.basis_block, basis.gram.scale.take(own)).rescaled(
-            np.maximum(exponent, least)
-        )
-        root = ldexp(
-            np.linalg.inv(basis.row_space()[1]) * np.sqrt(ridge), -gram.scale.exponent[:, None]
-        )
-        system = Gram(gram.matrix + Twofold(root) @ adjoint(root), gram.scale).balanced()
-        change = (exponent - system.scale.exponent)[:, None]
-        theta = Twofold(np.zeros_like(as_float64(self.p)))
-        if basis.rank:
-            theta[own] = ldexp(factorize(system).solve(ldexp(self.p[own], change)), change)
-        # From the rows' own errors J has no cancellation.
-        factor = self.joint.factor
-        errors = as_float64(adjoint(factor[self.y]) - adjoint(factor[self.x]) @ theta)
-        return basis.without_null_part(theta, as_float64(self.p)), abs_square(errors).sum(axis=0)
-
-    @cached_property
-    def _stored_basis(self) -> Basis:
-        return pivoted(self.phi.as_stored())
+    def _shrink(self, ridge: float | Array) -> tuple[Matrix, bool]:
+        """Return θ with a ridge, and whether the ridge is so strong that Φ's rank is no matter."""
+        system = factorize(self.phi.with_ridge(ridge))
+        change = (self.phi.scale.exponent - system.gram.scale.exponent)[..., None]
+        theta = ldexp(system.solve(ldexp(self.p, change)), change)
+        if np.greater(system.smallest, _STRONG_RIDGE).all():
+            return theta, True
+        # What θ has in Φ's null space is rounding, divided by the ridge.
+        return self.factorization.remove_null_part(theta, as_float64(self.p)), False

@@ -19,18 +19,18 @@ MARGIN = 100
 
 
 def least_trusted(floor: Array) -> Array:
-    """The least eigenvalue that shows full rank beyond doubt, given the highest floor."""
+    """Return the least eigenvalue that shows full rank, given `Scale.highest_floor`."""
     return (MARGIN * floor).clip(_LEAST_EIGENVALUE)
 
 
 def is_plainly_regular(gram: Gram, smallest: float | Array) -> bool:
-    """Whether a balanced matrix with this least eigenvalue has full rank beyond doubt."""
+    """Tell whether a balanced matrix with this least eigenvalue has full rank beyond doubt."""
     is_clear = (smallest > _LEAST_EIGENVALUE) & (smallest > MARGIN * gram.scale.highest_floor())
     return is_clear if isinstance(is_clear, bool) else bool(is_clear.all())
 
 
 class Cholesky(Factorization):
-    """LAPACK's factor of one matrix. After a breakdown ``smallest`` is 0."""
+    """LAPACK's Cholesky factor of one matrix. If that breaks down, ``smallest`` is 0."""
 
     def __init__(self, gram: Gram) -> None:
         super().__init__(gram)

@@ -18,21 +18,43 @@ _DROWNED = 1e-5
 
 
 def is_representable(gram: Gram) -> bool:
-    """Whether the matrix, in the user's units, lies within float64's range."""
+    """Tell whether the matrix, in the user's units, lies within float64's range."""
     is_live = gram.power() > gram.scale.zero_threshold
     return bool((np.abs(gram.scale.exponent[is_live]) <= _MAX_EXPONENT).all())
 
 
+def check_representable(gram: Gram) -> None:
+    """Refuse a Φ whose eigenvalues would overflow or vanish."""
+    if not is_representable(gram):
+        raise ValueError("Φ's eigenvalues are beyond float64's range; rescale X to within 1e±150")
+
+
+def decompose_root(root: Array) -> tuple[Array, Array, Array]:
+    """Return U, Λ and V of the singular value decomposition F = U √Λ Vᴴ.
+
+    The small values keep their digits, whatever the columns' units, once a pivoted QR has put the
+    columns in order of size.
+    """
+    q, r, order = qr(root, mode="economic", pivoting=True)
+    right, singular, left = svd(adjoint(r), full_matrices=False, lapack_driver="gesvd")
+    return q @ adjoint(left), singular**2, right[np.argsort(order)]
+
+
 class Spectrum:
-    """The ``values`` above zero, largest first, and their ``vectors``, (..., columns, rank)."""
+    """The eigen-decomposition of one matrix, without its null space.
+
+    Attributes
+    ----------
+    values : ndarray, shape (rank,)
+        The eigenvalues above zero, largest first.
+    vectors : ndarray, shape (columns, rank)
+    """
 
     def __init__(self, factorization: Factorization) -> None:
         gram, rank = factorization.gram, factorization.rank
-        if not is_representable(gram):
-            raise ValueError(
-                "Φ's eigenvalues are beyond float64's range; rescale X to within 1e±150"
-            )
+        check_representable(gram)
         self._factorization = factorization
+        self._rotation: Array | None = None  # U of the root, if that is decomposed
         # Fᴴ F is the matrix itself, and F Fᴴ has the same eigenvalues and may be much smaller.
         root = None if 2 * rank > gram.size else factorization.root()
         values, vectors = np.linalg.eigh(
@@ -40,12 +62,24 @@ class Spectrum:
         )
         values, vectors = values[..., ::-1][..., :rank], vectors[..., ::-1][..., :rank]
         if rank and not (values[..., -1] > _DROWNED * values[..., 0]).all():
-            by_member = np.vectorize(_from_root, signature="(r,c)->(r),(c,r)")
-            values, vectors = by_member(factorization.root() if root is None else root)
+            by_member = np.vectorize(decompose_root, signature="(r,c)->(r,r),(r),(c,r)")
+            self._rotation, values, vectors = by_member(
+                factorization.root() if root is None else root
+            )
         elif root is not None:
             vectors = adjoint(root) @ vectors / np.sqrt(values)[..., None, :]
         self.values = values.copy()
-        self.vectors = _upright(vectors)
+        self.vectors = _fix_signs(vectors)
+
+    @cached_property
+    def whitener(self) -> Array:
+        """V / √Λ, up to each column's sign, which takes rows to principal components of power 1."""
+        if self._rotation is None:
+            return self.vectors / np.sqrt(self.values)
+        # Dividing by a small eigenvalue would magnify the rounding of its vector.
+        whitener = self._factorization.whitener
+        whitener = ldexp(whitener, -self._factorization.gram.scale.exponent[:, None])
+        return whitener @ self._rotation
 
     @cached_property
     def all_values(self) -> Array:
@@ -57,7 +91,7 @@ class Spectrum:
     @cached_property
     def all_vectors(self) -> Array:
         """The eigenvectors with those of the null space, (..., columns, columns)."""
-        return np.concatenate([self.vectors, _upright(self._factorization.null_space)], axis=-1)
+        return np.concatenate([self.vectors, _fix_signs(self._factorization.null_space)], axis=-1)
 
 
 class Eigen(Factorization):
@@ -70,20 +104,13 @@ class Eigen(Factorization):
         self._values = spectrum.values[..., :rank, None] + ridge
 
     def solve(self, right: Matrix) -> Matrix:
-        """θ = Σ v vᴴ right / (λ + ridge)."""
+        """Return θ = Σ v vᴴ right / (λ + ridge)."""
         units = self.gram.scale.exponent[..., None]
         along = adjoint(self._vectors) @ ldexp(as_float64(right), units)
         return ldexp(self._vectors @ (along / self._values), units)
 
 
-def _from_root(root: Array) -> tuple[Array, Array]:
-    """A = Fᴴ F, and F's singular values keep their digits once a pivoted QR has graded it."""
-    r, order = qr(root, mode="r", pivoting=True)
-    left, singular, _ = svd(adjoint(r), full_matrices=False, lapack_driver="gesvd")
-    return singular**2, left[np.argsort(order)]
-
-
-def _upright(vectors: Array) -> Array:
+def _fix_signs(vectors: Array) -> Array:
     """Make the first sizeable entry of each vector positive, so that figures never flip."""
     is_sizeable = np.abs(vectors) > 0.5 / np.sqrt(vectors.shape[-2])
     leading = np.take_along_axis(vectors, is_sizeable.argmax(axis=-2, keepdims=True), axis=-2)

@@ -22,8 +22,8 @@ _CONDITION = 1e12
 _LEAN = 8
 
 
-def pivoted(gram: Gram) -> Basis:
-    """A basis of one balanced matrix's columns."""
+def find_basis(gram: Gram) -> Basis:
+    """Find independent columns of one balanced matrix, and how the others depend on them."""
     zero_threshold, nothing = gram.scale.zero_threshold, np.arange(0)
     rest = np.flatnonzero(gram.power() > zero_threshold)
     dtype = as_float64(gram.block(nothing, nothing)).dtype
@@ -35,12 +35,13 @@ def pivoted(gram: Gram) -> Basis:
     fitted: Matrix = weights[:0, rest]
     while len(rest):
         tried = gram.shortlist(rest, basis.independent, as_float64(fitted))
-        basis = _extended(basis, rest[tried], fitted[:, tried], floor[rest[tried]])
-        if not len(rest := rest[~np.isin(rest, basis.independent)]):
+        basis = _extend_basis(basis, rest[tried], fitted[:, tried], floor[rest[tried]])
+        rest = rest[~np.isin(rest, basis.independent)]
+        if not len(rest):
             break
-        found, fitted = basis.regressed(rest)
+        found, fitted = basis.regress(rest)
         is_new = (found.residue > found.floor) & (basis.rank < gram.most_rank)
-        kept = basis.pruned(Relations._make(part[..., ~is_new] for part in found))
+        kept = basis.prune(Relations._make(part[..., ~is_new] for part in found))
         weights[: basis.rank, rest[~is_new]] = kept.weights
         residue[rest], floor[rest] = found.residue, found.floor
         rest, fitted = rest[is_new], fitted[:, is_new]
@@ -49,13 +50,15 @@ def pivoted(gram: Gram) -> Basis:
     return Basis(gram, basis.independent, basis.rough_whitener, relations)
 
 
-def _extended(basis: Basis, rest: Array, fitted: Matrix, floor: Array) -> Basis:
-    """The basis with what float64 can vouch for among ``rest``, whose weights are ``fitted``."""
+def _extend_basis(basis: Basis, rest: Array, fitted: Matrix, floor: Array) -> Basis:
+    """Add to the basis those of the columns ``rest`` that float64 can show to be independent.
+
+    ``fitted`` has their weights on the basis so far, and ``floor`` the rounding of their residuals.
+    """
     gram, known, weights = basis.gram, basis.rank, as_float64(fitted)
     if known:
-        remainder = as_float64(
-            NormalEquations(gram, basis.independent, rest).remainder(fitted, rest, fitted)
-        )
+        equations = NormalEquations(gram, basis.independent, rest)
+        remainder = as_float64(equations.remainder(fitted, rest, fitted))
     else:
         remainder = as_float64(gram.block(rest, rest))
     power = remainder.diagonal().real
@@ -69,10 +72,8 @@ def _extended(basis: Basis, rest: Array, fitted: Matrix, floor: Array) -> Basis:
     members = np.concatenate([basis.independent, rest[pivots]])
     new = np.concatenate([-weights[:, pivots] @ inverse, inverse])
     is_lost_to_float64 = (power[pivots] @ abs_square(inverse)).cumsum() > _CONDITION
-    is_rounding = (
-        np.maximum(gram.scale.floor(members, new), floor[pivots] @ abs_square(inverse)) >= 1
-    )
-    first_doubt = min([count, *np.flatnonzero(is_lost_to_float64 | is_rounding)])
+    rounding = np.maximum(gram.scale.floor(members, new), floor[pivots] @ abs_square(inverse))
+    first_doubt = min([count, *np.flatnonzero(is_lost_to_float64 | (rounding >= 1))])
     count = max(first_doubt, 1)  # each of `rest` has been found to be new on its own
 
     whitener = np.zeros((known + count, known + count), new.dtype)

@@ -6,124 +6,203 @@ are what the ridge and the minimum norm go by.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy.linalg import null_space
 
-from ..arrays import Array, Index, abs_square, adjoint
+from ..arrays import Array, abs_square, adjoint
 from ..factorization import Factorization
-from ..gram import Gram
+from ..gram import ALL, Gram
 from ..limits import check_size
 from ..scale import Scale
 from ..threads import cached_property, limit_threads_for_factoring
 from ..twofold import PRECISION, Matrix, Twofold, as_float64, ldexp, outer
 from .cholesky import MARGIN, Cholesky, is_plainly_regular
-from .pivoted import pivoted
-from .rows import RowGram
+from .pivoted import find_basis
+from .row_gram import RowGram
+from .row_products import PreciseRowProducts, RowProducts
 
-# With a least eigenvalue above the first, one solve has twelve digits. Down to the second,
-# refinement on the rows gets them back.
-_DIRECT, _REFINABLE = 1e-4, 1e-8
-# θ = Z α may cancel by this factor, and still have twelve digits.
+# One solve in float64 has twelve digits if the scaled system's least eigenvalue is above this.
+_DIRECT = 1e-4
+# Refinement gets them back down to this one with products in float64, or with split products.
+_REFINABLE, _REFINABLE_BY_SPLITTING = 1e-8, 1e-10
+# Refinement stops once the error that is left is this share of θ, which takes only a few steps.
+_CONVERGED, _MOST_STEPS = 1e-13, 10
+# In float64, θ = Z α may cancel by this factor and still have twelve digits.
 _CANCELLATION = 1e4
-# Twice the precision gains this factor on both of those, and keeps a margin.
-_GAIN = 1e9
+# Split products, and twice the precision, are this much more accurate, with a margin.
+_SPLIT_GAIN, _PRECISE_GAIN = 1e5, 1e9
 # A share of a column or a row that is this near to all of it is all of it.
 _WHOLE = 1e-6
-# Within 2^±200 the products of rows can neither overflow nor vanish.
-_SAFE_EXPONENT = 200
 
 
-def row_spaces(gram: RowGram, ridge: float = 0.0) -> Iterator[RowSpace]:
-    """Those that can vouch for Φ + ridge I: in float64, and then in twice the precision."""
-    is_plain = gram.source.low is None and not gram.source.exponent[gram.power() != 0].any()
-    is_safe = np.abs(gram.scale.exponent).max() < _SAFE_EXPONENT
-    if is_plain and is_safe and 0 < gram.most_rank < gram.size:
+def make_row_systems(phi: RowGram, ridge: float = 0.0) -> Iterator[RowSystem]:
+    """Yield the rows' system in float64, and then in twice the precision, if each has full rank."""
+    if phi.has_products:
         for is_precise in False, True:
-            if (space := RowSpace(gram, ridge, is_precise)).is_sound:
-                yield space
+            system = RowSystem(phi, ridge, is_precise)
+            if system.smallest:
+                yield system
 
 
-class RowSpace(Factorization):
-    """Φ + ridge I of wide rows. ``is_sound`` says whether its precision can vouch for it."""
+def factorize_rows(phi: RowGram) -> RowSpace | None:
+    """Factor Φ through its rows, if they are independent beyond doubt."""
+    return next((RowSpace(system) for system in make_row_systems(phi) if system.is_sound), None)
 
-    is_sound = False
 
-    def __init__(self, gram: RowGram, ridge: float, is_precise: bool) -> None:
-        super().__init__(gram)
-        self.rank = gram.most_rank
-        self._ridge = ridge
-        self._gain = _GAIN if is_precise else 1.0
-        self._kernel: Any = gram.precise_kernel if is_precise else gram.kernel
-        (products, size), idle = self._kernel.products, self._kernel.idle
+class RowSystem:
+    """Zᴴ Z + ridge I, scaled to a unit diagonal and factored.
+
+    Attributes
+    ----------
+    smallest : float
+        About its least eigenvalue, or 0 if the rounding of the data could account for that.
+    """
+
+    smallest = 0.0
+
+    def __init__(self, phi: RowGram, ridge: float, is_precise: bool) -> None:
+        self.phi, self._ridge, self._is_precise = phi, ridge, is_precise
+        self.products = phi.precise_products if is_precise else phi.products
+        kernel, size = self.products.kernel
         if not (size + ridge).all():
             return
         # The idle direction gets an eigenvalue like the others', and no part in any solution.
-        idle = idle * np.sqrt(size @ idle**2)
-        system = products + outer(Twofold(idle) if is_precise else idle, idle)
-        diagonal = np.diag_indices(len(size))
-        system[diagonal] += ridge
+        idle = self.products.idle * np.sqrt(size @ self.products.idle**2)
+        system = kernel + outer(Twofold(idle) if is_precise else idle, idle)
+        system[np.diag_indices(len(size))] += ridge
         self._scale = (1 / np.sqrt(size + ridge))[:, None]
         system *= self._scale
         system *= self._scale.T
         with limit_threads_for_factoring(len(size)):
-            self._system, self._least = _factored(system)
-        zero_threshold = (
-            0 if ridge else np.ldexp(gram.scale.zero_threshold, 2 * gram.scale.exponent).sum()
-        )
-        rounding = zero_threshold * self._scale.max() ** 2
-        self.is_sound = self._least > max(_REFINABLE / self._gain, MARGIN * rounding)
+            self._factorization, smallest = _factorize(system)
+        # With a ridge, the stored values are taken as exact.
+        rounding = 0 if ridge else np.ldexp(phi.scale.zero_threshold, 2 * phi.scale.exponent).sum()
+        if smallest > MARGIN * rounding * self._scale.max() ** 2:
+            self.smallest = smallest
 
-    def _solved(self, right: Matrix) -> Matrix:
-        return self._system.solve(right * self._scale) * self._scale
+    @property
+    def is_sound(self) -> bool:
+        """Whether the system's own precision is enough to solve it."""
+        return self.smallest > _REFINABLE / (_PRECISE_GAIN if self._is_precise else 1)
 
-    def fitted(self, joint: RowGram, y: Index) -> tuple[Matrix, Array] | None:
-        """θ and J for some columns of ``joint``, or None if θ would be short of digits."""
-        kernel, ridge, is_precise = self._kernel, self._ridge, self._system.gram.is_precise
-        targets = joint.select(y).factor.mT if is_precise else joint.centered_rows(y)
-        alpha = self._solved(targets)
-        coef = kernel.combined(alpha)
-        for _ in range(0 if is_precise or self._least > _DIRECT else 2):
-            step = self._solved(targets - kernel.rows_times(coef) - ridge * alpha)
-            alpha = alpha + step
-            coef = coef + kernel.combined(step)
-        power = self.gram.unscaled_power(slice(None))
-        length = abs_square(as_float64(alpha)).sum(axis=0)
-        shares = power / (power.sum() or 1.0)
-        rounding = length * (shares @ kernel.raw_power)
-        if (
-            rounding > (_CANCELLATION * self._gain) ** 2 * (shares @ abs_square(as_float64(coef)))
-        ).any():
-            return None
-        theta = ldexp(coef.conj(), self.gram.scale.exponent[:, None])
-        return theta, ridge * length * ridge  # the errors are ridge · α
-
-    @cached_property
-    def _exact(self) -> Factorization:
-        return pivoted(self.gram)
+    @property
+    def whitener(self) -> Array:
+        """W, such that W Wᴴ is the inverse of the system."""
+        return self._factorization.whitener * self._scale
 
     def solve(self, right: Matrix) -> Matrix:
-        """A right side that is not known by its rows takes the precise route."""
-        return self._exact.solve(right)
+        """Return the α with (Zᴴ Z + ridge I) α = right."""
+        return self._factorization.solve(right * self._scale) * self._scale
+
+    def fit(self, targets: RowGram) -> tuple[Matrix, Array] | None:
+        """Return θ and J in balanced units, or None if θ would be short of digits."""
+        if self._is_precise:
+            if not self.is_sound:
+                return None
+            return self._fit_with(self.products, targets.factor.mT, _PRECISE_GAIN)
+        found = None
+        if self.is_sound:
+            found = self._fit_with(self.products, targets.center_rows(ALL), 1.0)
+        if found is None and self.smallest > _REFINABLE_BY_SPLITTING:
+            gain = min(_SPLIT_GAIN, 1 / self._rate)  # the corrections are in float64
+            found = self._fit_with(self.phi.split_products, targets.factor.mT, gain)
+        return found
+
+    def _fit_with(
+        self, products: RowProducts | PreciseRowProducts, targets: Matrix, gain: float
+    ) -> tuple[Matrix, Array] | None:
+        """Fit with products that are ``gain`` times as accurate as those of float64."""
+        alpha = self.solve(targets if self._is_precise else as_float64(targets))
+        coef = products.combine(alpha)
+        # The size of the terms in Z α, against that of their sum.
+        terms = abs_square(as_float64(alpha)).sum(axis=0) * (self._shares @ products.raw_power)
+        if (terms > (_CANCELLATION * gain) ** 2 * self._measure(as_float64(coef))).any():
+            return None
+        if not self._is_precise and (gain > 1 or self.smallest <= _DIRECT):
+            coef = as_float64(coef)
+            residual = as_float64(targets - products.multiply(coef) - self._ridge * alpha)
+            alpha, coef = self._refine(as_float64(alpha), coef, residual)
+        theta = ldexp(coef.conj(), self.phi.scale.exponent[:, None])
+        # The rows' errors are ridge · α.
+        return theta, self._ridge * abs_square(as_float64(alpha)).sum(axis=0) * self._ridge
+
+    def _refine(self, alpha: Array, coef: Array, residual: Array) -> tuple[Array, Array]:
+        """Correct α and Z α for a residual of the system. So small a change needs only float64."""
+        for _ in range(_MOST_STEPS):
+            step = as_float64(self.solve(residual))
+            change = as_float64(self.products.combine(step))
+            alpha, coef = alpha + step, coef + change
+            tolerance = (_CONVERGED / self._rate) ** 2
+            is_short = abs_square(change).sum(axis=0) <= tolerance * abs_square(coef).sum(axis=0)
+            if (is_short & (self._measure(change) <= tolerance * self._measure(coef))).all():
+                break
+            residual = residual - as_float64(self.products.multiply(change)) - self._ridge * step
+        return alpha, coef
+
+    @property
+    def _rate(self) -> float:
+        """The factor by which a step of refinement shrinks the error, at worst."""
+        return math.ulp(1.0) * self.phi.height / self.smallest
+
+    @cached_property
+    def _shares(self) -> Array:
+        """Each feature's share of the total power."""
+        power = self.phi.unscaled_power(ALL)
+        return power / (power.sum() or 1.0)
+
+    def _measure(self, coef: Array) -> Array:
+        """Return the mean square of each target's coefficients, weighted by the features' power."""
+        return self._shares @ abs_square(coef)
+
+
+def _factorize(system: Matrix) -> tuple[Factorization, float]:
+    """Factor the rows' system, and estimate its least eigenvalue."""
+    size = len(as_float64(system))
+    gram = Gram(system, Scale(np.zeros(size, np.int32), np.full(size, PRECISION), np.zeros(size)))
+    attempt = Cholesky(gram)
+    if not gram.is_precise or is_plainly_regular(gram, attempt.smallest):
+        return attempt, float(attempt.smallest)
+    basis = find_basis(gram)
+    return basis, 1 / abs_square(basis.rough_whitener).sum() if basis.rank == size else 0.0
+
+
+class RowSpace(Factorization):
+    """Φ of wide rows that are independent, so that its range is the space which they span."""
+
+    def __init__(self, system: RowSystem) -> None:
+        super().__init__(system.phi)
+        self.rank = system.phi.most_rank
+        self.system = system
+
+    @cached_property
+    def _basis(self) -> Factorization:
+        return find_basis(self.gram)
+
+    def solve(self, right: Matrix) -> Matrix:
+        """Solve on a basis of the columns, as this right side is not known by its rows."""
+        return self._basis.solve(right)
 
     @cached_property
     def whitener(self) -> Array:
-        """That of a basis."""
-        return self._exact.whitener
+        """W, with W Wᴴ a generalised inverse of Φ, by pivoted Cholesky."""
+        return self._basis.whitener
 
     def root(self) -> Array:
-        """F with Fᴴ F = A in the user's units: the rows, less their idle combination."""
-        return as_float64(self._kernel.combined(null_space(self._kernel.idle[None]))).T
+        """Return F with Fᴴ F = Φ in the user's units: the rows, less their idle combination."""
+        products = self.system.products
+        return as_float64(products.combine(null_space(products.idle[None]))).T
 
     @cached_property
     def undetermined(self) -> Array:
-        """All but the columns that are themselves in the span of the rows."""
-        whitened = as_float64(self._kernel.combined(self._system.whitener * self._scale))
+        """Which columns take part in a dependency: all but those whose axis the rows span."""
+        whitened = as_float64(self.system.products.combine(self.system.whitener))
         is_open = abs_square(whitened).sum(axis=1) < 1 - _WHOLE
-        # A column in far larger units is nearly in that span, whether or not it is so truly.
-        if len(doubtful := np.flatnonzero(~is_open)):
+        # The axis of a column in far larger units is nearly in that span, whether it is so or not.
+        doubtful = np.flatnonzero(~is_open)
+        if len(doubtful):
             axes = np.zeros((self.gram.size, len(doubtful)))
             axes[doubtful, np.arange(len(doubtful))] = 1
             is_open[doubtful] = self.is_outside(axes)
@@ -136,21 +215,10 @@ class RowSpace(Factorization):
         return np.linalg.qr(adjoint(self.root()), mode="complete")[0][:, self.rank :]
 
     def is_outside(self, z: Array) -> Array:
-        """Which columns of z the rows do not span."""
-        units, kernel = self.gram.scale.exponent[:, None], self._kernel
+        """Tell which columns of z the rows do not span."""
+        units, products = self.gram.scale.exponent[:, None], self.system.products
         given = ldexp(z, units).conj()
-        left = given - as_float64(kernel.combined(self._solved(kernel.rows_times(given))))
+        inside = as_float64(products.combine(self.system.solve(products.multiply(given))))
         # This is judged in balanced units, where a row of the data has a power of about 1 a column.
         size = abs_square(z).sum(axis=0) + self.gram.size
-        return abs_square(ldexp(left, -units)).sum(axis=0) > _WHOLE**2 * size
-
-
-def _factored(system: Matrix) -> tuple[Factorization, float]:
-    """A factorisation of the rows' own system, and about its least eigenvalue."""
-    size = len(as_float64(system))
-    gram = Gram(system, Scale(np.zeros(size, np.int32), np.full(size, PRECISION), np.zeros(size)))
-    attempt = Cholesky(gram)
-    if not gram.is_precise or is_plainly_regular(gram, attempt.smallest):
-        return attempt, float(attempt.smallest)
-    basis = pivoted(gram)
-    return basis, 1 / abs_square(basis.rough_whitener).sum() if basis.rank == size else 0.0
+        return abs_square(ldexp(given - inside, -units)).sum(axis=0) > _WHOLE**2 * size

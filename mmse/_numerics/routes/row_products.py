@@ -1,0 +1,206 @@
+"""Products with the centred, weighted rows of wide data, in three precisions.
+
+Call those rows Zᵀ, in the user's units. A model with no intercept has the mean as one more row.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from ..arrays import Array, abs_square, adjoint
+from ..threads import cached_property, sum_blocks
+from ..twofold import (
+    Matrix,
+    Twofold,
+    as_float64,
+    as_twofold,
+    concatenate,
+    exact_sum,
+    sliced_gram,
+    split_into_slices,
+)
+from .rows import WORTH_A_THREAD, WideRows
+
+T = TypeVar("T")
+# The products of rows with each other are worth a thread from this many values on.
+_KERNEL_BLOCK = 2**19
+# The slices of a block of this many values stay in cache.
+_SLICED_BLOCK = 2**16
+
+
+def _sum_over_columns(shape: tuple[int, ...], values: int, work: Callable[[slice], T]) -> T:
+    """Add up ``work`` over blocks of columns that have about this many values."""
+    rows, columns = shape
+    return sum_blocks(columns, max(values // rows, rows), lambda: work)
+
+
+class RowProducts:
+    """The products in float64. They centre the small factor, and so never form the centred rows.
+
+    Attributes
+    ----------
+    idle : ndarray, shape (rows,)
+        The unit combination of the rows that centring makes zero.
+    raw_power : ndarray, shape (columns,)
+        Each column's power as it is multiplied, which sets the size of its rounding.
+    """
+
+    def __init__(self, rows: WideRows, mean: Twofold | None) -> None:
+        self._values, self._low = rows.values, rows.low
+        if rows.low is not None:
+            exact = exact_sum(rows.values, rows.low)
+            self._values, self._low = exact.high, exact.low
+        self._mean = mean
+        self._shares = self._round(rows.shares)[:, None]
+        self._root = self._round(rows.shares.sqrt())[:, None]
+        self.idle = as_float64(self._root)[:, 0]
+        self.raw_power = rows.variance + abs_square(rows.offset)
+        if mean is not None:
+            self._origin = self._round(mean - rows.offset)[None]
+            self.idle = np.append(self.idle, 0)
+            self.raw_power += abs_square(mean.high)
+
+    def _round(self, values: Twofold) -> Matrix:
+        return values.high
+
+    def _center(self, rows: Matrix) -> Matrix:
+        return (rows - self._shares.mT @ rows) * self._root
+
+    @cached_property
+    def kernel(self) -> tuple[Matrix, Array]:
+        """The rows' products with each other, and the size at which each row's are rounded."""
+        values, shares = self._values, as_float64(self._shares)[:, 0]
+        raw = _sum_over_columns(
+            values.shape,
+            max(_KERNEL_BLOCK, 4 * len(values) ** 2),
+            lambda span: values[:, span] @ adjoint(values[:, span]),
+        )
+        kernel = self._center(adjoint(self._center(raw)))
+        size = (raw.diagonal().real + raw.diagonal().real @ shares) * shares
+        if self._mean is None:
+            return kernel, size
+        border = as_float64(self.multiply(self._mean.high.conj()[:, None]))
+        bordered = np.block([[as_float64(kernel), border[:-1]], [adjoint(border)]])
+        return bordered, np.append(size, border[-1].real)
+
+    def multiply(self, coef: Matrix) -> Matrix:
+        """Return Zᵀ coef, (rows, columns of coef)."""
+        raw = self._multiply_values(as_float64(coef))
+        if self._mean is None:
+            return self._center(raw)
+        return concatenate([self._center(raw), self._shares.mT @ raw + self._origin @ coef], 0)
+
+    def combine(self, alpha: Matrix) -> Matrix:
+        """Return Z* alpha, (features, columns of alpha), which combines the rows' conjugates."""
+        own, of_mean = alpha[: len(self._values)], alpha[len(self._values) :]
+        weights = own * self._root - self._shares * (self._root.mT @ own)
+        if self._mean is None:
+            return adjoint(self._combine_values(adjoint(weights)))
+        weights = weights + self._shares * of_mean
+        return adjoint(self._combine_values(adjoint(weights)) + adjoint(of_mean) * self._origin)
+
+    def _multiply_values(self, coef: Array) -> Matrix:
+        values = self._values
+        return _sum_over_columns(
+            values.shape, WORTH_A_THREAD, lambda span: values[:, span] @ coef[span]
+        )
+
+    def _combine_values(self, weights: Matrix) -> Matrix:
+        values = self._values
+        return concatenate(
+            _sum_over_columns(
+                values.shape, WORTH_A_THREAD, lambda span: [weights @ values[:, span]]
+            )
+        )
+
+
+class SplitRowProducts(RowProducts):
+    """The products with a few vectors to about 22 digits, at a few times the cost of float64.
+
+    Each factor is split into its first 26 bits, whose products are exact, and the rest.
+    """
+
+    def _round(self, values: Twofold) -> Matrix:
+        return values
+
+    @cached_property
+    def _norms(self) -> Array:
+        """For each column, the power of two just above its norm."""
+        squares = np.einsum("ij,ij->j", self._values, self._values.conj()).real
+        return _round_up_to_power_of_two(np.sqrt(squares))
+
+    def _split_values(self, span: slice) -> tuple[Array, Array]:
+        first = _keep_leading_bits(self._values[:, span], self._norms[span])
+        rest = self._values[:, span] - first
+        return first, rest if self._low is None else rest + self._low[:, span]
+
+    def _multiply_values(self, coef: Array) -> Matrix:
+        def multiply_block(span: slice) -> Twofold:
+            first, rest = self._split_values(span)
+            part, norms = coef[span], self._norms[span, None]
+            bound = _round_up_to_power_of_two(norms.T @ np.abs(part))  # on any partial sum
+            leading = _keep_leading_bits(part, bound / norms)
+            return exact_sum(first @ leading, first @ (part - leading) + rest @ part)
+
+        return _sum_over_columns(self._values.shape, _SLICED_BLOCK, multiply_block)
+
+    def _combine_values(self, weights: Matrix) -> Matrix:
+        weights = as_twofold(weights)
+        norms = _round_up_to_power_of_two(np.linalg.norm(weights.high, axis=1, keepdims=True))
+        leading = _keep_leading_bits(weights.high, norms)
+        trailing = weights.high - leading + weights.low
+
+        def combine_block(span: slice) -> list[Twofold]:
+            first, rest = self._split_values(span)
+            return [exact_sum(leading @ first, trailing @ first + weights.high @ rest)]
+
+        return concatenate(_sum_over_columns(self._values.shape, _SLICED_BLOCK, combine_block))
+
+
+def _round_up_to_power_of_two(sizes: Array) -> Array:
+    return np.ldexp(1.0, np.frexp(sizes)[1])
+
+
+def _keep_leading_bits(values: Array, bound: Array) -> Array:
+    """Round values that lie within ±bound, a power of two, to whole multiples of 2⁻²⁶ bound."""
+    rounder = 1.5 * 2.0**26 * bound * (1 + 1j if values.dtype.kind == "c" else 1)
+    rounded = values + rounder
+    rounded -= rounder
+    return rounded
+
+
+class PreciseRowProducts:
+    """The same products in twice the precision, from ``factor``, which is Z itself."""
+
+    def __init__(self, rough: RowProducts, factor: Twofold) -> None:
+        self.idle, self.raw_power = rough.idle, rough.raw_power
+        self._rows = factor.mT
+
+    def _sum_blocks(self, work: Callable[[Twofold, slice], T]) -> T:
+        rows = self._rows
+        return _sum_over_columns(
+            rows.high.shape, _SLICED_BLOCK, lambda span: work(rows[:, span], span)
+        )
+
+    @cached_property
+    def kernel(self) -> tuple[Matrix, Array]:
+        """The rows' products with each other, and the size at which each row's are rounded."""
+        kernel = self._sum_blocks(
+            lambda block, _: sliced_gram(
+                split_into_slices(block, axis=-1), lambda a, b: a @ adjoint(b)
+            )
+        )
+        # A row that equals the mean has no size of its own, so it takes some from the others.
+        size = kernel.high.diagonal().real
+        return kernel, size + size.sum() * self.idle**2 / len(size)
+
+    def multiply(self, coef: Matrix) -> Matrix:
+        """Return Zᵀ coef, (rows, columns of coef)."""
+        return self._sum_blocks(lambda block, span: block @ coef[span])
+
+    def combine(self, alpha: Matrix) -> Matrix:
+        """Return Z* alpha, (features, columns of alpha), which combines the rows' conjugates."""
+        return adjoint(concatenate(self._sum_blocks(lambda block, _: [adjoint(alpha) @ block])))
