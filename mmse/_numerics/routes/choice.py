@@ -96,19 +96,19 @@ class CachedEquations(NormalEquations):
         stored values in that direction lower J by more than chance over so many ``rows`` would,
         they are used. Powers of a year in float32 are such a case.
         """
-        theta, is_strong = self._shrink(ridge)
+        theta, is_strong = self.shrink(ridge)
         cost = as_float64(self.cost(theta))
         nullity = 0 if is_strong else self.phi.size - self.factorization.rank
         if not (nullity and self.phi.scale.input_rounding.any()):
             return theta, cost
-        stored_theta, _ = CachedEquations(self.joint.as_stored(), self.x, self.y)._shrink(ridge)
+        stored_theta, _ = CachedEquations(self.joint.as_stored(), self.x, self.y).shrink(ridge)
         stored_cost = as_float64(self.cost(stored_theta))
         by_chance = stored_cost * nullity / np.asarray(np.inf if rows is None else rows)[..., None]
         is_real = cost - stored_cost > _BEYOND_CHANCE * by_chance
         theta = theta * ~is_real[..., None, :] + stored_theta * is_real[..., None, :]
         return theta, np.where(is_real, stored_cost, cost)
 
-    def _shrink(self, ridge: float | Array) -> tuple[Matrix, bool]:
+    def shrink(self, ridge: float | Array) -> tuple[Matrix, bool]:
         """Return θ with a ridge, and whether the ridge is so strong that Φ's rank is no matter."""
         system = factorize(self.phi.with_ridge(ridge))
         change = (self.phi.scale.exponent - system.gram.scale.exponent)[..., None]

@@ -84,7 +84,7 @@ class RowGram(Factored):
 
     @cached_property
     def split_products(self) -> SplitRowProducts:
-        """Products with Z to some six more digits."""
+        """Products that combine the rows to some six more digits."""
         return SplitRowProducts(self.source, self.mean)
 
     @cached_property

@@ -88,7 +88,10 @@ class RowProducts:
 
     def multiply(self, coef: Matrix) -> Matrix:
         """Return Zᵀ coef, (rows, columns of coef)."""
-        raw = self._multiply_values(as_float64(coef))
+        values, coef = self._values, as_float64(coef)
+        raw = _sum_over_columns(
+            values.shape, WORTH_A_THREAD, lambda span: values[:, span] @ coef[span]
+        )
         if self._mean is None:
             return self._center(raw)
         return concatenate([self._center(raw), self._shares.mT @ raw + self._origin @ coef], 0)
@@ -102,12 +105,6 @@ class RowProducts:
         weights = weights + self._shares * of_mean
         return adjoint(self._combine_values(adjoint(weights)) + adjoint(of_mean) * self._origin)
 
-    def _multiply_values(self, coef: Array) -> Matrix:
-        values = self._values
-        return _sum_over_columns(
-            values.shape, WORTH_A_THREAD, lambda span: values[:, span] @ coef[span]
-        )
-
     def _combine_values(self, weights: Matrix) -> Matrix:
         values = self._values
         return concatenate(
@@ -118,7 +115,7 @@ class RowProducts:
 
 
 class SplitRowProducts(RowProducts):
-    """The products with a few vectors to about 22 digits, at a few times the cost of float64.
+    """Products whose `combine` has about 22 digits, at a few times the cost of float64.
 
     Each factor is split into its first 26 bits, whose products are exact, and the rest.
     """
@@ -126,48 +123,30 @@ class SplitRowProducts(RowProducts):
     def _round(self, values: Twofold) -> Matrix:
         return values
 
-    @cached_property
-    def _norms(self) -> Array:
-        """For each column, the power of two just above its norm."""
-        squares = np.einsum("ij,ij->j", self._values, self._values.conj()).real
-        return _round_up_to_power_of_two(np.sqrt(squares))
-
-    def _split_values(self, span: slice) -> tuple[Array, Array]:
-        first = _keep_leading_bits(self._values[:, span], self._norms[span])
-        rest = self._values[:, span] - first
-        return first, rest if self._low is None else rest + self._low[:, span]
-
-    def _multiply_values(self, coef: Array) -> Matrix:
-        def multiply_block(span: slice) -> Twofold:
-            first, rest = self._split_values(span)
-            part, norms = coef[span], self._norms[span, None]
-            bound = _round_up_to_power_of_two(norms.T @ np.abs(part))  # on any partial sum
-            leading = _keep_leading_bits(part, bound / norms)
-            return exact_sum(first @ leading, first @ (part - leading) + rest @ part)
-
-        return _sum_over_columns(self._values.shape, _SLICED_BLOCK, multiply_block)
-
     def _combine_values(self, weights: Matrix) -> Matrix:
         weights = as_twofold(weights)
-        norms = _round_up_to_power_of_two(np.linalg.norm(weights.high, axis=1, keepdims=True))
-        leading = _keep_leading_bits(weights.high, norms)
+        leading = _keep_leading_bits(weights.high.T).T
         trailing = weights.high - leading + weights.low
 
-        def combine_block(span: slice) -> list[Twofold]:
-            first, rest = self._split_values(span)
-            return [exact_sum(leading @ first, trailing @ first + weights.high @ rest)]
+        def combine_block(span: slice) -> list[Array]:
+            rest = self._values[:, span].copy()
+            first = _keep_leading_bits(rest)
+            rest -= first
+            if self._low is not None:
+                rest += self._low[:, span]
+            return [np.stack([leading @ first, trailing @ first + weights.high @ rest])]
 
-        return concatenate(_sum_over_columns(self._values.shape, _SLICED_BLOCK, combine_block))
+        parts = _sum_over_columns(self._values.shape, _SLICED_BLOCK, combine_block)
+        return exact_sum(*np.concatenate(parts, axis=-1))
 
 
-def _round_up_to_power_of_two(sizes: Array) -> Array:
-    return np.ldexp(1.0, np.frexp(sizes)[1])
-
-
-def _keep_leading_bits(values: Array, bound: Array) -> Array:
-    """Round values that lie within ±bound, a power of two, to whole multiples of 2⁻²⁶ bound."""
-    rounder = 1.5 * 2.0**26 * bound * (1 + 1j if values.dtype.kind == "c" else 1)
-    rounded = values + rounder
+def _keep_leading_bits(columns: Array) -> Array:
+    """Round each column to whole multiples of a power of two, so that its norm has 26 bits."""
+    norms = np.sqrt(np.einsum("ij,ij->j", columns, columns.conj()).real)
+    # Adding and then subtracting 1.5 · 2⁵² units rounds to whole units.
+    rounder = np.ldexp(1.5 * 2.0**26, np.frexp(norms)[1])
+    rounder = rounder * (1 + 1j) if columns.dtype.kind == "c" else rounder
+    rounded = columns + rounder
     rounded -= rounder
     return rounded
 

@@ -22,7 +22,6 @@ from ..twofold import PRECISION, Matrix, Twofold, as_float64, ldexp, outer
 from .cholesky import MARGIN, Cholesky, is_plainly_regular
 from .pivoted import find_basis
 from .row_gram import RowGram
-from .row_products import PreciseRowProducts, RowProducts
 
 # One solve in float64 has twelve digits if the scaled system's least eigenvalue is above this.
 _DIRECT = 1e-4
@@ -99,39 +98,57 @@ class RowSystem:
 
     def fit(self, targets: RowGram) -> tuple[Matrix, Array] | None:
         """Return θ and J in balanced units, or None if θ would be short of digits."""
-        if self._is_precise:
-            if not self.is_sound:
-                return None
-            return self._fit_with(self.products, targets.factor.mT, _PRECISE_GAIN)
-        found = None
-        if self.is_sound:
-            found = self._fit_with(self.products, targets.center_rows(ALL), 1.0)
-        if found is None and self.smallest > _REFINABLE_BY_SPLITTING:
-            gain = min(_SPLIT_GAIN, 1 / self._rate)  # the corrections are in float64
-            found = self._fit_with(self.phi.split_products, targets.factor.mT, gain)
-        return found
-
-    def _fit_with(
-        self, products: RowProducts | PreciseRowProducts, targets: Matrix, gain: float
-    ) -> tuple[Matrix, Array] | None:
-        """Fit with products that are ``gain`` times as accurate as those of float64."""
-        alpha = self.solve(targets if self._is_precise else as_float64(targets))
-        coef = products.combine(alpha)
-        # The size of the terms in Z α, against that of their sum.
-        terms = abs_square(as_float64(alpha)).sum(axis=0) * (self._shares @ products.raw_power)
-        if (terms > (_CANCELLATION * gain) ** 2 * self._measure(as_float64(coef))).any():
+        found = self._fit_precisely(targets) if self._is_precise else self._fit_and_refine(targets)
+        if found is None:
             return None
-        if not self._is_precise and (gain > 1 or self.smallest <= _DIRECT):
-            coef = as_float64(coef)
-            residual = as_float64(targets - products.multiply(coef) - self._ridge * alpha)
-            alpha, coef = self._refine(as_float64(alpha), coef, residual)
+        alpha, coef = found
         theta = ldexp(coef.conj(), self.phi.scale.exponent[:, None])
         # The rows' errors are ridge · α.
-        return theta, self._ridge * abs_square(as_float64(alpha)).sum(axis=0) * self._ridge
+        return theta, self._ridge * abs_square(alpha).sum(axis=0) * self._ridge
 
-    def _refine(self, alpha: Array, coef: Array, residual: Array) -> tuple[Array, Array]:
-        """Correct α and Z α for a residual of the system. So small a change needs only float64."""
+    def _fit_precisely(self, targets: RowGram) -> tuple[Array, Matrix] | None:
+        """Return α and Z α, in twice the precision throughout."""
+        if not self.is_sound:
+            return None
+        alpha = self.solve(targets.factor.mT)
+        coef = self.products.combine(alpha)
+        is_lost = self._cancels(as_float64(alpha), as_float64(coef), _PRECISE_GAIN)
+        return None if is_lost else (as_float64(alpha), coef)
+
+    def _fit_and_refine(self, targets: RowGram) -> tuple[Array, Array] | None:
+        """Return α and Z α from float64, with split products for Z α if its terms cancel."""
+        if self.smallest <= _REFINABLE_BY_SPLITTING:
+            return None
+        rows = targets.center_rows(ALL)
+        alpha = as_float64(self.solve(rows))
+        if self.is_sound:
+            coef = as_float64(self.products.combine(alpha))
+            if not self._cancels(alpha, coef, 1.0):
+                return (alpha, coef) if self.smallest > _DIRECT else self._refine(rows, alpha, coef)
+        coef = as_float64(self.phi.split_products.combine(alpha))
+        gain = min(_SPLIT_GAIN, 1 / self._rate)  # the corrections are in float64
+        if self._cancels(alpha, coef, gain) or self._magnifies_residual(rows, coef):
+            return None
+        return self._refine(rows, alpha, coef)
+
+    def _cancels(self, alpha: Array, coef: Array, gain: float) -> bool:
+        """Tell whether Z α loses its digits in products ``gain`` times as accurate as float64's."""
+        terms = abs_square(alpha).sum(axis=0) * (self._shares @ self.products.raw_power)
+        return bool((terms > (_CANCELLATION * gain) ** 2 * self._measure(coef)).any())
+
+    def _magnifies_residual(self, rows: Array, coef: Array) -> bool:
+        """Tell whether θ would lose its digits to the rounding of a residual in float64.
+
+        An error e in the residual moves θ by at most |e| / √λ, for the system's least eigenvalue λ.
+        """
+        terms = abs_square(rows).sum(axis=0) + self.products.raw_power @ abs_square(coef)
+        least = max(self._ridge, self.smallest / self._scale.max() ** 2)
+        return bool((terms > _CANCELLATION**2 * least * abs_square(coef).sum(axis=0)).any())
+
+    def _refine(self, rows: Array, alpha: Array, coef: Array) -> tuple[Array, Array]:
+        """Correct α and Z α by their residual against the targets' ``rows``, in float64."""
         for _ in range(_MOST_STEPS):
+            residual = rows - as_float64(self.products.multiply(coef)) - self._ridge * alpha
             step = as_float64(self.solve(residual))
             change = as_float64(self.products.combine(step))
             alpha, coef = alpha + step, coef + change
@@ -139,7 +156,6 @@ class RowSystem:
             is_short = abs_square(change).sum(axis=0) <= tolerance * abs_square(coef).sum(axis=0)
             if (is_short & (self._measure(change) <= tolerance * self._measure(coef))).all():
                 break
-            residual = residual - as_float64(self.products.multiply(change)) - self._ridge * step
         return alpha, coef
 
     @property
