@@ -12,9 +12,11 @@ from .._data.options import Bounds, Constraints, Options
 from .._moments.moments import Moments, check_single
 from .._numerics.arrays import Array, abs_square, adjoint, freeze
 from .._numerics.routes.eigen import Eigen
+from .._numerics.routes.stacked import UnlikeMembers
 from .._numerics.twofold import Matrix, Twofold, as_float64, ldexp
 from .._support.warnings import RankWarning, warn
-from .bounds import check_bounds, within_bounds
+from .bounds import check_bounds, solve_all_targets
+from .bounds_by_holding import solve_one_target
 from .constraints import Restriction, check_constraints, make_stated_values_exact
 from .estimate import Estimate
 from .relations import resolve_text
@@ -24,8 +26,6 @@ from .solution import Solution
 # Below this for each row, times 1 + ‖θ‖², the precise sums cannot tell J from zero. Their error
 # has a least size, and stops growing at the length of a block.
 _LEAST_COST, _FEWEST_ROWS, _MOST_ROWS = 2.0**-105, 2.0**6, 2.0**13
-# The sum over eigen-directions keeps ten digits while λ + ridge is above this share of λmax.
-_SPECTRAL = 1e-6
 
 _PLAIN = Options()
 
@@ -55,6 +55,36 @@ def compute_estimate(m: Moments, options: Options) -> Estimate:
     else:
         theta, cost = equations.theta, equations.minimum  # θ* = Φ⁺p and J* = σ² − pᴴθ*
     return _make_estimate(m, theta, cost)
+
+
+def _solve_within_bounds(m: Moments, options: Options, bounds: Bounds) -> Estimate:
+    """Solve all targets at once, and then one at a time any that this could not confirm."""
+    theta, is_confirmed = solve_all_targets(m, options, bounds)
+    if m.shape and not is_confirmed.all():
+        raise UnlikeMembers(np.where(is_confirmed.all(axis=-1), 0, -1))
+    estimate = _make_estimate(m, theta, m.equations.cost(theta))
+    if options.constraints:
+        estimate = make_stated_values_exact(estimate, options)
+    if is_confirmed.all():
+        return estimate
+
+    def solve_under(some: Moments, constraints: Constraints | None) -> Estimate:
+        return compute_estimate(some, Options(ridge=options.ridge, constraints=constraints))
+
+    parts = estimate.theta, estimate.intercept, estimate.cost, np.zeros_like(estimate.cost)
+    theta, intercept, cost, offset = (part.copy() for part in parts)
+    for target in np.flatnonzero(~is_confirmed).tolist():
+        constraints = options.constraints
+        if constraints:
+            b = constraints.by_target
+            constraints = Constraints(constraints.A, b[:, target % b.shape[1]])
+        one = solve_one_target(
+            m.target(target), float(options.ridge), constraints, bounds, solve_under
+        )
+        own = slice(target, target + 1)
+        theta[:, own], intercept[own] = one.theta, one.intercept
+        cost[own], offset[own] = one.cost, one.offset
+    return Estimate(m, freeze(theta), freeze(intercept), cost, offset)
 
 
 def _make_estimate(
@@ -128,45 +158,18 @@ def warn_if_singular(solution: Solution) -> Solution:
     return solution
 
 
-def _solve_within_bounds(m: Moments, options: Options, bounds: Bounds) -> Estimate:
-    """Each target has bounds of its own that bind."""
-
-    def alone(target: int) -> Estimate:
-        one, constraints = m.target(target), options.constraints
-        if constraints and constraints.b.ndim > 1:
-            constraints = Constraints(
-                constraints.A, constraints.b[:, target % constraints.b.shape[1]]
-            )
-
-        def solve_under(some: Moments, held: Constraints | None) -> Estimate:
-            return compute_estimate(some, Options(ridge=options.ridge, constraints=held))
-
-        return within_bounds(one, float(options.ridge), constraints, bounds, solve_under)
-
-    found = [alone(target) for target in range(m.schema.y.width)]
-    fields = ([e.theta, e.intercept, e.cost, e.offset + 0 * e.cost] for e in found)
-    return Estimate(m, *(freeze(np.hstack(parts)) for parts in zip(*fields, strict=True)))
-
-
 def solve_for_ridges(m: Moments, ridges: Array) -> Array:
-    """θ for each ridge, (ridges, features, targets), from one eigen-decomposition where it can."""
-    if (equations := m.equations).is_wide:  # each solve is as small as the rows
-        return np.array(
-            [compute_estimate(m, Options(ridge=ridge)).theta for ridge in ridges.tolist()]
-        )
-    values = m.spectrum.values
-    exponent = equations.joint.scale.exponent
-    units = exponent[equations.y] - exponent[equations.x, None]
-
-    def theta(ridge: float) -> Array:
-        is_suspect = m.rank < len(m.names) and 0 < ridge < _SPECTRAL * values.max(initial=0)
-        if not m.rank or is_suspect or values[-1] + ridge < _SPECTRAL * values[0]:
-            return compute_estimate(m, Options(ridge=ridge)).theta
-        return ldexp(
-            equations.solve(Eigen(equations.factorization.gram, m.spectrum, ridge, m.rank)), units
-        )
-
-    return np.array([theta(ridge) for ridge in ridges.tolist()])
+    """Return θ for each ridge, (ridges, features, targets), by Φ's eigenvectors where they suit."""
+    equations = m.equations
+    thetas = []
+    for ridge in ridges.tolist():
+        if equations.is_wide or not m.spectrum.suits(ridge):
+            thetas.append(compute_estimate(m, Options(ridge=ridge)).theta)
+            continue
+        exponent = equations.joint.scale.exponent
+        theta = equations.solve(Eigen(equations.phi, m.spectrum, ridge, m.rank))
+        thetas.append(ldexp(theta, exponent[equations.y] - exponent[equations.x, None]))
+    return np.array(thetas)
 
 
 def _describe_singularity(solution: Solution) -> str:

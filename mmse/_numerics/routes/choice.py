@@ -28,10 +28,10 @@ _BEYOND_CHANCE = 10
 
 def factorize(gram: Gram) -> Factorization:
     """Factor a balanced matrix, and find its rank."""
-    return _try_quick_routes(gram) or _factorize_with_pivots(gram)
+    return try_quick_routes(gram) or _factorize_with_pivots(gram)
 
 
-def _try_quick_routes(gram: Gram) -> Factorization | None:
+def try_quick_routes(gram: Gram) -> Factorization | None:
     """Factor the matrix by a route that needs no pivoting, if one can vouch for the rank."""
     if isinstance(gram, RowGram):
         return factorize_rows(gram)
@@ -70,7 +70,7 @@ class CachedEquations(NormalEquations):
     @cached_property
     def quick_factorization(self) -> Factorization | None:
         """Φ, factored without pivoting, or None if its rank is then in doubt."""
-        return _try_quick_routes(self.phi)
+        return try_quick_routes(self.phi)
 
     @cached_property
     def factorization(self) -> Factorization:

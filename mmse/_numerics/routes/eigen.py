@@ -15,6 +15,8 @@ from ..twofold import Matrix, as_float64, ldexp
 _MAX_EXPONENT = 508
 # Below this share of the largest, `eigh` leaves an eigenvalue fewer than eleven digits.
 _DROWNED = 1e-5
+# A sum over eigen-directions keeps ten digits while λ + ridge is above this share of λmax.
+SPECTRAL = 1e-6
 
 
 def is_representable(gram: Gram) -> bool:
@@ -70,6 +72,16 @@ class Spectrum:
             vectors = adjoint(root) @ vectors / np.sqrt(values)[..., None, :]
         self.values = values.copy()
         self.vectors = _fix_signs(vectors)
+
+    def suits(self, ridge: float | Array) -> Array:
+        """Tell whether θ = Σ v vᴴp / (λ + ridge) keeps its digits, for each ridge."""
+        if not len(self.values):
+            return np.zeros(np.shape(ridge), bool)
+        least = SPECTRAL * self.values[0]
+        if len(self.values) == len(self.vectors):
+            return self.values[-1] + ridge >= least
+        # A small ridge may use directions that the rank leaves out.
+        return np.where(ridge, ridge, self.values[-1]) >= least
 
     @cached_property
     def whitener(self) -> Array:
