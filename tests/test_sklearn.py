@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -74,3 +75,13 @@ def test_categories_that_arrive_one_at_a_time(intercept):
         model.partial_fit(frame[start : start + 10], Y[start : start + 10])
     assert_allclose(model.predict(frame), Y.groupby(frame.g).transform("mean"))
     assert_allclose(model.coef_, LinearMMSE(fit_intercept=intercept).fit(frame, Y).coef_)
+
+
+def test_selecting_columns_by_the_coefficients_of_a_category_is_refused():
+    X = pd.DataFrame({"g": list("abcabcab"), "x": [1, 4, 2, 8, 5, 7, 3, 6]})
+    y = 3 * X.x + (X.g == "b") / 10
+    assert_allclose(LinearMMSE().fit(X, y).coef_, [0.1, 0, 3], atol=1e-12)
+    with pytest.raises(ValueError, match="OneHotEncoder"):
+        SelectFromModel(LinearMMSE()).fit(X, y).transform(X)
+    two_levels = X.assign(g=X.g.replace("c", "a"))
+    assert SelectFromModel(LinearMMSE()).fit(two_levels, y).get_support().tolist() == [False, True]

@@ -20,12 +20,12 @@ def write(path: PathLike, kind: str, content: Record) -> None:
     """Save ``content`` atomically."""
     record = {"format": "mmse", "version": VERSION, "kind": kind, **content}
     with write_atomically(path) as scratch:
-        text = json.dumps(record | {"sha256": _digest(record)}, allow_nan=False)
+        text = json.dumps(record | {"sha256": _compute_digest(record)}, allow_nan=False)
         scratch.write_text(text + "\n", encoding="utf-8")
 
 
 def read(path: PathLike) -> Record:
-    """The record in a file, once it is known to be whole and of a version that can be read."""
+    """Read the record in a file, and refuse one that is damaged or of a later version."""
     try:
         record = json.loads(Path(path).read_bytes())
     except (ValueError, RecursionError):
@@ -41,19 +41,19 @@ def read(path: PathLike) -> Record:
             f"{path} has format version {version}, newer than the {VERSION} that this mmse reads; "
             "upgrade mmse"
         )
-    if record.pop("sha256", None) != _digest(record):
+    if record.pop("sha256", None) != _compute_digest(record):
         raise ValueError(
             f"{path} is damaged or was edited: its checksum does not match; save it again"
         )
     return record
 
 
-def _digest(record: Record) -> str:
+def _compute_digest(record: Record) -> str:
     return hashlib.sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()
 
 
 def encode_array(array: Any) -> Any:
-    """An array in JSON's types."""
+    """Convert an array to JSON's types."""
     if array is None:
         return None
     if isinstance(array, Twofold):
@@ -69,7 +69,7 @@ def encode_array(array: Any) -> Any:
 
 
 def decode_array(saved: Any) -> Any:
-    """The array that `encode_array` was given."""
+    """Restore the array that `encode_array` was given."""
     if saved is None:
         return None
     if not isinstance(saved, dict):

@@ -21,7 +21,7 @@ Source: TypeAlias = Moments | Solution | Design
 
 
 def select_target(source: object, target: str | int | None = None) -> Moments:
-    """The moments for one target of a `Moments`, a `Solution` or a filter."""
+    """Return the moments for one target of a `Moments`, a `Solution` or a filter."""
     source = getattr(source, "solution", source)
     m = getattr(source, "moments", source)
     if not isinstance(m, Moments):

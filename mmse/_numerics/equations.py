@@ -15,7 +15,7 @@ from .twofold import Matrix, column_dots
 
 
 class NormalEquations:
-    """Those for estimating the columns ``y`` of a joint matrix from its columns ``x``."""
+    """The equations for estimating the columns ``y`` of a joint matrix from its columns ``x``."""
 
     def __init__(self, joint: Gram, x: Index, y: Index) -> None:
         self.joint, self.x, self.y = joint, x, y
@@ -31,26 +31,26 @@ class NormalEquations:
         return self.joint.diagonal()[..., self.y]
 
     def solve(self, phi: Factorization) -> Matrix:
-        """θ*, which solves Φθ = p. Where Φ is singular it is the shortest solution, Φ⁺p."""
+        """Solve Φθ = p for θ*. Where Φ is singular, take the shortest solution, Φ⁺p."""
         return phi.solve(self.p)
 
     def unexplained(self, theta: Matrix) -> Matrix:
-        """E[x e*] = p − Φθ. At θ* it is zero: the error is orthogonal to every feature."""
+        """Return E[x e*] = p − Φθ. At θ* it is zero: the error is orthogonal to every feature."""
         return self.p - self.joint.times(self.x, self.x, theta)
 
     def gradient(self, theta: Matrix) -> Matrix:
-        """∇J = 2(Φθ − p)."""
+        """Return ∇J = 2(Φθ − p)."""
         return self.unexplained(theta) * -2.0
 
     def cost(self, theta: Matrix) -> Matrix:
-        """J(θ) = E|e|² = σ² − θᴴp − θᴴ(p − Φθ), which at θ* is J* = σ² − pᴴθ*.
+        """Return J(θ) = E|e|² = σ² − θᴴp − θᴴ(p − Φθ), which at θ* is J* = σ² − pᴴθ*.
 
         The last term stays even there, so that an error in θ* spoils J only by its square.
         """
         return self.sigma2 - column_dots(theta, self.p + self.unexplained(theta)).real
 
     def remainder(self, theta: Matrix, z: Index, weights: Matrix) -> Matrix:
-        """E[z̃ e*], where z̃ = z − Kᴴx is what the weights K leave of the columns z.
+        """Return E[z̃ e*], where z̃ = z − Kᴴx is what the weights K leave of the columns z.
 
         It is E[z y*] − E[z xᴴ]θ − Kᴴ(p − Φθ). With z = y it is the errors' covariance.
         """

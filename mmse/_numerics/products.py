@@ -31,7 +31,7 @@ def product(a: Array, b: Array) -> Array:
         return a @ adjoint(b)
     if a is b and m <= _DOTS and not by_columns:
         return np.vecdot(a, a[:, None])
-    run = _run(max(m, k), b.strides[0] < b.strides[1])
+    run = _choose_run(max(m, k), b.strides[0] < b.strides[1])
     # A triangle wastes less in narrow strips. Many rows stored by columns need the wider ones.
     is_narrow = a is b and m > _LANES + 1 and (m <= 2 * _LANES or not by_columns)
     width = _LANES if is_narrow else 2 * _LANES
@@ -55,8 +55,8 @@ def product(a: Array, b: Array) -> Array:
     return result + a[:, whole:] @ b[:, whole:].T if whole < n else result
 
 
-def _run(rows: int, by_columns: bool) -> int:
-    """The longest run whose operands stay in the first-level cache."""
+def _choose_run(rows: int, by_columns: bool) -> int:
+    """Choose the longest run of columns whose operands stay in the first-level cache."""
     if by_columns and rows <= 2 * _LANES:
         return RUN
     return RUN // 4 if by_columns and rows > 3 * _LANES else RUN // 2

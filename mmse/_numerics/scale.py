@@ -44,12 +44,12 @@ class Scale(NamedTuple):
         return self.sum_rounding + self.input_rounding
 
     def lean(self, index: Array, bits: int) -> Array:
-        """Factors, of up to 2^bits, that favour columns in large units as the minimum norm does."""
+        """Return factors of up to 2^bits that favour large units, as the minimum norm does."""
         exponent = self.exponent[index] - self.exponent[index].min()
         return np.exp2(exponent * (bits / max(exponent.max(), bits)))
 
     def take(self, index: Index) -> Scale:
-        """The scale of some columns."""
+        """Return the scale of some columns."""
         return Scale(
             self.exponent[..., index],
             self.sum_rounding[..., index],
@@ -57,7 +57,7 @@ class Scale(NamedTuple):
         )
 
     def rescaled(self, exponent: Array) -> Scale:
-        """The same rounding in units of 2^exponent."""
+        """Express the same rounding in units of 2^exponent."""
         change = self.exponent - exponent
         change += change
         return Scale(
@@ -65,10 +65,11 @@ class Scale(NamedTuple):
         )
 
     def floor(self, index: Index, weights: Array, less: Index | None = None) -> Array:
-        """The power that rounding could give the columns ``index`` times each column of weights.
+        """Return the power that rounding alone could give each combination of some columns.
 
-        This is the rule of rank: a combination with no more power is a dependency. With ``less``,
-        each combination has one of those columns taken from it.
+        This is the rule of rank: a combination with no more power than this is a dependency. Each
+        column of ``weights`` combines the columns ``index``. With ``less``, one of those columns
+        is subtracted from each combination.
         """
         power = abs_square(weights)
         size = np.abs(weights)
@@ -89,7 +90,7 @@ class Scale(NamedTuple):
         return sum_rounding + reach * (1 + terms) / 2
 
     def highest_floor(self) -> Array | float:
-        """A bound on the `floor` of any weights of unit length."""
+        """Return a bound on the `floor` of any weights of unit length."""
         if self.input_rounding.ndim == 1:  # lists are quicker on the few columns of a small fit
             return max(self.sum_rounding.tolist()) + sum(self.input_rounding.tolist()) * len(
                 self.input_rounding
@@ -107,5 +108,5 @@ def estimate_input_rounding(resolution: Array, power: Array) -> Array:
 
 
 def choose_exponents(magnitudes: Array) -> Array:
-    """Units for columns of these sizes."""
+    """Choose the power of two that is the unit of each column, from its largest value."""
     return np.where(magnitudes, np.frexp(magnitudes)[1], LEAST_EXPONENT)

@@ -38,7 +38,7 @@ _HEAD_START = 10
 
 
 class cached_property(functools.cached_property[T]):
-    """Without Python 3.11's class-wide lock, which queues threads and can hang a forked child."""
+    """A cached property without Python 3.11's lock, which queues threads and can hang a fork."""
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         if instance is None:
@@ -47,37 +47,39 @@ class cached_property(functools.cached_property[T]):
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _find_blas() -> ThreadpoolController:
+    """Find the BLAS libraries of NumPy and of SciPy."""
     import scipy.linalg  # noqa: F401  # SciPy's own BLAS is found only once it is loaded
 
     return ThreadpoolController().select(user_api="blas")
 
 
 @cache
-def _first_blas() -> ThreadpoolController:
-    """Those that are loaded already, as NumPy's is."""
+def _find_loaded_blas() -> ThreadpoolController:
+    """Find the BLAS libraries that are loaded already, without importing SciPy."""
     return ThreadpoolController().select(user_api="blas")
 
 
 @cache
 def has_small_kernels() -> bool:
-    """Whether BLAS is an OpenBLAS that multiplies small matrices without packing them."""
-    kinds = {getattr(library, "architecture", "") for library in _blas().lib_controllers}
+    """Tell whether BLAS is an OpenBLAS that multiplies small matrices without packing them."""
+    kinds = {getattr(library, "architecture", "") for library in _find_blas().lib_controllers}
     return bool(kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"})
 
 
-def _limits(blas: Callable[[], ThreadpoolController] = _blas) -> _Limits:
-    """Each BLAS's limit as this thread sees it. Apple's Accelerate has none, and is not listed."""
+def _get_limits(blas: Callable[[], ThreadpoolController] = _find_blas) -> _Limits:
+    """Return each BLAS's limit as this thread sees it. Apple's Accelerate has none."""
     return {library: library.get_num_threads() or 1 for library in blas().lib_controllers}
 
 
-def _allowed(limits: _Limits) -> int:
+def _count_allowed(limits: _Limits) -> int:
+    """Return the number of threads that these limits allow."""
     return min(limits.values()) if limits else os.cpu_count() or 1
 
 
 def count_threads() -> int:
-    """The threads among which `sum_blocks` would share its blocks."""
-    return min(_share.get() or _allowed(_limits()), _MAX_THREADS)
+    """Count the threads among which `sum_blocks` would share its blocks."""
+    return min(_share.get() or _count_allowed(_get_limits()), _MAX_THREADS)
 
 
 def _lower(library: LibController) -> bool:
@@ -87,19 +89,20 @@ def _lower(library: LibController) -> bool:
 
 
 def _restore(limits: _Limits) -> None:
+    """Put back the limits that `_lower` has set to 1."""
     for library, limit in limits.items():
         if library.get_num_threads() == 1:  # a limit that was set meanwhile stays
             library.set_num_threads(limit)
 
 
 @cache
-def _ownership() -> AbstractContextManager[Any]:
-    """A context that limits nothing. On leaving it a thread gives up its claim to the limit.
+def _claim_limit() -> AbstractContextManager[Any]:
+    """Return a context that limits nothing, but ends this thread's claim to the limit.
 
     threadpoolctl 3.8 heeds only the first thread to set OpenBLAS's limit, until that thread leaves
     its outermost ``with``. A real ``limit(1)`` would do too, but adds a tenth to a small fit.
     """
-    return _blas().select(user_api=[]).limit()
+    return _find_blas().select(user_api=[]).limit()
 
 
 # For each caller inside `serial_blas`, the limits that it has lowered.
@@ -110,7 +113,8 @@ _share: ContextVar[int | None] = ContextVar("share", default=None)
 
 
 @contextmanager
-def _sharing(threads: int) -> Iterator[int]:
+def _set_share(threads: int) -> Iterator[int]:
+    """Set the number of threads that this caller may start, within the context."""
     token = _share.set(threads)
     try:
         yield threads
@@ -120,26 +124,26 @@ def _sharing(threads: int) -> Iterator[int]:
 
 def serial_blas() -> AbstractContextManager[int]:
     """Hold BLAS to one thread, and give this caller's share of the threads that it had."""
-    return _holding() if (share := _share.get()) is None else nullcontext(share)
+    return _hold_blas() if (share := _share.get()) is None else nullcontext(share)
 
 
 @contextmanager
-def _holding() -> Iterator[int]:
-    """The outermost `serial_blas` of a thread.
+def _hold_blas() -> Iterator[int]:
+    """Do the work of a thread's outermost `serial_blas`.
 
     The limit belongs to the process under OpenBLAS's own threads, and to each thread under MKL and
     OpenMP. One rule suits both: whoever lowers the limit restores it, and nobody else does.
     """
     caller = object()
-    with _ownership():
+    with _claim_limit():
         try:
             with _lock:
-                limits = _limits()
+                limits = _get_limits()
                 threaded = {library: n for library, n in limits.items() if n > 1}
                 _holds[caller] = {library: n for library, n in threaded.items() if _lower(library)}
                 # Where BLAS has kept its threads, we add none.
-                share = _allowed(limits) // len(_holds) if _holds[caller] == threaded else 1
-            with _sharing(max(share, 1)) as threads:
+                share = _count_allowed(limits) // len(_holds) if _holds[caller] == threaded else 1
+            with _set_share(max(share, 1)) as threads:
                 yield threads
         finally:
             with _lock:
@@ -147,9 +151,9 @@ def _holding() -> Iterator[int]:
 
 
 def _release_in_child() -> None:
-    """In a forked child the threads that held BLAS are gone, and cannot let go of it."""
+    """Restore BLAS's limit in a forked child, where the threads that held it are gone."""
     for lowered in _holds.values():
-        with _ownership():
+        with _claim_limit():
             _restore(lowered)
     _holds.clear()
     _lock.release()
@@ -162,7 +166,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def limit_threads_for_factoring(size: int) -> AbstractContextManager[Any]:
-    """The context in which to factor a matrix of this size.
+    """Return the context in which to factor a matrix of this size.
 
     NumPy and SciPy each bring a pool of BLAS threads that spin after use. On a matrix of middling
     size they take more from each other, and from the next pass, than they give.
@@ -171,7 +175,7 @@ def limit_threads_for_factoring(size: int) -> AbstractContextManager[Any]:
 
 
 def choose_block_length(width: int, least: int = FOR_BLAS) -> int:
-    """The rows of this many values that stay in cache, and at least so many."""
+    """Choose how many rows of this width stay in cache, but no fewer than ``least``."""
     return max(CACHED // width, least)
 
 
@@ -200,10 +204,13 @@ def sum_blocks(
             return pairwise(new_kernel(), rows * index // threads, rows * (index + 1) // threads)
 
         def helper_share(index: int) -> Any:
-            with _holding(), _sharing(1):  # where the limit is per thread, a new thread has none
+            with (
+                _hold_blas(),
+                _set_share(1),
+            ):  # where the limit is per thread, a new thread has none
                 return share(index)
 
-        with serial_blas() as allowed, _sharing(1), ThreadPoolExecutor(allowed) as pool:
+        with serial_blas() as allowed, _set_share(1), ThreadPoolExecutor(allowed) as pool:
             threads = min(allowed, _MAX_THREADS, -(-rows // block))
             others = pool.map(helper_share, range(1, threads))
             return reduce(add, others, share(0))
@@ -230,7 +237,7 @@ def read_ahead(
     to fill every core, and each time that it woke it would displace one of them. ``work`` should
     not call BLAS, whose limit the helpers leave alone.
     """
-    helpers = min(_allowed(_limits(_first_blas)) - 1, _MAX_READERS)
+    helpers = min(_count_allowed(_get_limits(_find_loaded_blas)) - 1, _MAX_READERS)
     if not helpers:
         yield from ((item, partial(work, item)) for item in items)
         return
@@ -243,7 +250,7 @@ def read_ahead(
             yield item, future.result
         for item in items:
             unfinished = sum(not future.done() for _, future in pending)
-            future = pool.submit(work, item) if unfinished < backlog else _done_here(work, item)
+            future = pool.submit(work, item) if unfinished < backlog else _work_here(work, item)
             pending.append((item, future))
             while pending and (pending[0][1].done() or len(pending) > most_pending):
                 item, future = pending.popleft()
@@ -251,7 +258,7 @@ def read_ahead(
         yield from ((item, future.result) for item, future in pending)
 
 
-def _done_here(work: Callable[[Any], T], item: Any) -> Future[T]:
+def _work_here(work: Callable[[Any], T], item: Any) -> Future[T]:
     """Work on this thread, keeping any error until the item's turn comes."""
     future: Future[T] = Future()
     try:

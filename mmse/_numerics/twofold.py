@@ -46,7 +46,7 @@ class Twofold:
     def __add__(self, other: Any) -> Twofold:
         total = exact_sum(self.high, as_float64(other))
         total.low += self.low + other.low if isinstance(other, Twofold) else self.low
-        return _normalized(total.high, total.low)
+        return _normalize(total.high, total.low)
 
     __radd__ = __add__
 
@@ -62,27 +62,27 @@ class Twofold:
         if _is_complex(self.high) and _is_complex(other.high):
             turned = self * other.imag
             return self * other.real + Twofold(1j * turned.high, 1j * turned.low)
-        (a1, a2), (b1, b2) = _halves(self.high), _halves(other.high)
+        (a1, a2), (b1, b2) = _split_in_halves(self.high), _split_in_halves(other.high)
         high = self.high * other.high
         low = a1 * b1 - high + a1 * b2 + a2 * b1 + a2 * b2
-        return _normalized(high, low + (self.high * other.low + self.low * other.high))
+        return _normalize(high, low + (self.high * other.low + self.low * other.high))
 
     __rmul__ = __mul__
 
     def __truediv__(self, other: Any) -> Twofold:
         """Divide elementwise by a real divisor."""
         quotient = self.high / as_float64(other)
-        return _normalized(quotient, (self - as_twofold(other) * quotient).high / as_float64(other))
+        return _normalize(quotient, (self - as_twofold(other) * quotient).high / as_float64(other))
 
     def __matmul__(self, other: Any) -> Twofold:
-        (a1, a2, a3, a23), (b1, b2, b3, b23) = _sliced_pair(self, as_twofold(other))
-        return _assembled(a1 @ b1, a1 @ b2 + a2 @ b1, a1 @ b3 + a3 @ b1 + a23 @ b23)
+        (a1, a2, a3, a23), (b1, b2, b3, b23) = _split_operands(self, as_twofold(other))
+        return _add_products(a1 @ b1, a1 @ b2 + a2 @ b1, a1 @ b3 + a3 @ b1 + a23 @ b23)
 
     def __rmatmul__(self, other: Array) -> Twofold:
         return Twofold(other) @ self
 
     def conj(self) -> Twofold:
-        """The complex conjugate."""
+        """Return the complex conjugate."""
         return Twofold(self.high.conj(), self.low.conj())
 
     @property
@@ -91,7 +91,7 @@ class Twofold:
         return Twofold(self.high.mT, self.low.mT)
 
     def diagonal(self, offset: int, first: int, second: int) -> Twofold:
-        """As `numpy.ndarray.diagonal`."""
+        """Return a diagonal, as `numpy.ndarray.diagonal` does."""
         return Twofold(*(part.diagonal(offset, first, second) for part in (self.high, self.low)))
 
     @property
@@ -105,50 +105,50 @@ class Twofold:
         return Twofold(self.high.imag, self.low.imag)
 
     def sqrt(self) -> Twofold:
-        """The square root of positive values, by one Newton step."""
+        """Return the square root of positive values, by one Newton step."""
         root = np.sqrt(self.high)
-        return _normalized(root, (self - Twofold(root) * root).high / (2 * root))
+        return _normalize(root, (self - Twofold(root) * root).high / (2 * root))
 
 
 Matrix: TypeAlias = Array | Twofold
 
 
 def as_twofold(a: Any) -> Twofold:
-    """``a`` as a `Twofold`."""
+    """Return ``a`` as a `Twofold`, which it may be already."""
     return a if isinstance(a, Twofold) else Twofold(a)
 
 
 def as_float64(a: Any) -> Array:
-    """``a`` to the nearest float64."""
+    """Round ``a`` to the nearest float64."""
     return a.high if isinstance(a, Twofold) else a
 
 
 def column_dots(a: Matrix, b: Matrix) -> Matrix:
-    """The diagonal of aᴴ b."""
+    """Return the diagonal of aᴴb: the inner product of each pair of columns."""
     if isinstance(a, Twofold) or isinstance(b, Twofold):
         return (adjoint(as_twofold(a))[..., None, :] @ as_twofold(b).mT[..., None])[..., 0, 0]
     return np.vecdot(a.mT, b.mT)
 
 
 def select_where(condition: Any, a: Twofold, b: Twofold) -> Twofold:
-    """``a`` where the condition holds, and else ``b``."""
+    """Take ``a`` where the condition holds, and ``b`` elsewhere."""
     if isinstance(condition, bool):
         return a if condition else b
     return Twofold(np.where(condition, a.high, b.high), np.where(condition, a.low, b.low))
 
 
 def sum_precisely(a: Array) -> Twofold:
-    """The sum of a vector."""
+    """Add up a vector in twice the precision."""
     return (Twofold(a[None]) @ np.ones((len(a), 1)))[0, 0]
 
 
 def outer(a: Matrix, b: Matrix) -> Matrix:
-    """The matrix a bᴴ of two vectors."""
+    """Return the matrix a bᴴ of two vectors."""
     return a[..., None] * b.conj()[..., None, :]
 
 
 def concatenate(parts: Sequence[Any], axis: int = -1) -> Any:
-    """The parts concatenated, in twice the precision if any has it."""
+    """Join the parts along an axis, in twice the precision if any of them has it."""
     if not any(isinstance(part, Twofold) for part in parts):
         return np.concatenate(parts, axis)
     highs, lows = zip(*((part.high, part.low) for part in map(as_twofold, parts)), strict=True)
@@ -156,7 +156,7 @@ def concatenate(parts: Sequence[Any], axis: int = -1) -> Any:
 
 
 def ldexp(a: Any, exponent: Any) -> Any:
-    """``a`` · 2^exponent, which is exact."""
+    """Return a · 2^exponent, which is exact."""
     if isinstance(a, Twofold):
         return Twofold(ldexp(a.high, exponent), ldexp(a.low, exponent))
     if a.dtype.kind == "c":
@@ -165,7 +165,7 @@ def ldexp(a: Any, exponent: Any) -> Any:
 
 
 def exact_sum(a: Any, b: Any) -> Twofold:
-    """``a + b`` with its rounding error (Knuth's two-sum)."""
+    """Add two floats, and keep the rounding error (Knuth's two-sum)."""
     high = a + b
     b_taken = high - a
     low = b_taken - high
@@ -182,8 +182,8 @@ def split_into_slices(a: Twofold, axis: int) -> tuple[Array, Array, Array, Array
     return slices_by_norm(a, norm, a.high.shape[axis])
 
 
-def _sliced_pair(a: Twofold, b: Twofold) -> tuple[Sequence[Array], Sequence[Array]]:
-    """The slices of both sides of a @ b. Small ones are cut together, in half the calls."""
+def _split_operands(a: Twofold, b: Twofold) -> tuple[Sequence[Array], Sequence[Array]]:
+    """Slice both sides of a @ b. Small ones are cut together, in half the calls."""
     left, right = a.high, b.high
     is_alike = left.shape[:-2] == right.shape[:-2] and left.dtype == right.dtype
     if not is_alike or left.size + right.size > _FEW_VALUES:
@@ -217,25 +217,28 @@ def slices_by_norm(a: Twofold, norm: Array, length: int) -> tuple[Array, Array, 
 
 
 def sliced_gram(parts: Any, product: Callable[[Any, Any], Array]) -> Twofold:
-    """The precise Z Zᴴ from the slices of Z's rows, where ``product(a, b)`` is a bᴴ."""
+    """Return the precise Z Zᴴ from the slices of Z's rows, where ``product(a, b)`` is a bᴴ."""
     s1, s2, s3, s23 = parts
     middle, small = product(s1, s2), product(s1, s3)
-    return _assembled(
+    return _add_products(
         product(s1, s1), middle + adjoint(middle), small + adjoint(small) + product(s23, s23)
     )
 
 
-def _assembled(large: Array, middle: Array, small: Array) -> Twofold:
+def _add_products(large: Array, middle: Array, small: Array) -> Twofold:
+    """Add the products of the slices, which come in three sizes."""
     total = exact_sum(large, middle)
-    return _normalized(total.high, total.low + small)
+    return _normalize(total.high, total.low + small)
 
 
-def _normalized(high: Any, low: Any) -> Twofold:
+def _normalize(high: Any, low: Any) -> Twofold:
+    """Move all that float64 can hold of high + low into the high part."""
     total = high + low
     return Twofold(total, low - (total - high))
 
 
-def _halves(a: Any) -> tuple[Any, Any]:
+def _split_in_halves(a: Any) -> tuple[Any, Any]:
+    """Split floats into two of 26 bits each, whose products are exact (Veltkamp's method)."""
     spread = a * (2.0**27 + 1)
     upper = spread - (spread - a)
     return upper, a - upper

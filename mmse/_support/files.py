@@ -26,7 +26,7 @@ def check_writable(path: PathLike) -> None:
 def write_atomically(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which takes the place of ``path`` on success."""
     check_writable(path)
-    if (descriptor := _descriptor(path)) is not None:
+    if (descriptor := _find_descriptor(path)) is not None:
         # Opened anew, the file behind `>> log` would be emptied.
         with tempfile.TemporaryDirectory() as folder:
             yield (scratch := Path(folder, Path(path).name))
@@ -49,8 +49,8 @@ def write_atomically(path: PathLike) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def _descriptor(path: PathLike) -> int | None:
-    """The open stream that a path such as /dev/stdout or /dev/fd/3 stands for."""
+def _find_descriptor(path: PathLike) -> int | None:
+    """Return the open stream that a path such as /dev/stdout or /dev/fd/3 stands for."""
     if Path(path).name.isdecimal() and Path(path).parent.resolve() == Path("/dev/fd").resolve():
         return int(Path(path).name)
     for descriptor in 1, 2:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
 
 _SPELLED = {"θ": "theta", "Φ": "Phi", "σ": "sigma", "λ": "lambda", "μ": "mu", "−": "-", "–": "-"}
 _SPELLED |= {"²": "^2", "ᵀ": "^T", "ᴴ": "^H", "·": " "}
@@ -14,19 +13,19 @@ _LONGEST = 1e9
 
 
 def make_encodable(text: str) -> str:
-    """``text`` with the symbols that standard output lacks spelled out, as Windows pipes need."""
+    """Spell out the symbols that standard output lacks, as it does in a Windows pipe."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     lacking = {ord(c): word for c, word in _SPELLED.items() if not c.encode(encoding, "ignore")}
     return text.translate(lacking).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def escape_controls(text: str) -> str:
-    """``text`` with control characters escaped, so that it cannot drive a terminal."""
+    """Escape control characters, so that the text cannot drive a terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def format_number(value: Any, digits: int = 6) -> str:
-    """A real or complex number to some significant digits, or a dash for NaN."""
+def format_number(value: complex, digits: int = 6) -> str:
+    """Write a real or complex number to some significant digits, or a dash for NaN."""
     if value != value:
         return "–"
     if not value.imag and 10**digits - 0.5 <= abs(value) < _LONGEST:
@@ -35,12 +34,14 @@ def format_number(value: Any, digits: int = 6) -> str:
 
 
 def align_columns(rows: Sequence[Sequence[str]], left: int = 1) -> str:
-    """A table whose first ``left`` columns are flush left, and the others flush right."""
+    """Lay out a table, with its first ``left`` columns flush left and the others flush right."""
     rows = [[cell if cell.isascii() else make_encodable(cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(_measure_width, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:
-        pads = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        pads = [
+            " " * (width - _measure_width(cell)) for cell, width in zip(row, widths, strict=True)
+        ]
         cells = [
             c + p if i < left else p + c for i, (c, p) in enumerate(zip(row, pads, strict=True))
         ]
@@ -48,8 +49,8 @@ def align_columns(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     return "\n".join(lines)
 
 
-def _width(text: str) -> int:
-    """Terminal cells: two for a wide character, none for a combining mark."""
+def _measure_width(text: str) -> int:
+    """Count terminal cells: two for a wide character, and none for a combining mark."""
     return sum(
         1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c)
     )

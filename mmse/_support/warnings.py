@@ -7,9 +7,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
 
-_held: ContextVar[Any] = ContextVar("held", default=None)
+_held: ContextVar[dict[type[Warning], str] | None] = ContextVar("held", default=None)
 
 
 class RankWarning(UserWarning):
@@ -41,9 +40,9 @@ def warn(message: str, category: type[Warning]) -> None:
     if (held := _held.get()) is not None:
         held.setdefault(category, message)
         return
-    frame: Any = inspect.currentframe()
+    frame = inspect.currentframe()
     level = 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("mmse."):
+    while frame and frame.f_back and frame.f_globals.get("__name__", "").startswith("mmse."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

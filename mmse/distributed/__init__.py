@@ -22,6 +22,7 @@ from .._moments.moments import Moments, sum_moments
 from ._pairing import Misaligned, Pairing
 
 __all__ = ["moments"]
+# Each task adds this many totals, which keeps both the tree and each task small.
 _FAN_IN = 8
 
 
@@ -114,10 +115,10 @@ class OnDask:
     ) -> Total:
         leaf = partial(_apply_to_chunk, function, options, schema)
         try:
-            total = _reduced(self._pairing.mapped(leaf))
+            total = _compute_tree(self._pairing.make_tasks(leaf))
         except Misaligned:
             self._pairing.count_rows()
-            total = _reduced(self._pairing.mapped(leaf))
+            total = _compute_tree(self._pairing.make_tasks(leaf))
         if total.value is None:
             raise make_no_rows_error(total.dropped)
         return total
@@ -132,13 +133,14 @@ def _apply_to_chunk(
         return Total(None, empty.dropped)
 
 
-def _total(*terms: Total) -> Total:
+def _add_totals(*terms: Total) -> Total:
     values = [term.value for term in terms if term.value is not None]
     return Total(reduce(add, values) if values else None, sum(term.dropped for term in terms))
 
 
-def _reduced(level: list[Any]) -> Total:
+def _compute_tree(level: list[Any]) -> Total:
+    """Add the chunks' totals as a tree, in order, and compute it."""
     while len(level) > 1:
         starts = range(0, len(level), _FAN_IN)
-        level = [dask.delayed(_total)(*level[i : i + _FAN_IN]) for i in starts]
-    return _total(*dask.compute(*level))
+        level = [dask.delayed(_add_totals)(*level[i : i + _FAN_IN]) for i in starts]
+    return _add_totals(*dask.compute(*level))

@@ -33,22 +33,24 @@ class Pairing:
     def __init__(self, given: dict[str, Any], shared: list[str]) -> None:
         self._given = given
         self._data = {
-            name: _sliceable(data, name)
+            name: _make_sliceable(data, name)
             for name, data in given.items()
             if data is not None and not isinstance(data, str) and name not in shared
         }
-        shuffles = {frozenset(_shuffles(data)) for data in self._data.values()}
+        shuffles = {frozenset(_find_shuffles(data)) for data in self._data.values()}
         # A sorted index with no label twice settles the order, whatever shuffle came before.
         self._needs_unique = len(shuffles) > 1
         if self._needs_unique and not all(map(_has_sorted_index, self._data.values())):
             raise ValueError(_UNSTABLE.format(" and ".join(self._data)))
         # Dask's optimiser may run a shuffle once for each argument, which would part their rows.
-        self._blocks = _blocks(self._data, optimize=len(self._data) == 1 or not any(shuffles))
+        self._blocks = _split_into_blocks(
+            self._data, optimize=len(self._data) == 1 or not any(shuffles)
+        )
         # A series computed from a Dask frame repeats its partitions' row numbers, and so agrees.
         indexes = (get_row_labels(data) for data in self._data.values())
         self._renumbers = all(index is None or index.is_unique for index in indexes)
         self._lengths: Any = None
-        is_known = all(map(_known_lengths, self._data.values()))
+        is_known = all(map(_get_known_lengths, self._data.values()))
         # Columns of one frame are partitioned alike, and counting their rows would cost a pass.
         if is_known or len(set(map(len, self._blocks.values()))) > 1:
             self.count_rows()
@@ -56,7 +58,8 @@ class Pairing:
     def count_rows(self) -> None:
         """Find each block's length, so that blocks may be cut where any of them ends."""
         lengths = {
-            name: _known_lengths(data) or [dask.delayed(_length)(b) for b in self._blocks[name]]
+            name: _get_known_lengths(data)
+            or [dask.delayed(_count_block_rows)(b) for b in self._blocks[name]]
             for name, data in self._data.items()
         }
         (self._lengths,) = dask.compute(lengths)
@@ -68,36 +71,39 @@ class Pairing:
                     "give one row for each sample"
                 )
 
-    def mapped(self, function: Callable[..., Any]) -> list[Any]:
-        """A task for each chunk, in order, that calls ``function`` with its arguments."""
-        call = dask.delayed(partial(_called, function, self._needs_unique))
-        return [call(place, self._given | pieces) for place, pieces in self._chunks()]
+    def make_tasks(self, function: Callable[..., Any]) -> list[Any]:
+        """Make a task for each chunk, in order, that calls ``function`` with its arguments."""
+        call = dask.delayed(partial(_call_on_chunk, function, self._needs_unique))
+        return [call(place, self._given | pieces) for place, pieces in self._cut_chunks()]
 
-    def _chunks(self) -> Iterator[tuple[str, dict[str, Any]]]:
+    def _cut_chunks(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Yield each chunk's place, as a message names it, and its piece of each argument."""
         if self._lengths is None:
             for i, blocks in enumerate(zip(*self._blocks.values(), strict=True)):
                 yield f"partition {i}", dict(zip(self._blocks, blocks, strict=True))
             return
         starts = {name: np.cumsum([0, *sizes]) for name, sizes in self._lengths.items()}
         for start, stop in pairwise(np.unique(np.concatenate(list(starts.values()))).tolist()):
-            pieces = {name: self._piece(name, starts[name], start, stop) for name in starts}
+            pieces = {name: self._take_piece(name, starts[name], start, stop) for name in starts}
             yield f"the chunk that starts at row {start:,}", pieces
 
-    def _piece(self, name: str, starts: Any, start: int, stop: int) -> Any:
+    def _take_piece(self, name: str, starts: Any, start: int, stop: int) -> Any:
+        """Return the rows of one argument from ``start`` to ``stop``, which lie in one block."""
         index = np.searchsorted(starts, start, side="right") - 1
         block, first = self._blocks[name][index], int(starts[index])
         if not is_dask(block):
             return _cut(block, start, stop)
         if self._renumbers and hasattr(self._data[name], "divisions"):
-            block = dask.delayed(_numbered)(block, first)
+            block = dask.delayed(_renumber)(block, first)
         elif (start, stop) == (first, starts[index + 1]):
             return block
         return dask.delayed(_cut)(block, start - first, stop - first)
 
 
-def _called(function: Callable[..., Any], needs_unique: bool, place: str, chunk: Any) -> Any:
+def _call_on_chunk(function: Callable[..., Any], needs_unique: bool, place: str, chunk: Any) -> Any:
+    """Check that the pieces of a chunk belong together, and call the function on them."""
     data = {name: part for name, part in chunk.items() if hasattr(part, "shape")}
-    if len(set(map(_length, data.values()))) > 1:
+    if len(set(map(_count_block_rows, data.values()))) > 1:
         raise Misaligned
     if needs_unique and not all(get_row_labels(part).is_unique for part in data.values()):
         raise ValueError(_UNSTABLE.format(" and ".join(data)))
@@ -107,8 +113,8 @@ def _called(function: Callable[..., Any], needs_unique: bool, place: str, chunk:
         raise type(error)(f"in {place}: {error}") from None
 
 
-def _sliceable(data: Any, name: str) -> Any:
-    """Data whose rows can be sliced, and whose blocks hold whole rows."""
+def _make_sliceable(data: Any, name: str) -> Any:
+    """Return data whose rows can be sliced, and whose blocks hold whole rows."""
     if is_dask(data):
         if not hasattr(data, "to_delayed"):
             raise TypeError(f"{name} wraps a Dask array; give that array, such as {name}.data")
@@ -124,8 +130,8 @@ def _sliceable(data: Any, name: str) -> Any:
     return np.array(data, object) if values.dtype.kind == "U" else values  # so NaN is no text
 
 
-def _shuffles(data: Any) -> set[str]:
-    """The names of the shuffles that a collection has been through."""
+def _find_shuffles(data: Any) -> set[str]:
+    """Return the names of the shuffles that a collection has been through."""
     keys = data.__dask_graph__() if is_dask(data) else ()
     names = {str(key[0]) for key in keys if isinstance(key, tuple)}
     return set(filter(_SHUFFLE.search, names))
@@ -135,13 +141,13 @@ def _has_sorted_index(data: Any) -> bool:
     return data.known_divisions if hasattr(data, "divisions") else get_row_labels(data) is not None
 
 
-def _blocks(given: dict[str, Any], optimize: bool) -> dict[str, list[Any]]:
-    """Each argument's blocks. Tasks that they share are run once, so a file is read once."""
+def _split_into_blocks(given: dict[str, Any], optimize: bool) -> dict[str, list[Any]]:
+    """Return each argument's blocks. Tasks that they share run once, so a file is read once."""
     found: dict[str, list[Any]] = {}
     frames = [name for name, data in given.items() if optimize and hasattr(data, "divisions")]
     for _, group in groupby(frames, lambda name: given[name].npartitions):
         names = list(group)
-        zipped = _zipped([given[name] for name in names])
+        zipped = _zip_partitions([given[name] for name in names])
         found |= {name: [parts[i] for parts in zipped] for i, name in enumerate(names)}
     for name, data in given.items():
         if name not in found:
@@ -150,8 +156,8 @@ def _blocks(given: dict[str, Any], optimize: bool) -> dict[str, list[Any]]:
     return {name: found[name] for name in given}
 
 
-def _zipped(frames: list[Any]) -> list[Any]:
-    """Tuples of the frames' partitions. Optimised as one, they read only the columns in use."""
+def _zip_partitions(frames: list[Any]) -> list[Any]:
+    """Return tuples of the frames' partitions. As one graph, they read only the columns in use."""
     first, *others = frames
     zipped = first.map_partitions(
         _as_tuple, *others, meta=(None, object), enforce_metadata=False, align_dataframes=False
@@ -165,18 +171,19 @@ def _as_tuple(*parts: Any) -> tuple[Any, ...]:
     return parts
 
 
-def _known_lengths(data: Any) -> tuple[int, ...] | None:
+def _get_known_lengths(data: Any) -> tuple[int, ...] | None:
+    """Return the length of each block, or None if only computing would tell."""
     if not is_dask(data):
-        return (_length(data),)
+        return (_count_block_rows(data),)
     return data.chunks[0] if hasattr(data, "chunks") and not np.isnan(data.shape[0]) else None
 
 
-def _length(block: Any) -> int:
+def _count_block_rows(block: Any) -> int:
     return block.shape[0]
 
 
-def _numbered(block: Any, first: int) -> Any:
-    """Dask's readers number each partition's rows from 0. They get their numbers in the whole."""
+def _renumber(block: Any, first: int) -> Any:
+    """Number a partition's rows as in the whole frame. Dask's readers number each from 0."""
     index = block.index
     is_default = is_instance(index, "pandas", "RangeIndex") and (index.start, index.step) == (0, 1)
     return block.set_axis(index + first) if is_default else block

@@ -32,18 +32,18 @@ _BRIEF_GLANCE = 5
 
 
 def weight_unit(data: Samples) -> float:
-    """The power of two just below the largest weight."""
+    """Return the power of two just below the largest weight."""
     return math.ldexp(0.5, math.frexp(data.heaviest)[1])
 
 
 def block_weights(data: Samples, rows: slice) -> Array:
-    """Some rows' weights, in units of `weight_unit`."""
+    """Return some rows' weights, in units of `weight_unit`."""
     assert data.weights is not None
     return np.divide(data.weights[rows], weight_unit(data), dtype=float)
 
 
 def typical_row(data: Samples) -> Array:
-    """The median of a few rows: near the mean in most data, and exact for a constant column."""
+    """Return the median of a few rows: near the mean, and exact for a constant column."""
     x, y, weights, *_ = data
     glance = GLANCE if x.width + y.width < WIDE else _BRIEF_GLANCE
     rows = slice(0, x.rows, x.rows // glance | 1)
@@ -57,54 +57,63 @@ def typical_row(data: Samples) -> Array:
 
 
 def fast_pass(data: Samples, shift: Array) -> Array:
-    """The sums in float64. Each block is shifted into buffers that stay in cache."""
-    x, y, weights, *_ = data
+    """Sum in float64. Each block is shifted into buffers that stay in cache."""
+    x, y, weights = data.x, data.y, data.weights
     size = len(shift) + 1
     parts = x.parts + y.parts
-    block = min(_block(size, _FAST_VALUES, _FAST_ROWS), x.rows)
-    # Transposing is slow, so a wide row-major X keeps its layout, in a buffer of its own.
-    lead = parts[0].shape[1] if x.rows > RUN and _is_wide_by_rows(parts[0]) else 0
-    leading = parts.pop(0) if lead else parts[0]
+    block = min(_choose_block(size, _FAST_VALUES, _FAST_ROWS), x.rows)
+    # Columns are copied into a buffer that is stored by columns. Transposing is slow, so a wide X
+    # that is stored by rows keeps that layout, in a buffer of its own.
+    kept_width = parts[0].shape[1] if x.rows > RUN and _is_wide_by_rows(parts[0]) else 0
+    kept = parts.pop(0) if kept_width else parts[0]
 
     def new_kernel() -> Kernel:
-        head_buffer = np.empty((block, lead), shift.dtype)
-        tail_buffer = np.empty((size - lead, block), shift.dtype)
-        tail_buffer[-1] = 1
-        tiled = np.tile(shift[:lead], RUN) if lead else shift
+        by_rows = np.empty((block, kept_width), shift.dtype)
+        by_columns = np.empty((size - kept_width, block), shift.dtype)
+        by_columns[-1] = 1
+        tiled_shift = np.tile(shift[:kept_width], RUN) if kept_width else shift
 
-        def kernel(rows: slice) -> Array:
-            length, start = rows.stop - rows.start, lead
-            head, tail = head_buffer[:length].T, tail_buffer[:, :length]
-            if lead:  # many rows to each of NumPy's inner loops
-                source = leading[rows]
-                width = lead * (math.gcd(length, RUN) if source.flags.c_contiguous else 1)
-                np.subtract(source.reshape(-1, width), tiled[:width], out=head.T.reshape(-1, width))
+        def sum_block(rows: slice) -> Array:
+            length = rows.stop - rows.start
+            first = by_rows[:length].T
+            rest = by_columns[:, :length]
+            if kept_width:  # joining many rows into one lengthens NumPy's inner loop
+                source = kept[rows]
+                width = kept_width * (math.gcd(length, RUN) if source.flags.c_contiguous else 1)
+                out = first.T.reshape(-1, width)
+                np.subtract(source.reshape(-1, width), tiled_shift[:width], out=out)
+            start = kept_width
             for part in parts:
                 stop = start + part.shape[1]
-                out = tail[start - lead : stop - lead]
+                out = rest[start - kept_width : stop - kept_width]
                 np.subtract(part[rows].T, shift[start:stop, None], out=out)
                 start = stop
             if weights is not None:
-                root = np.sqrt(block_weights(data, rows), out=tail[-1])
-                for panel in head, tail[:-1]:
-                    panel *= root
-                    if data.rows_present < x.rows:
-                        panel[:, root == 0] = 0
-            if not lead:
-                return product(tail, tail)
-            sums = np.empty((size, size), shift.dtype)
-            sums[:lead, :lead], sums[lead:, lead:] = product(head, head), product(tail, tail)
-            sums[lead:, :lead] = product(tail, head)
-            sums[:lead, lead:] = adjoint(sums[lead:, :lead])
-            return sums
+                root = np.sqrt(block_weights(data, rows), out=rest[-1])
+                for buffer in first, rest[:-1]:
+                    buffer *= root
+                    if data.rows_present < x.rows:  # an absent row may hold NaN
+                        buffer[:, root == 0] = 0
+            return _multiply_joined(first, rest) if kept_width else product(rest, rest)
 
-        return kernel
+        return sum_block
 
     return sum_blocks(x.rows, block, new_kernel, threaded=size < WIDE)
 
 
+def _multiply_joined(first: Array, rest: Array) -> Array:
+    """Return z zᴴ, where z has the rows of ``first`` and then those of ``rest``."""
+    split = len(first)
+    sums = np.empty((split + len(rest),) * 2, first.dtype)
+    sums[:split, :split] = product(first, first)
+    sums[split:, split:] = product(rest, rest)
+    sums[split:, :split] = product(rest, first)
+    sums[:split, split:] = adjoint(sums[split:, :split])
+    return sums
+
+
 def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
-    """The sums to about 30 digits, with each column first divided by 2^exponent."""
+    """Sum to about 30 digits, with each column first divided by 2^exponent."""
     size = len(shift) + 1
 
     def kernel(rows: slice) -> Twofold:
@@ -112,12 +121,12 @@ def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
             split_into_slices(precise_rows(data, rows, shift, exponent), axis=-1), product
         )
 
-    block = _block(size, _PRECISE_VALUES, max(size, _PRECISE_ROWS))
+    block = _choose_block(size, _PRECISE_VALUES, max(size, _PRECISE_ROWS))
     return sum_blocks(data.x.rows, block, lambda: kernel, threaded=size < WIDE)
 
 
 def precise_rows(data: Samples, rows: slice, shift: Array, exponent: Array) -> Twofold:
-    """√w z for those of some rows that are present, (columns + 1, rows)."""
+    """Return √w z for those of some rows that are present, shape (columns + 1, rows)."""
     x, y = data.x, data.y
     high = np.empty((len(shift) + 1, rows.stop - rows.start), shift.dtype)
     high[: x.width], high[x.width : -1], high[-1] = x.block(rows), y.block(rows), 1
@@ -134,10 +143,12 @@ def precise_rows(data: Samples, rows: slice, shift: Array, exponent: Array) -> T
     return z[:, present] * Twofold(weight[present]).sqrt()
 
 
-def _block(size: int, values: int, least: int) -> int:
+def _choose_block(size: int, values: int, least: int) -> int:
+    """Choose the rows in a block of about so many values, as a multiple of `RUN`."""
     return max(values // size, least) // RUN * RUN
 
 
 def _is_wide_by_rows(part: Any) -> bool:
+    """Tell whether an array is stored by rows, and has too many columns to transpose quickly."""
     row_step, column_step = part[:2].strides
     return part.shape[1] > _QUICK_TO_TURN and abs(row_step) > abs(column_step)

@@ -48,9 +48,9 @@ class _Plan(NamedTuple):
 def sum_remainders(
     data: Samples, first: MeanAndCovariance, movable: Array | bool
 ) -> MeanAndCovariance | None:
-    """The summary after a second pass, or None where only the precise pass will do."""
+    """Make the second pass, or return None where only the precise pass will do."""
     with limit_threads_for_factoring(first.features):
-        plan = _planned(first)
+        plan = _plan_pass(first)
     if plan is None:
         return None
     mean, variance = first.mean.high, first.covariance.power()
@@ -59,13 +59,13 @@ def sum_remainders(
     # Where x is not shifted, r would have a mean, which its power would have to cancel.
     left = mean - origin
     bias = left[plan.columns] - left[: first.features] @ plan.weights.conj()
-    sums = _sums(data, first, plan, origin, bias)
+    sums = _sum_products(data, first, plan, origin, bias)
     with limit_threads_for_factoring(first.features):
-        second = _restored(first, plan, origin, bias, *sums)
+        second = _restore_columns(first, plan, origin, bias, *sums)
         return second if _keeps_digits(second, variance + abs_square(left)) else None
 
 
-def _planned(first: MeanAndCovariance) -> _Plan | None:
+def _plan_pass(first: MeanAndCovariance) -> _Plan | None:
     """Regress the weak features on the strong ones, and the targets on all, in float64."""
     equations, features = first.centered, first.features
     matrix = as_float64(equations.joint.block(equations.x, ALL))
@@ -79,7 +79,7 @@ def _planned(first: MeanAndCovariance) -> _Plan | None:
     weak = np.sort(order[strong:])
     targets = np.arange(features, len(exponent))
 
-    def regressed(columns: Array, count: int) -> Array:
+    def regress(columns: Array, count: int) -> Array:
         weights = np.zeros((features, len(columns)), matrix.dtype)
         right = matrix[order[:count, None], columns]
         weights[order[:count]] = cho_solve(
@@ -88,7 +88,7 @@ def _planned(first: MeanAndCovariance) -> _Plan | None:
         return weights
 
     columns = np.r_[weak, targets]
-    weights = np.hstack([regressed(weak, strong), regressed(targets, count)])
+    weights = np.hstack([regress(weak, strong), regress(targets, count)])
     explained = np.vecdot(matrix[:, columns].T, weights.T).real
     is_weak = (columns < features) | (equations.joint.power()[columns] - explained < _WEAK)
     weights = np.round(weights / _GRID) * _GRID * is_weak
@@ -97,10 +97,10 @@ def _planned(first: MeanAndCovariance) -> _Plan | None:
     return _Plan(columns, ldexp(weights, exponent[columns] - exponent[:features, None]), is_weak)
 
 
-def _sums(
+def _sum_products(
     data: Samples, first: MeanAndCovariance, plan: _Plan, origin: Array, bias: Array
 ) -> tuple[Array, Array, Array]:
-    """E[x r*] about the origin, E[r r*] for those r that have rows and then E|r|², and E[r]."""
+    """Return E[x r*] about the origin, then E[r r*] with E|r|² as a last row, then E[r]."""
     x, y, features = data.x, data.y, first.features
     weak = plan.columns[plan.columns < features]
     coef = -plan.weights.conj()
@@ -116,7 +116,7 @@ def _sums(
         blocks = sparse.blocks(x, rows, origin[:features], absent)
         r = np.zeros((len(plan.columns), rows.stop - rows.start), coef.dtype).T
         for block, span in zip(blocks, spans, strict=True):
-            r[:, replaced] += _times(block, coef[span])
+            r[:, replaced] += _multiply(block, coef[span])
         r[:, len(weak) :] += y.shifted_block(rows, origin[features:]).T
         r -= bias
         if weight is not None:
@@ -125,7 +125,7 @@ def _sums(
         powers = np.einsum("ij,ij->j", r, right)
         totals = np.ones(len(r)) @ right
         cross = np.zeros((features, r.shape[1]), r.dtype)
-        cross[:, replaced] = np.vstack([_times(block.T, right[:, replaced]) for block in blocks])
+        cross[:, replaced] = np.vstack([_multiply(block.T, right[:, replaced]) for block in blocks])
         return np.vstack([cross, r[:, :known].T @ right, powers, totals.conj()])
 
     block = choose_block_length(max(x.stored_width, len(plan.columns)))
@@ -135,13 +135,14 @@ def _sums(
     return means[:features], means[features:-1], means[-1]
 
 
-def _times(block: Any, right: Array) -> Array:
+def _multiply(block: Any, right: Array) -> Array:
+    """Multiply a dense or sparse block by a few columns, in the way that is quickest."""
     if right.shape[1] > _FEW or not isinstance(block, np.ndarray):
         return block @ right
     return np.array([block @ column for column in np.ascontiguousarray(right.T)]).T
 
 
-def _restored(
+def _restore_columns(
     first: MeanAndCovariance,
     plan: _Plan,
     origin: Array,
@@ -179,9 +180,9 @@ def _restored(
 
 
 def _keeps_digits(summary: MeanAndCovariance, spread: Array) -> bool:
-    """Whether rounding each remainder, at the ``spread`` of its terms, does no harm."""
+    """Tell whether rounding each remainder, at the ``spread`` of its terms, does no harm."""
     equations = summary.centered
-    phi, x, y = equations.factorization, equations.x, equations.y
+    factorization, x, y = equations.factorization, equations.x, equations.y
     spread = np.ldexp(
         spread, 2 * (summary.covariance.scale.exponent - equations.joint.scale.exponent)
     )
@@ -189,7 +190,8 @@ def _keeps_digits(summary: MeanAndCovariance, spread: Array) -> bool:
     cost = as_float64(equations.minimum).clip(0)
     terms = spread[y] + spread[x] @ theta
     length = equations.joint.power()[x] @ theta
-    inverse = 1 / phi.smallest if phi.smallest else abs_square(phi.rough_whitener).sum()
+    least = factorization.smallest
+    inverse = 1 / least if least else abs_square(factorization.rough_whitener).sum()  # ‖Φ⁻¹‖
     # As for QR, θ is off by the rounding times ‖Φ⁻¹‖^½, and by the error's size times ‖Φ⁻¹‖.
     ulps = np.sqrt(terms * inverse) + np.sqrt(cost * spread[x].max()) * inverse
     has_cost = (cost >= _LEAST_COST * terms) | (cost <= _NO_COST * terms)

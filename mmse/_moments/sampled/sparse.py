@@ -26,7 +26,7 @@ _ENTRIES, _MOST_ENTRIES = 400_000, 4_000_000
 
 
 def is_worth_sparse(data: Samples) -> bool:
-    """Whether sparse products beat making one block at a time dense."""
+    """Tell whether sparse products beat making one block at a time dense."""
     x = data.x
     if x.encoding and sum(p.width for p in x.parts if isinstance(p, Indicators)) > _LEAST_DUMMIES:
         return True
@@ -37,7 +37,7 @@ def is_worth_sparse(data: Samples) -> bool:
 
 
 def shiftable(data: Samples) -> Array:
-    """The columns that a shift would not fill in: the dense ones, and those with no zeros."""
+    """Tell which columns a shift would not fill in: the dense ones, and those with no zeros."""
     x, movable = data.x, np.ones(data.x.width + data.y.width, bool)
     if x.sparse is not None:
         has_empty_row = not np.diff(x.sparse.indptr).all()  # which saves counting
@@ -49,7 +49,7 @@ def shiftable(data: Samples) -> Array:
 
 
 def blocks(x: Columns, rows: slice, shift: Array, absent: Array | None) -> list[Any]:
-    """Some rows less the shift, as sparse and dense matrices side by side. Absent rows are 0."""
+    """Return some rows less the shift, as sparse and dense blocks. Absent rows are 0."""
     found = []
     for run, span in x.runs():
         if (block := run.stored(rows)) is None or _is_filled_in(block, shift[span]):
@@ -68,7 +68,7 @@ def blocks(x: Columns, rows: slice, shift: Array, absent: Array | None) -> list[
 
 
 def _is_filled_in(block: Any, shift: Array) -> bool:
-    """Whether the shift would change any zero that is not stored."""
+    """Tell whether the shift would change any zero that is not stored."""
     if not shift.any():
         return False
     stored = np.bincount(block.indices, minlength=len(shift))
@@ -76,12 +76,12 @@ def _is_filled_in(block: Any, shift: Array) -> bool:
 
 
 def dense(product: Any) -> Array:
-    """A product of blocks as an array."""
+    """Return a product of blocks as an array."""
     return product if isinstance(product, np.ndarray) else product.toarray()
 
 
 def fast_pass(data: Samples, shift: Array) -> Array:
-    """The sums of `passes.fast_pass`. The dense columns go through that, and the others here."""
+    """Sum in float64, as `passes.fast_pass` does, without making the sparse columns dense."""
     x, size = data.x, len(shift) + 1
     stored = [(run, span) for run, span in x.runs() if run.is_stored]
     plain = np.setdiff1d(np.arange(size), np.r_[tuple(span for _, span in stored)])
@@ -103,23 +103,23 @@ def fast_pass(data: Samples, shift: Array) -> Array:
             sums[plain, span] = adjoint(sums[span, plain])
         for (a, i, first), (b, j, _) in combinations_with_replacement(own, 2):
             if x.sparse is None:
-                sums[i, j] = _counted(a.parts[0], b.parts[0], rows, weight)
+                sums[i, j] = _count_pairs(a.parts[0], b.parts[0], rows, weight)
             else:
-                sums[i, j] = _own_product(first, weight)
+                sums[i, j] = _sum_sparse_products(first, weight)
             if a is not b:
                 sums[j, i] = adjoint(sums[i, j])
         return sums
 
-    return sum_blocks(x.rows, _block(data), lambda: kernel)
+    return sum_blocks(x.rows, _choose_block(data), lambda: kernel)
 
 
-def _own_product(block: Any, weight: Array | None) -> Array:
-    """Σ w x xᴴ of sparse rows. Where they are short it is quickest to count each pair once."""
+def _sum_sparse_products(block: Any, weight: Array | None) -> Array:
+    """Return Σ w x xᴴ of sparse rows. Where they are short, each pair is counted once."""
     lengths, size = np.diff(block.indptr), block.shape[1]
     values = block.data if weight is None else block.data * np.sqrt(weight).repeat(lengths)
     if values.dtype.kind == "c" or lengths @ (lengths * 1.0) > _SHORT * len(values):
         block.data = values
-        return _product(block.T, block.T)
+        return _multiply(block.T, block.T)
     upper = np.zeros(size**2)
     by_length = np.argsort(lengths.astype(np.int16), kind="stable")
     ends = np.bincount(lengths).cumsum()
@@ -137,8 +137,8 @@ def _own_product(block: Any, weight: Array | None) -> Array:
     return upper.reshape(size, size) + upper.reshape(size, size).T
 
 
-def _counted(a: Indicators, b: Indicators, rows: slice, weight: Array | None) -> Array:
-    """The products of two categories' dummies, which are counts of their pairs of codes."""
+def _count_pairs(a: Indicators, b: Indicators, rows: slice, weight: Array | None) -> Array:
+    """Return the products of two categories' dummies, which count their pairs of levels."""
     terms = weight
     for values in a.values, None if b.values is None else b.values.conj():
         if values is not None:
@@ -152,14 +152,14 @@ def _counted(a: Indicators, b: Indicators, rows: slice, weight: Array | None) ->
 
 
 def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
-    """The sums of `passes.precise_pass`."""
+    """Sum to about 30 digits, as `passes.precise_pass` does, keeping the columns sparse."""
     from scipy import sparse
 
     sides = [*(run for run, _ in data.x.runs()), data.y]
     shift = np.append(shift, 0)
     exponent = np.append(exponent, np.int32(0))
 
-    def filled(block: Array) -> Any:
+    def store_every_entry(block: Array) -> Any:
         matrix = sparse.csr_array(np.ones(block.shape))  # so that zeros are shifted too
         matrix.data = block.ravel()
         return matrix
@@ -169,10 +169,10 @@ def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
         for side in sides:
             if (block := side.stored(rows)) is None:
                 low = side.dropped_bits(rows, values := side.block(rows))
-                block = filled(values.T)
-            lows.append(block * 0 if side.is_stored or low is None else filled(low.T))
+                block = store_every_entry(values.T)
+            lows.append(block * 0 if side.is_stored or low is None else store_every_entry(low.T))
             highs.append(block)
-        ones = filled(np.ones((rows.stop - rows.start, 1)))
+        ones = store_every_entry(np.ones((rows.stop - rows.start, 1)))
         weight = None if data.weights is None else passes.block_weights(data, rows)
         present = slice(None) if weight is None else weight > 0
         z, low = (
@@ -194,18 +194,19 @@ def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
             part = sparse.csr_array((piece, z.indices, z.indptr), z.shape, copy=True)
             part.eliminate_zeros()
             parts.append(part.T)
-        return sliced_gram(parts, _product)
+        return sliced_gram(parts, _multiply)
 
-    return sum_blocks(data.x.rows, _block(data), lambda: kernel)
+    return sum_blocks(data.x.rows, _choose_block(data), lambda: kernel)
 
 
-def _block(data: Samples) -> int:
-    """Enough rows that their entries outnumber Φ's, or for a very large Φ a quarter of them."""
+def _choose_block(data: Samples) -> int:
+    """Choose enough rows to outnumber Φ's entries, or a quarter of those of a very large Φ."""
     x = data.x
     each = x.stored_width if x.sparse is None else x.sparse.nnz // x.rows
     entries = max(min(2 * x.width**2, _MOST_ENTRIES), x.width**2 // 4, _ENTRIES)
     return entries // (each + data.y.width + 1) + 1
 
 
-def _product(a: Any, b: Any) -> Array:
+def _multiply(a: Any, b: Any) -> Array:
+    """Return a bᴴ of two sparse matrices, as an array."""
     return (a.tocsr() @ b.conj(copy=False).T).toarray()

@@ -23,12 +23,12 @@ _FEWEST_ROWS = 32
 
 
 def are_many(data: Samples) -> bool:
-    """Whether time and memory would go mostly to pairs of targets."""
+    """Tell whether time and memory would go mostly to pairs of targets."""
     return data.y.width > max(MOST_PAIRED, data.x.width)
 
 
 def fast_pass(data: Samples, shift: Array) -> Array:
-    """The sums in float64."""
+    """Sum in float64."""
     x, y = data.x, data.y
 
     def kernel(rows: slice) -> Array:
@@ -43,21 +43,21 @@ def fast_pass(data: Samples, shift: Array) -> Array:
         sums = np.hstack([own[:, :-1], cross, own[:, -1:]])
         return np.insert(sums, -1, np.r_[own.diagonal()[:-1], powers, own[-1, -1]], axis=0)
 
-    return _summed(data, kernel)
+    return _sum_in_blocks(data, kernel)
 
 
 def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
-    """The sums to about 30 digits, with each column first divided by 2^exponent."""
+    """Sum to about 30 digits, with each column first divided by 2^exponent."""
 
     def kernel(rows: slice) -> Twofold:
         z = precise_rows(data, rows, shift, exponent)
         sums = z[np.r_[: data.x.width, -1]] @ adjoint(z)
         return concatenate([sums[:-1], column_dots(z.mT, z.mT)[None], sums[-1:]], 0)
 
-    return _summed(data, kernel)
+    return _sum_in_blocks(data, kernel)
 
 
-def _summed(data: Samples, kernel: Callable[[slice], Any]) -> Any:
+def _sum_in_blocks(data: Samples, kernel: Callable[[slice], Any]) -> Any:
     # Half the cache, as y has a shifted copy, and several times the rows of the block's own result.
     block = choose_block_length(2 * data.y.width, least=max(4 * data.x.width, _FEWEST_ROWS))
     return sum_blocks(data.x.rows, block, lambda: kernel)
