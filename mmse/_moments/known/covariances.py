@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import NamedTuple, TypeVar, cast
+from typing import TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,14 +12,15 @@ from scipy.linalg import get_lapack_funcs
 
 from ..._data.checks import as_numeric, make_nonfinite_error
 from ..._data.layout import StackLayout
-from ..._numerics.arrays import Array, abs_square, adjoint
+from ..._numerics.arrays import Array, adjoint
 from ..._numerics.factorization import Factorization
 from ..._numerics.gram import estimate_entry_rounding, make_known_gram
 from ..._numerics.routes.basis import Basis
 from ..._numerics.routes.choice import factorize
 from ..._numerics.routes.stacked import split_by_rank
-from ..._numerics.threads import cached_property, limit_threads_for_factoring
+from ..._numerics.threads import limit_threads_for_factoring
 from ..._numerics.twofold import ldexp
+from .factored import UNIT_VARIANCES, FactoredCovariance, WhitenedNoise
 from .statistics import balance_hermitian, check_members, check_semidefinite, get_given_resolution
 
 T = TypeVar("T")
@@ -37,74 +37,6 @@ _IMAGINARY = 1e-8
 # A filter passes the same few covariances at every step, so those of up to this many entries are
 # checked and factored only once.
 _MOST_REMEMBERED = 1024
-
-
-@dataclass(eq=False)
-class FactoredCovariance:
-    """C = A diag(v) Aᴴ: the covariance of A u, for uncorrelated coordinates u of variances v.
-
-    Attributes
-    ----------
-    variances : ndarray, shape (..., coordinates), or (..., 1) if all are equal
-        They are above 0, and may be infinite. With ``axes``, each is 1 or infinite.
-    axes : ndarray, shape (..., variables, coordinates), or None for the identity
-    matrix : ndarray or None
-        C itself, if it was given as one matrix.
-    """
-
-    variances: Array
-    axes: Array | None = None
-    matrix: Array | None = None
-
-    @property
-    def stack(self) -> tuple[int, ...]:
-        """The stack's axes."""
-        return self.variances.shape[:-1] if self.axes is None else self.axes.shape[:-2]
-
-    @cached_property
-    def is_finite(self) -> bool:
-        """Whether no coordinate has an infinite variance."""
-        return self.variances is UNIT_VARIANCES or bool(np.isfinite(self.variances).all())
-
-    @cached_property
-    def diagonal(self) -> Array:
-        """Each variable's variance, which is infinite if it has a part on an infinite axis."""
-        if self.matrix is not None:
-            return self.matrix.diagonal().real
-        if self.axes is None:
-            return self.variances
-        shares = abs_square(self.axes)
-        if self.is_finite:
-            return shares.sum(axis=-1)
-        is_infinite = ((self.axes != 0) & np.isinf(self.variances)[..., None, :]).any(axis=-1)
-        return np.where(is_infinite, np.inf, shares.sum(axis=-1))
-
-    def compute_root(self, size: int) -> Array:
-        """Return an L of ``size`` rows with L Lᴴ = C. An infinite axis has a column of length 1."""
-        if self.axes is not None:
-            return self.axes
-        deviations = np.sqrt(np.where(np.isinf(self.variances), 1, self.variances))
-        return np.eye(size) * deviations[..., None, :]
-
-
-# The variances of coordinates that all have a variance of 1.
-UNIT_VARIANCES = np.ones(1)
-UNIT_VARIANCES.setflags(write=False)
-
-
-class WhitenedNoise(NamedTuple):
-    """The combinations ``axesᴴ @ noise`` are uncorrelated, and have these ``variances``.
-
-    The shapes are as in `FactoredCovariance`. A variance may be 0, or infinite.
-    """
-
-    variances: Array
-    axes: Array | None = None
-
-    @property
-    def stack(self) -> tuple[int, ...]:
-        """The stack's axes."""
-        return self.variances.shape[:-1] if self.axes is None else self.axes.shape[:-2]
 
 
 def factor_covariance(given: ArrayLike, size: int, label: str) -> FactoredCovariance:
@@ -182,7 +114,7 @@ def _factor(values: Array, size: int, label: str) -> FactoredCovariance:
     if root.shape != (size, size) or size <= LARGE:
         return FactoredCovariance(UNIT_VARIANCES, root)
     matrix *= units * units.mT
-    return FactoredCovariance(UNIT_VARIANCES, root, matrix)
+    return FactoredCovariance(UNIT_VARIANCES, root, matrix.diagonal().real, matrix)
 
 
 def factor_variances(variances: Array, size: int) -> FactoredCovariance:

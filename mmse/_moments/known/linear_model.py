@@ -18,7 +18,8 @@ from ..._numerics.routes.lowrank import LowRankGram
 from ..._numerics.scale import Scale, choose_exponents
 from ..._numerics.twofold import PRECISION, Twofold, concatenate, ldexp
 from ..summary import MeanAndCovariance
-from .covariances import FactoredCovariance, factor_covariance, read_variances, shape_covariance
+from .covariances import factor_covariance, read_variances, shape_covariance
+from .factored import FactoredCovariance
 from .joint import read_mean
 from .statistics import check_finite_members
 

@@ -1,0 +1,76 @@
+"""The posteriors of thousands of small models in float64, by one elimination for all.
+
+Whitened by its noise, each observation is a row of a regression whose weights are the signals, and
+the prior is a ridge. So the estimate is θ, and its error covariance is Φ⁻¹ = W Wᴴ.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._moments.sampled.passes import SAFE
+from ..._numerics.arrays import Array, adjoint
+from ..._numerics.packed import combine, diagonal_entries, products
+from ..._numerics.routes.elimination import Elimination
+from ..._numerics.threads import CACHED, run_blocks
+from .model import BatchEstimate, ModelBatch
+
+# Up to this trace of Φ⁻¹, with Φ's diagonal scaled to 1, the estimate keeps eleven digits.
+_MOST_CONDITION = 2e3
+
+
+def condition_together(batch: ModelBatch, estimate: BatchEstimate) -> Array:
+    """Write every member's estimate, and return which of them float64 can vouch for."""
+    is_trusted = np.empty(len(batch.H), bool)
+
+    def condition_block(span: slice) -> None:
+        part, is_trusted[span] = _eliminate(batch.take(span))
+        estimate.put(span, part)
+
+    run_blocks(len(batch.H), max(CACHED // (batch.coordinates + 1) ** 2, 1), condition_block)
+    return is_trusted
+
+
+def _eliminate(batch: ModelBatch) -> tuple[BatchEstimate, Array]:
+    """Return the estimates of a block of members, and which of them can be trusted."""
+    H, x, mean, variances, axes, noise, noise_axes = batch
+    size, dtype, is_one_case = batch.coordinates, batch.dtype, x.shape[1] == 1
+    innovation = x if mean is None else x - mean @ H.mT
+    # Noise that is the same in all observations can scale their products, which are fewer.
+    is_white = noise.shape[1] == 1
+    precision = 1 / noise[:, 0] if is_white else np.ones(1)
+    scale = None if is_white else noise[..., None] ** -0.5
+
+    def whiten(rows: Array) -> Array:
+        rows = rows if noise_axes is None else adjoint(noise_axes) @ rows
+        return rows if scale is None else rows * scale
+
+    # Φ = AᴴA + diag(1 / v) and p = Aᴴ innovation, where A is H, whitened, on the prior's axes.
+    rows = whiten(H if axes is None else H @ axes)
+    packed = products([rows, whiten(innovation.mT)] if is_one_case else [rows], dtype)
+    np.conjugate(packed, out=packed)
+    packed *= precision.astype(dtype)
+    diagonal = diagonal_entries(len(packed))[:size]
+    packed[diagonal] += 1 / variances.T
+    power = packed[diagonal].real
+
+    elimination = Elimination(packed, size)
+    mse, root = elimination.inverse_diagonal(), elimination.whitener()
+    is_trusted = combine(mse, power) < _MOST_CONDITION
+    is_trusted &= ((elimination.pivots[:size] > SAFE**-2) & (power < SAFE**2)).all(axis=0)
+
+    if is_one_case:
+        change = elimination.solution().T
+    else:  # one gain serves all the cases
+        gain = (rows @ root).conj() @ root.mT * precision[:, None, None]
+        gain = gain if scale is None else gain * scale
+        change = innovation @ (gain if noise_axes is None else noise_axes.conj() @ gain)
+    mse = mse.T
+    if axes is not None:
+        change = change @ axes.mT
+        root = axes @ root
+        mse = np.vecdot(root, root).real
+    if not np.isfinite(change.sum()):
+        is_trusted &= np.isfinite(change).all(axis=(1, 2))
+    estimate = change if mean is None else mean + change
+    return BatchEstimate(estimate, root, np.zeros(1, bool), mse), is_trusted
