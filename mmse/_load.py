@@ -41,7 +41,7 @@ def load(path: PathLike) -> Saved:
 
 def _restore(record: storage.Record) -> Solution | Solutions | Posterior | Filter:
     if record["kind"] == "solutions":
-        return Solutions(many_records.fits_of(record))
+        return Solutions(many_records.decode_fits(record))
     if record["kind"] == "posterior":
         return Posterior.from_record(record)
     if record["kind"] == "solution":

@@ -3,126 +3,180 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from .._data.groups import locate_groups
-from .._data.layout import StackLayout, broadcast_stack_shapes, count_axes
-from .._data.members import Members, Runs
+from .._data.layout import StackLayout, broadcast_stack_shapes
+from .._data.members import Members
 from .._data.options import Options
 from .._data.samples import Samples
-from .._model.inference.robust import Scores, sum_scores
-from .._model.solution import Solution
+from .._model.estimate import Estimate
 from .._model.solver import compute_estimate, solve_quietly
-from .._moments.derived import with_intercept
-from .._moments.moments import Moments, sum_moments
-from .._moments.stacked.sources import PrecomputedMoments, Summed, accumulate_many
+from .._moments.moments import Moments, make_moments
+from .._moments.stacked.quick import MemberEstimates
+from .._moments.stacked.sources import MemberSource, StackedMoments, make_source
 from .._moments.stacked.windows import Windows
 from .._moments.stacks import broadcast_stack
-from .._numerics.routes.stacked import WIDEST
-from .constrained import Member, in_bulk
-from .fits import Fits, MemberOptions, one_by_one, together
-from .solutions import Solutions, warn_if_singular
+from .._numerics.arrays import Array
+from .._numerics.routes.stacked import UnlikeMembers, require_alike
+from .._numerics.threads import run_blocks
+from .._support.warnings import RankWarning, UndefinedWarning, warn
+from . import robust
+from .options import get_constraint_axes, make_quick_problem, match_member_options, select_options
+from .solutions import Solutions
+from .store import FitStore
+
+# A precise solve has several times the arrays of one in float64, so its blocks are that much less.
+_PRECISE_SHARE = 4
 
 
-def fit_members(members: Members, options: Options, windows: Windows | None = None) -> Solutions:
-    """Fit the members together, unless they are wide or an option takes one at a time."""
-    x, y = members.data.x, members.data.y
-    each = MemberOptions.checked(members.layout, members.data.schema, options)
-    intercept = options.intercept and members.data.schema.x.has_constant
-    if x.encoding:
-        x.encoding.check_levels(members.data.rows_present)
-    is_bulk = not options.is_robust and 0 < x.width <= WIDEST - y.width
-    if is_bulk and each.are_plain:
-        fits: Fits = together(windows or Summed(members), intercept, each.ridge, compute_estimate)
-    elif is_bulk and each.are_constraints and not windows:  # which keep no Φ for each row
-        source = PrecomputedMoments(accumulate_many(members), members.data.schema, members.layout)
-        fits = _solve_members(source, intercept, each)
-    else:
-        if windows:
-            members.data.magnitudes()  # names a NaN by its row in the table
-        has_fit = windows.has_fit if windows else members.has_rows()
-        alone = partial(_fit_member, members, options, each)
-        fits = one_by_one(members.layout, has_fit, alone, keep=windows is None)
-    return warn_if_singular(fits, each)
+def fit_members(members: Members, options: Options) -> Solutions:
+    """Fit each table of a stack, or each group."""
+    return _fit_rows(make_source(members), members, options)
 
 
-def _fit_member(members: Members, options: Options, each: MemberOptions, index: int) -> Solution:
-    """Fit one member by the code of a single fit."""
-    data = members.member(index)
-    solution = solve_quietly(with_intercept(sum_moments(data), options.intercept), each.of(index))
-    inference = solution.inference
-    if not options.is_robust or (inference.obstacle and not inference.dof):
-        return solution  # one member without degrees of freedom has NaN errors, and stops none
-    return solution.with_robust(options, sum_scores(inference, options, data))
+def fit_windows(windows: Windows, options: Options) -> Solutions:
+    """Fit each window."""
+    return _fit_rows(windows, windows.members, options)
+
+
+def _fit_rows(source: MemberSource, members: Members, options: Options) -> Solutions:
+    features = source.schema.x
+    if features.encoding:
+        features.encoding.check_levels(members.data.observations)
+    store = _solve(source, options.intercept and features.has_constant, options)
+    return Solutions(robust.add_errors_from_rows(store, members) if options.is_robust else store)
 
 
 def is_stack(m: Moments, options: Options) -> bool:
     """Tell whether the moments or the constraints have stack axes."""
-    return bool(m.shape or _get_constraint_axes(options))
-
-
-def _get_constraint_axes(options: Options) -> tuple[int, ...]:
-    given: Any = options.given_constraints
-    A = given[0] if isinstance(given, (tuple, list)) and given else ()
-    return np.shape(A)[:-2] if count_axes(A) > 2 else ()
+    return bool(m.shape or get_constraint_axes(options))
 
 
 def solve_stack(m: Moments, options: Options) -> Solutions:
     """Solve a stack of moments. Constraints may have stack axes that the moments lack."""
-    axes = _get_constraint_axes(options)
+    axes = get_constraint_axes(options)
     shape = broadcast_stack_shapes({"the moments": m.shape, "constraints' A": axes})
     layout, summary = m.summary.layout, m.summary
     if layout is None or shape != m.shape:
         layout = StackLayout(shape)
         summary = broadcast_stack(summary, shape)
-    each = MemberOptions.checked(layout, m.schema, options)
-    source = PrecomputedMoments(summary, m.schema, layout)
-    return warn_if_singular(_solve_members(source, m.is_centered, each), each)
+    if m.schema.x.encoding and m.count is not None:
+        m.schema.x.encoding.check_levels(int(np.sum(m.count)))
+    return Solutions(_solve(StackedMoments(summary, m.schema, layout), m.is_centered, options))
 
 
-def _solve_members(source: PrecomputedMoments, centered: bool, each: MemberOptions) -> Fits:
-    if each.are_plain and source.schema.x.width:
-        return together(source, centered, each.ridge, compute_estimate)
-    return in_bulk(Member(source, centered, each, solve_quietly), compute_estimate)
-
-
-@dataclass(frozen=True)
-class GroupScores:
-    """The sums for robust errors of some groups, by each group's position."""
-
-    sums: dict[int, Any]
-
-    def __add__(self, later: GroupScores) -> GroupScores:
-        both = {k: sums + later.sums[k] for k, sums in self.sums.items() if k in later.sums}
-        return GroupScores(self.sums | later.sums | both)
-
-
-def make_score_pass(fits: Solutions, options: Options) -> Callable[[Samples], GroupScores]:
+def make_score_pass(fits: Solutions, options: Options) -> Callable[[Samples], robust.GroupScores]:
     """Make the function that sums each group's scores over one chunk of rows."""
     if fits.groups is None:
         raise ValueError("robust errors need constraints without stack axes, or a stack of tables")
-    return partial(_sum_group_scores, list(fits), fits.groups, options)
+    return robust.make_score_pass(fits.store, options)
 
 
-def _sum_group_scores(fits: list[Any], groups: Any, options: Options, data: Samples) -> GroupScores:
-    members = Runs.of_groups(data)
-    sums: dict[int, Scores] = {}
-    for own, place in enumerate(locate_groups(groups, members.layout.groups, "by").tolist()):
-        rows = members.member(own)
-        if rows.rows_present and fits[place].inference.dof:
-            with members.layout.naming(own):
-                sums[place] = sum_scores(fits[place].inference, options, rows)
-    return GroupScores(sums)
+def with_robust(fits: Solutions, options: Options, scores: robust.GroupScores) -> Solutions:
+    """Give the groups robust errors, from the sums of their scores over all chunks."""
+    return Solutions(robust.add_errors(fits.store, options, scores))
 
 
-def with_robust(fits: Solutions, options: Options, scores: GroupScores) -> Solutions:
-    """Give the groups robust errors. One without degrees of freedom has NaN, and stops no other."""
+def _solve(source: MemberSource, is_centered: bool, options: Options) -> FitStore:
+    """Solve all members in float64, and then those that this leaves open by the one solver."""
+    options, failures = match_member_options(options, source, is_centered)
+    x, y, _ = source.schema
+    dtype = np.result_type(source.dtype, *(options.constraints or ()))
+    estimates = MemberEstimates.allocate(x.width, y.width, source.layout.size, dtype)
+    source.solve_quickly(make_quick_problem(options, source, is_centered), estimates)
 
-    def member(i: int) -> Solution:
-        return fits[i].with_robust(options, scores.sums[i]) if i in scores.sums else fits[i]
+    store = FitStore(source, is_centered, options, estimates, failures)
+    unsolved = np.flatnonzero(store.find_fitted() & ~_find_solved(store))
+    if len(unsolved):
+        _solve_precisely(store, unsolved)
+    estimates.clear(np.flatnonzero(~store.has_fit))
+    _report_failures(store)
+    _warn_if_singular(store)
+    return store
 
-    return Solutions(one_by_one(fits.fits.layout, fits.fits.has_fit, member))
+
+def _find_solved(store: FitStore) -> Array:
+    """Tell whose solution in float64 stands. That solve knows nothing of bounds or components."""
+    options, is_solved = store.options, store.source.is_easy
+    if options.components is not None:
+        is_solved = is_solved & (store.estimates.rank <= options.components)
+    if options.bounds:
+        theta = store.estimates.theta.swapaxes(0, 1).mT  # (targets, members, features)
+        is_inside = (options.bounds.low < theta) & (theta < options.bounds.high)
+        is_solved = is_solved & is_inside.all(axis=(0, 2))
+    return is_solved
+
+
+def _solve_precisely(store: FitStore, members: Array) -> None:
+    """Give members to the solver of one fit, in stacks where it can take them."""
+
+    def solve_block(block: slice) -> None:
+        own = members[block]
+
+        def solve_alike(moments: Moments, places: Array) -> None:
+            some = np.asarray(own[places])
+            try:
+                estimate = _compute_estimate(moments, select_options(store.options, some))
+            except ValueError as error:
+                if some.ndim:  # only alone will each show whether the fault is its own
+                    raise UnlikeMembers(np.full(len(some), -1)) from error
+                store.failures[int(some)] = str(error)
+            else:
+                store.put_estimate(some, estimate, moments.rank)
+
+        list(store.map_moments(own, solve_alike))
+
+    length = max(store.source.block_length // _PRECISE_SHARE, 1)
+    members = members[np.concatenate(store.source.split_by_block(members))]
+    run_blocks(len(members), length if store.source.is_stackable else len(members), solve_block)
+
+
+def _compute_estimate(m: Moments, options: Options) -> Estimate:
+    """Solve one member or a stack. It may raise `UnlikeMembers`."""
+    if options.has_ridge and m.count is not None:
+        # On wide data a ridge takes the stored values as exact, whether or not the rows are kept.
+        is_wide = m.schema.x.width > np.maximum(m.count, 16)
+        require_alike(is_wide)
+        if np.all(is_wide):
+            summary = replace(m.summary, covariance=m.summary.covariance.as_stored())
+            m = make_moments(summary, m.schema, m.is_centered)
+    if not m.shape:
+        return solve_quietly(m, options).estimate
+    constraints = options.constraints
+    if (
+        options.bounds
+        or options.components
+        or (constraints and constraints.A.shape[-1] > m.schema.x.width)
+    ):
+        raise UnlikeMembers(np.full(m.shape, -1))
+    return compute_estimate(m, options)
+
+
+def _report_failures(store: FitStore) -> None:
+    """Give one warning that counts the members which failed, or an error if all did."""
+    if not store.failures:
+        return
+    first = min(store.failures)
+    reason = f"in {store.layout.name(first)}: {store.failures[first]}"
+    if not store.has_fit.any():
+        raise ValueError(reason)
+    count = f"{len(store.failures):,} of {store.layout.size:,}"
+    warn(f"{count} members cannot be fitted, and are NaN; first {reason}", UndefinedWarning)
+
+
+def _warn_if_singular(store: FitStore) -> None:
+    """Give one warning that counts the members whose θ the data leave open."""
+    options, layout = store.options, store.layout
+    is_singular = store.estimates.rank < (options.components or store.schema.x.width)
+    singular = np.flatnonzero(is_singular & store.has_fit & (options.ridge == 0))
+    if options.constraints and len(singular):  # they may settle what the data do not
+        is_open = store.gather(singular, lambda fit: bool(fit.dependent))
+        singular = singular[np.asarray(is_open)]
+    if len(singular):
+        warn(
+            f"Φ is singular in {len(singular):,} of {layout.size:,} members, first in "
+            f"{layout.name(singular[0])}, so their θ* is the solution of minimum norm; see rank",
+            RankWarning,
+        )

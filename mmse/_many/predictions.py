@@ -2,133 +2,251 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from .._data.arguments import read_row_labels
 from .._data.checks import as_numeric, check_finite, check_row_weights
 from .._data.columns import Columns
-from .._data.groups import locate_groups
-from .._data.layout import broadcast_stack_shapes, count_axes, flatten_stack
-from .._data.members import labels_in
+from .._data.groups import MISSING, group_rows, locate_groups
+from .._data.layout import StackLayout, broadcast_stack_shapes, count_axes, flatten_stack
 from .._data.options import Missing
-from .._data.pairing import check_same_labels, get_row_labels
+from .._data.pairing import check_paired
+from .._data.parts import Indicators
 from .._data.schema import is_dropping
 from .._model.estimate import CANCELLATION
 from .._model.solution import Solution
+from .._moments.stacks import reorder_label_parts
 from .._numerics.arrays import Array
 from .._numerics.gram import ALL
-from .._numerics.twofold import Twofold, as_float64
-from .fits import Fits
+from .._numerics.routes.stacked import require_alike
+from .._numerics.threads import choose_block_length, run_blocks
+from .store import FitStore
+
+# Members take at least this many rows at a time, so that each matrix product has some work.
+_FEWEST_ROWS = 16
 
 
-class _Cases(NamedTuple):
-    """Member ``members[i]`` estimates the rows ``x[i]``. Results have ``shape``, then targets."""
+class Assignments(NamedTuple):
+    """Which member is to estimate which new rows.
 
+    In case i, ``members[i]`` takes ``lengths[i]`` rows of ``x`` from ``starts[i]`` on, in the
+    given ``order``. With an order, each result goes to its row's place. Without one, the cases'
+    results follow one another. The results have ``shape``, and then any axis of targets.
+    """
+
+    x: Columns
+    gaps: Array | None  # a mask of the rows of x that get NaN
     members: Array
-    x: Twofold  # (cases, rows, features), with the last bits of long integers
+    starts: Array
+    lengths: Array
+    order: Array | None
     shape: tuple[int, ...]
 
+    def take(self, cases: Array) -> Iterator[tuple[Array, Array]]:
+        """Yield the rows of some cases, and their results' places, as (..., rows) in blocks.
 
-def _cases(fits: Fits, index: Array, X: Any, by: Any, missing: Missing) -> _Cases:
-    side, drops = fits.schema.x, is_dropping(missing)
+        Cases that have fewer rows than the longest repeat their last one.
+        """
+        lengths = self.lengths[cases][..., None]
+        longest = lengths.max()
+        block = choose_block_length(2 * self.x.width * cases.size, _FEWEST_ROWS)
+        for first in range(0, longest, block):
+            steps = np.minimum(np.arange(first, min(first + block, longest)), lengths - 1)
+            rows = self.starts[cases][..., None] + steps
+            if self.order is None:
+                yield rows, cases[..., None] * lengths + steps
+            else:
+                yield self.order[rows], self.order[rows]
+
+
+def assign_rows(
+    store: FitStore, chosen: Array, X: object, by: object, missing: Missing
+) -> Assignments:
+    """Read new rows, and assign each to its own group, or else to all the ``chosen`` members."""
+    side, drops = store.schema.x, is_dropping(missing)
+    stack: tuple[int, ...] = ()
     if count_axes(X) > 2 and by is None:
-        stack, single = as_numeric(X, "X", drops), False
-        side.read(stack[(0,) * (stack.ndim - 2)], "X")  # refuses the wrong width
-        check_finite(np.where(np.isnan(stack), 0, stack) if drops else stack, "X")
-        x = _floats(Columns([stack.reshape(-1, side.width)], "X"), stack.shape)
+        values = as_numeric(X, "X", drops)
+        stack, count, is_single = values.shape[:-2], values.shape[-2], False
+        side.read(values[(0,) * len(stack)], "X", missing)  # this refuses the wrong width
+        check_finite(np.where(np.isnan(values), 0, values) if drops else values, "X")
+        x = Columns([values.reshape(-1, side.width)], "X")
+        gaps = x.gaps() if drops else None
     else:
-        table, single, gaps = side.read(X, "X", missing)
-        if table.rows:
-            table.magnitudes(None if gaps is None else ~gaps)  # refuses NaN
-        x = _floats(table, (table.rows, table.width))
-        if gaps is not None and gaps.any():
-            x.high = np.where(gaps[:, None], np.nan, x.high)
-    if by is None:
-        shape = broadcast_stack_shapes({"the fits": index.shape, "X": x.high.shape[:-2]})
-        rows = () if single else x.high.shape[-2:-1]
-        x = Twofold(flatten_stack(x.high, shape, 2), flatten_stack(x.low, shape, 2))
-        return _Cases(flatten_stack(index, shape, 0), x, shape + rows)
-    labels, groups = labels_in(X, by)[0], fits.layout.groups
-    check_same_labels([("X", table.index), ("by", get_row_labels(labels))])
-    places = locate_groups(None if groups is None else groups[index.ravel()], labels, "by")
-    if len(places) != table.rows:
-        raise ValueError(f"by has {len(places):,} labels; give one for each of {table.rows:,} rows")
-    return _Cases(index.ravel()[places], x[:, None], (table.rows,))
+        x, is_single, gaps = side.read(X, "X", missing)
+        count = x.rows
+    if by is not None:
+        return _assign_to_groups(store.layout.take(chosen.ravel()), chosen, x, gaps, X, by)
+    shape = broadcast_stack_shapes({"the fits": chosen.shape, "X": stack})
+    tables = np.arange(np.prod(stack, dtype=int)).reshape(stack)
+    members = flatten_stack(chosen, shape, 0)
+    starts = flatten_stack(tables * count, shape, 0)
+    lengths = np.broadcast_to(count, members.shape)
+    return Assignments(x, gaps, members, starts, lengths, None, shape + (count,) * (not is_single))
 
 
-def _floats(table: Columns, shape: tuple[int, ...]) -> Twofold:
-    block = table.block(ALL)
-    low = table.dropped_bits(ALL, block) if table.rows else None
-    low = np.broadcast_to(0.0, shape) if low is None else low.T.reshape(shape)
-    return Twofold(block.T.reshape(shape), low)
+def _assign_to_groups(
+    layout: StackLayout, chosen: Array, x: Columns, gaps: Array | None, X: object, by: object
+) -> Assignments:
+    codes, labels, names = read_row_labels(by, "by", X)
+    if len(codes) != x.rows:
+        raise ValueError(f"by has {len(codes):,} labels; give one for each of {x.rows:,} rows")
+    is_lacking = codes == MISSING
+    if gaps is not None:
+        gaps = gaps | is_lacking
+        codes = np.where(gaps, MISSING, codes)
+    elif is_lacking.any():
+        raise ValueError(
+            f"by has a missing value at row {is_lacking.argmax()}; fill it, or get NaN for that "
+            'row with missing="drop"'
+        )
+    used, edges, order, _ = group_rows(codes, "by")
+    if len(used) and used[0] == MISSING:
+        used, edges = used[1:], edges[1:]
+    labels = reorder_label_parts(labels[used], names, layout.by)
+    members = chosen.ravel()[locate_groups(layout.groups, labels, "by")]
+    order = np.arange(x.rows) if order is None else order
+    return Assignments(x, gaps, members, edges[:-1], np.diff(edges), order, (x.rows,))
 
 
-def _from_mean(fit: Solution, x: Twofold) -> tuple[Array, Array]:
-    """X − E[x], and the estimates without the cancellation of θᴴx + intercept."""
-    center = fit.estimate.center[..., None, :]
-    offsets = x.high - center + x.low
-    coef = fit.estimate.theta.conj()
-    level = fit.estimate.intercept[..., None, :]
-    if fit.moments.is_centered:
-        mean, features = fit.moments.summary.unscaled_mean[..., None, :], offsets.shape[-1]
-        level = mean.high[..., features:] + as_float64(center - mean[..., :features]) @ coef
-        level = level + fit.estimate.offset
-    return offsets, offsets @ coef + level
+def predict(store: FitStore, cases: Assignments) -> Array:
+    """Return what `Solutions.predict` does."""
+    estimates = store.estimates
+    values, size = _multiply(store, cases)
+    if not np.isfinite(values).all():
+        _refuse_bad_values(cases)
+    # Where θᴴx and the intercept cancel, the rows are measured from the member's mean instead.
+    is_lossy = (np.abs(estimates.intercept[:, cases.members].T) > CANCELLATION * size).any(axis=1)
+    is_singular = estimates.rank[cases.members] < store.schema.x.width
+
+    def estimate_again(fit: Solution, z: Array, places: Array) -> None:
+        fit.inference.determines(z, "predict")
+        values[places] = fit.estimate.predict_deviations(z)
+
+    _visit_cases(store, cases, np.flatnonzero(is_lossy | is_singular), estimate_again)
+    return _shape_results(store, cases, values)
 
 
-def predictions(fits: Fits, index: Array, X: Any, by: Any, missing: Missing) -> Array:
-    """What `Solutions.predict` returns."""
-    members, x, shape = _cases(fits, index, X, by, missing)
-    coef = np.moveaxis(fits.results.theta[..., members], -1, 0).conj()
-    intercept = fits.results.intercept.T[members, None]
-    values = x.high @ coef + intercept
-    size = np.fmax.reduce(np.abs(values), axis=1, keepdims=True, initial=0)
-    lossy = np.flatnonzero((np.abs(intercept) > CANCELLATION * size).any(axis=(1, 2)))
-    if len(lossy) and values.size:
-        rows = x[lossy]
-        values[lossy] = fits.gathered(members[lossy], lambda fit, i: _from_mean(fit, rows[i])[1])
-    _check_determined(fits, members, x, "predict")
-    return values.reshape(shape + (() if fits.schema.flat else values.shape[-1:]))
+@np.errstate(all="ignore")
+def _multiply(store: FitStore, cases: Assignments) -> tuple[Array, Array]:
+    """Return θᴴx + intercept, (results, targets), and its largest size in each case."""
+    x, estimates = cases.x, store.estimates
+    coef = np.moveaxis(estimates.theta[..., cases.members], -1, 0).conj()
+    intercept = estimates.intercept[:, cases.members].T
+    targets = intercept.shape[1]
+    if not x.rows or not len(coef):
+        shape = np.prod(cases.shape, dtype=int), targets
+        return np.full(shape, np.nan, coef.dtype), np.full(intercept.shape, np.inf)
+    if cases.order is None:
+        tables = x.block(ALL).T.reshape(-1, cases.lengths[0], x.width)
+        if len(tables) > 1:
+            tables = tables[cases.starts // cases.lengths[0]]
+        values = tables @ coef + intercept[:, None]
+        return values.reshape(-1, targets), np.fmax.reduce(np.abs(values), axis=1)
+
+    case_of_row = np.zeros(x.rows, np.intp)
+    case_of_row[cases.order[cases.starts[0] :]] = np.repeat(np.arange(len(coef)), cases.lengths)
+    values = intercept.take(case_of_row, axis=0).astype(np.result_type(x.dtype, coef), copy=False)
+
+    def add_terms(rows: slice) -> None:
+        own = case_of_row[rows]
+        for part, span in x.spans():
+            if isinstance(part, Indicators):  # one coefficient is looked up, or none
+                if part.width:
+                    codes = part.codes[rows]
+                    entries = (codes < part.width) * (
+                        1 if part.values is None else part.values[rows]
+                    )
+                    column = span.start + np.minimum(codes, part.width - 1)
+                    values[rows] += coef[own, column] * entries[:, None]
+            else:
+                values[rows] += np.einsum(
+                    "rf,rft->rt", part[rows], coef[own, span], casting="unsafe", dtype=values.dtype
+                )
+
+    run_blocks(x.rows, choose_block_length(x.stored_width * targets), add_terms)
+    return values, np.fmax.reduceat(np.abs(values[cases.order]), cases.starts)
 
 
-def _check_determined(fits: Fits, members: Array, x: Twofold, figure: str) -> None:
-    """Warn if a singular member cannot determine the estimate for one of its rows."""
-    singular = np.flatnonzero(fits.results.rank[members] < fits.schema.x.width)
-
-    def check(fit: Solution, cases: Any) -> None:
-        fit.inference.determines(_from_mean(fit, x[singular[cases]])[0].mT, figure)
-
-    if len(singular) and x.high.size:
-        fits.gathered(members[singular], check)
-
-
-def intervals(
-    fits: Fits,
-    index: Array,
-    X: Any,
-    by: Any,
-    level: float,
-    mean: bool,
-    weights: Any,
-    missing: Missing,
+def predict_intervals(
+    store: FitStore, cases: Assignments, X: object, level: float, mean: bool, weights: object
 ) -> Array:
-    """What `Solutions.predict_interval` returns."""
-    members, x, shape = _cases(fits, index, X, by, missing)
-    weights = check_row_weights(weights, shape)
-    weights = np.broadcast_to(weights, shape).reshape(x.high.shape[:2])
+    """Return what `Solutions.predict_interval` does."""
+    check_paired(X=X, weights=weights)
+    new_weights = np.broadcast_to(check_row_weights(weights, cases.shape), cases.shape).reshape(-1)
+    dtype = np.result_type(cases.x.dtype, store.estimates.theta)
+    ends = np.full((len(new_weights), store.schema.y.width, 2), np.nan, dtype)
 
-    def ends(fit: Solution, cases: Any) -> Array:
-        offsets, estimates = _from_mean(fit, x[cases])
+    def find_ends(fit: Solution, z: Array, places: Array) -> None:
+        fit.inference.determines(z, "predict_interval")
         covariance = fit.inference.covariance("predict_interval")
-        stderr = np.sqrt(covariance.leverage(offsets.mT)) * covariance.deviation[..., None, :]
+        stderr = np.sqrt(covariance.leverage(z)) * covariance.deviation[..., None, :]
         if not mean:
-            share = np.asarray(fit.moments.total_weight)[..., None] / weights[cases]
+            share = np.asarray(fit.moments.total_weight)[..., None] / new_weights[places]
             own = fit.inference.classical.deviation[..., None, :] * np.sqrt(share)[..., None]
             stderr = np.hypot(stderr, own)
-        return covariance.interval(estimates, stderr, level)
+        ends[places] = covariance.interval(fit.estimate.predict_deviations(z), stderr, level)
 
-    shape += (2,) if fits.schema.flat else (fits.schema.y.width, 2)
-    values = fits.gathered(members, ends)
-    _check_determined(fits, members, x, "predict_interval")
-    return np.full(shape, np.nan) if values is None else values.reshape(shape)
+    _visit_cases(store, cases, np.arange(len(cases.members)), find_ends)
+    if not np.isfinite(ends).all():
+        _refuse_bad_values(cases)
+    return _shape_results(store, cases, ends)
+
+
+@np.errstate(invalid="ignore")  # rows with gaps hold NaN
+def _visit_cases(
+    store: FitStore,
+    cases: Assignments,
+    wanted: Array,
+    visit: Callable[[Solution, Array, Array], None],
+) -> None:
+    """Call ``visit(fit, z, places)`` on all rows of some cases, with z = x − E[x] of their member.
+
+    z is (..., features, rows), and ``places`` tells where each row's result belongs.
+    """
+    wanted = wanted[cases.lengths[wanted] > 0]
+    # Cases go together if their lengths have as many bits, so that no more than half is padding.
+    bits = np.frexp(cases.lengths[wanted])[1]
+
+    def visit_rows(fit: Solution, some: Array) -> None:
+        own = np.asarray(wanted[some])
+        require_alike(bits[some])
+        for rows, places in cases.take(own):
+            visit(fit, _subtract_center(fit, cases, rows), places)
+
+    store.run(cases.members[wanted], visit_rows)
+
+
+def _subtract_center(fit: Solution, cases: Assignments, rows: Array) -> Array:
+    """Return x − E[x] of some rows, (..., features, rows), with NaN in those that have gaps."""
+    x = cases.x.take(rows.ravel())
+    block = x.block(ALL)
+    low = x.dropped_bits(ALL, block)
+
+    def lay_out(values: Array) -> Array:
+        return np.moveaxis(values.reshape(x.width, *rows.shape), 0, -2)
+
+    z = fit.estimate.subtract_center(lay_out(block), None if low is None else lay_out(low))
+    if cases.gaps is not None:
+        z.mT[cases.gaps[rows]] = np.nan
+    return z
+
+
+def _refuse_bad_values(cases: Assignments) -> None:
+    """Name the first NaN or infinity in a row that is not dropped, if there is one."""
+    if cases.x.rows:
+        cases.x.magnitudes(None if cases.gaps is None else ~cases.gaps)
+
+
+def _shape_results(store: FitStore, cases: Assignments, results: Array) -> Array:
+    """Give results of shape (results, targets, ...) the user's axes, and NaN for rows with gaps."""
+    if cases.gaps is not None and cases.gaps.any():
+        is_gap = cases.gaps
+        if cases.order is None:
+            is_gap = is_gap[cases.starts[:, None] + np.arange(cases.lengths[0])].ravel()
+        results[is_gap] = np.nan
+    results = results[:, 0] if store.schema.flat else results
+    return results.reshape(cases.shape + results.shape[1:])

@@ -2,88 +2,133 @@
 
 from __future__ import annotations
 
-import datetime
-from typing import Any
-
 import numpy as np
 
 from .._data.layout import StackLayout
+from .._data.options import Bounds, Constraints, Options
 from .._model import records
 from .._model.solution import Solution
 from .._model.storage import Record, decode_array, encode_array
 from .._moments.moments import make_moments
-from .._moments.stacked.sources import PrecomputedMoments
+from .._moments.stacked.quick import MemberEstimates
+from .._moments.stacked.sources import SeparateMoments, StackedMoments
 from .._numerics.arrays import Array
-from .fits import Fits, Results, Together, one_by_one
+from .labels import decode_groups, decode_index, encode_groups, encode_index
+from .options import take_options
+from .store import FitStore
 
 
-def of_fits(fits: Fits, index: Array, layout: StackLayout) -> Record:
-    """The members at ``index``, which stand as ``layout`` says."""
-    groups = layout.groups
-    record: Record = {"shape": layout.shape, "groups": None, "dropped": layout.dropped}
-    if groups is not None:
-        record["groups"] = {"dtype": groups.dtype.str, "labels": list(map(_of_label, groups.flat))}
-    if not isinstance(fits, Together):
-        members = (fits.member(i) if fits.has_fit[i] else None for i in index.tolist())
-        return record | {"members": [fit and records.of_solution(fit) for fit in members]}
-    summary, centered = fits.summary(index), fits.centered
-    theta, intercept, cost, units, rank = (encode_array(part[..., index]) for part in fits.results)
+def encode_fits(store: FitStore, chosen: Array) -> Record:
+    """Return the record of some members, whose numbers stand in the shape that they are to have."""
+    layout, members = store.layout.take(chosen), chosen.ravel()
+    record = _encode_layout(layout)
+    record["failures"] = [
+        [place, store.failures[members[place]]]
+        for place in np.flatnonzero(np.isin(members, list(store.failures))).tolist()
+    ]
+    if not store.source.is_stackable or store.robust:  # a wide member's Φ is never formed
+        fits = (store.make_member(i) if store.has_fit[i] else None for i in members.tolist())
+        return record | {"members": [fit and records.of_solution(fit) for fit in fits]}
+    moments = make_moments(store.source.summarize(members), store.schema, store.is_centered)
+    options = take_options(store.options, members)
+    estimates = store.estimates.take(members)._asdict()
     return record | {
-        "moments": records.of_moments(make_moments(summary, fits.schema, centered)),
-        "ridge": encode_array(fits.ridge[index] if fits.ridge.ndim else fits.ridge),
-        "theta": theta,
-        "intercept": intercept,
-        "cost": cost,
-        "units": units,
-        "rank": rank,
+        "moments": records.of_moments(moments),
+        "ridge": encode_array(options.ridge),
+        "components": options.components,
+        "constraints": options.constraints and list(map(encode_array, options.constraints)),
+        "bounds": options.bounds and list(map(encode_array, options.bounds)),
+        **{key: encode_array(values) for key, values in estimates.items()},
     }
 
 
-def fits_of(record: Record) -> Fits:
-    """The fits in a record."""
-    shape, groups = tuple(record["shape"]), record["groups"]
-    if groups is not None:
-        groups = np.fromiter(map(_label, groups["labels"]), object).astype(groups["dtype"])
-    layout = StackLayout(shape, groups, record["dropped"])
-    if (members := record.get("members")) is not None:
-        has_fit = np.array([member is not None for member in members])
-        return one_by_one(layout, has_fit, lambda i: Solution(*records.solution_parts(members[i])))
+def decode_fits(record: Record) -> FitStore:
+    """Return the fits in a record of any version."""
+    layout = _decode_layout(record)
+    failures = dict(record.get("failures", ()))
+    if "members" in record:
+        fits = [saved and Solution(*records.solution_parts(saved)) for saved in record["members"]]
+        return _store_solutions(fits, layout, failures)
     m = records.moments_of(record["moments"])
-    source = PrecomputedMoments(m.summary, m.schema, layout)
     theta, intercept, cost = (decode_array(record[key]) for key in ("theta", "intercept", "cost"))
-    units = np.array(record["units"], np.int32)
-    rank = np.array(record["rank"])
-    results = Results(theta, intercept, cost, units, rank)
-    ridge = decode_array(record["ridge"])
-    return Together(source, m.is_centered, results, np.asarray(ridge), np.zeros(layout.size, bool))
+    offset = decode_array(record["offset"]) if "offset" in record else np.zeros_like(intercept)
+    rank, units = np.array(record["rank"]), np.array(record["units"], np.int32)
+    estimates = MemberEstimates(theta, intercept, cost, rank, units, offset)
+    ridge, constraints, bounds = decode_array(record["ridge"]), *map(record.get, _PAIRS)
+    options = Options(
+        ridge=ridge if np.ndim(ridge) else float(ridge),
+        components=record.get("components"),
+        constraints=constraints and Constraints(*map(decode_array, constraints)),
+        bounds=bounds and Bounds(*map(decode_array, bounds)),
+    )
+    source = StackedMoments(m.summary, m.schema, layout)
+    return FitStore(source, m.is_centered, options, estimates, failures)
 
 
-_TIMES = {"datetime": datetime.datetime, "date": datetime.date, "time": datetime.time}
+_PAIRS = "constraints", "bounds"
 
 
-def _of_label(label: Any) -> Any:
-    if isinstance(label, (np.datetime64, np.timedelta64)):
-        return {"dtype": label.dtype.str, "count": int(label.astype(np.int64))}
-    label = label.item() if isinstance(label, np.generic) else label
-    if isinstance(label, tuple):
-        return list(map(_of_label, label))
-    if isinstance(label, float):
-        return {"float": encode_array(label)}
-    if isinstance(label, (str, int)):
-        return label
-    for key, kind in _TIMES.items():
-        if isinstance(label, kind):
-            return {key: label.isoformat()}  # type: ignore[attr-defined]
-    raise TypeError(
-        f"a group's label of type {type(label).__name__} cannot be saved; "
-        "give by numbers, text, dates or tuples of them"
+def _encode_layout(layout: StackLayout) -> Record:
+    return {
+        "shape": layout.shape,
+        "dropped": layout.dropped,
+        "groups": None if layout.groups is None else encode_groups(layout.groups),
+        "by": layout.by,
+        "index": None if layout.index is None else encode_index(layout.index),
+    }
+
+
+def _decode_layout(record: Record) -> StackLayout:
+    groups, index = record["groups"], record.get("index")
+    return StackLayout(
+        shape=tuple(record["shape"]),
+        groups=None if groups is None else decode_groups(groups),
+        dropped=record["dropped"],
+        index=None if index is None else decode_index(index),
+        by=tuple(record.get("by", ())),
     )
 
 
-def _label(saved: Any) -> Any:
-    if not isinstance(saved, dict):
-        return tuple(map(_label, saved)) if isinstance(saved, list) else saved
-    if "dtype" in saved:
-        return np.array(saved["count"]).astype(saved["dtype"])[()]
-    ((key, value),) = saved.items()
-    return float(value) if key == "float" else _TIMES[key].fromisoformat(value)  # type: ignore[attr-defined]
+def _store_solutions(
+    fits: list[Solution | None], layout: StackLayout, failures: dict[int, str]
+) -> FitStore:
+    """Put members that were saved one by one into a store."""
+    fitted = {member: fit for member, fit in enumerate(fits) if fit is not None}
+    if not fitted:
+        raise ValueError("the file holds no member that has a fit")
+    m = next(iter(fitted.values())).moments
+    dtype = np.result_type(*{fit.estimate.theta.dtype for fit in fitted.values()})
+    source = SeparateMoments([fit and fit.moments.summary for fit in fits], m.schema, layout, dtype)
+    estimates = MemberEstimates.allocate(m.schema.x.width, m.schema.y.width, layout.size, dtype)
+    options = _stack_options({member: fit.options for member, fit in fitted.items()}, layout.size)
+    robust = {member: fit.robust for member, fit in fitted.items() if fit.robust}
+    store = FitStore(source, m.is_centered, options, estimates, failures, robust)
+    for member, fit in fitted.items():
+        store.put_estimate(np.asarray(member), fit.estimate, fit.rank)
+    estimates.clear(np.flatnonzero(~store.has_fit))
+    return store
+
+
+def _stack_options(each: dict[int, Options], count: int) -> Options:
+    """Join single members' options into those of many."""
+
+    def stack(arrays: dict[int, Array]) -> Array:
+        """Stack arrays by member, with zeros after those that have fewer rows."""
+        longest = max(arrays.values(), key=len)
+        whole = np.zeros(
+            (count, *longest.shape), np.result_type(*{a.dtype for a in arrays.values()})
+        )
+        for member, array in arrays.items():
+            whole[member, : len(array)] = array
+        return whole
+
+    def stack_pairs(name: str) -> list[Array]:
+        pairs = {member: getattr(own, name) for member, own in each.items() if getattr(own, name)}
+        return [stack({i: pair[side] for i, pair in pairs.items()}) for side in (0, 1) if pairs]
+
+    constraints, bounds = map(stack_pairs, _PAIRS)
+    return next(iter(each.values()))._replace(
+        ridge=stack({member: np.array([own.ridge]) for member, own in each.items()})[:, 0],
+        constraints=Constraints(*constraints) if constraints else None,
+        bounds=Bounds(*bounds) if bounds else None,
+    )

@@ -1,93 +1,177 @@
-"""Many fits in a few lines, or as a table with a row for each."""
+"""Many fits in a few lines of text, or as a table with a row for each."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from operator import attrgetter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._data.checks import format_names
 from .._data.groups import as_python_labels
+from .._model.solution import Solution
 from .._numerics.arrays import Array
 from .._support.text import align_columns, escape_controls, format_number
 from .._support.warnings import hold_warnings
+from .store import FitStore
 
 if TYPE_CHECKING:
     import pandas
 
-    from .solutions import Solutions
-
-# A summary has at most this many rows of figures.
+# The text has at most this many rows of statistics.
 _MOST_ROWS = 16
+_INTERCEPT = "(intercept)"
 
 
-def title(fits: Solutions) -> str:
-    """How many fits there are, of what and from what."""
-    kind = "fits" if fits.groups is None else "groups"
-    targets = format_names(fits.fits.schema.y.shown("y"), 4)
-    names = format_names(fits.names, 4)
-    return f"{' × '.join(f'{n:,}' for n in fits.shape)} {kind}, {targets} from {names}"
+def format_title(store: FitStore, chosen: Array) -> str:
+    """Say how many fits there are, of which targets and from which features."""
+    kind = "fits" if store.layout.groups is None else "groups"
+    targets = format_names(store.schema.y.shown("y"), 4)
+    names = format_names(store.schema.x.shown("x"), 4)
+    return f"{' × '.join(f'{n:,}' for n in chosen.shape)} {kind}, {targets} from {names}"
 
 
-def as_text(fits: Solutions) -> str:
-    """The range of each coefficient, and of J, over the members."""
-    has_fit = fits.fits.has_fit[fits.index.ravel()]
-    with hold_warnings():
-        columns = _by_target(fits, _estimates(fits) | {"mse": fits.mse})
-    is_complex = fits.theta.dtype.kind == "c"
+def format_report(store: FitStore, chosen: Array) -> str:
+    """Give the range of each coefficient and of J over the members, and count the odd ones."""
+    members = chosen.ravel()
+    has_fit = store.has_fit[members]
+    estimates = store.estimates.take(members[has_fit])
+    statistics = _name_coefficients(store, _join_coefficients(store, members[has_fit]))
+    statistics["mse"] = np.ldexp(estimates.cost, 2 * estimates.units).T
+    columns = _split_by_target(store, statistics)
+    is_complex = estimates.theta.dtype.kind == "c"
     rows = [["magnitude" if is_complex else "", "least", "median", "greatest"]]
-    for name, values in list(columns.items())[: _MOST_ROWS * has_fit.any()]:
-        values = np.abs(values[has_fit]) if is_complex else values[has_fit]
-        quantiles = np.quantile(values, [0, 0.5, 1], method="nearest")
+    for name, values in columns[: _MOST_ROWS * has_fit.any()]:
+        sizes = np.abs(values) if is_complex else values
+        quantiles = np.quantile(sizes, [0, 0.5, 1], method="nearest")
         rows.append([escape_controls(name), *(format_number(value, 4) for value in quantiles)])
+    failed = np.isin(members, list(store.failures)).sum()
     counts = {
         "more rows of figures are in table().": len(columns) - _MOST_ROWS,
-        "with a singular Φ.": (has_fit & (fits.rank.ravel() < len(fits.names))).sum(),
-        "with too few rows for a fit.": (~has_fit).sum(),
-        "row(s) dropped for a missing value.": fits.dropped,
+        "with a singular Φ.": (estimates.rank < store.schema.x.width).sum(),
+        "with too few rows for a fit.": (~has_fit).sum() - failed,
+        "could not be fitted.": failed,
+        "row(s) dropped for a missing value.": store.layout.dropped,
     }
     notes = [f"{count:,} {what}" for what, count in counts.items() if count > 0]
-    return "\n\n".join([f"Linear MMSE estimates: {title(fits)}", align_columns(rows), *notes])
+    title = f"Linear MMSE estimates: {format_title(store, chosen)}"
+    return "\n\n".join([title, align_columns(rows), *notes])
 
 
-def as_frame(fits: Solutions) -> pandas.DataFrame:
-    """What `Solutions.table` returns."""
+def make_table(store: FitStore, chosen: Array) -> pandas.DataFrame:
+    """Return what `Solutions.table` does."""
     import pandas
 
-    figures = _estimates(fits)
+    members = chosen.ravel()
+    targets = store.schema.y.width
+    coefficients = _join_coefficients(store, members)
     with hold_warnings():  # a NaN in a table speaks for itself
-        errors = [*np.moveaxis(fits.stderr, len(fits.shape), 0), fits.intercept_stderr]
-        rows = fits.gathered(lambda fit: fit.moments.count, "rank")
-        quality = {"mse": fits.mse, "r2": fits.r2}
-    if not np.isnan(errors).all():
-        names = [*fits.names, "intercept"][: len(figures)]
-        figures |= {f"stderr({name})": values for name, values in zip(names, errors, strict=False)}
-    columns = _by_target(fits, figures | quality)
-    if not np.isnan(rows).all():  # known statistics have no rows to count
-        rows = np.nan_to_num(rows).astype(int)
-    columns |= {"rank": fits.rank.ravel(), "rows": rows.ravel()}
-    layout, members = fits.fits.layout, fits.index.ravel()
-    index: Any = members if layout.index is None else layout.index[members]
+        _blank_undetermined_levels(store, members, coefficients)
+        errors = store.gather(members, _join_errors)
+        r2 = store.gather(members, attrgetter("r2"))
+    statistics = _name_coefficients(store, coefficients)
+    if errors is not None and not np.isnan(errors).all():
+        statistics |= _name_errors(store, errors)
+    estimates = store.estimates.take(members)
+    statistics["mse"] = np.ldexp(estimates.cost, 2 * estimates.units).T
+    statistics["r2"] = statistics["mse"] if r2 is None else r2.reshape(-1, targets)
+    counts = store.source.count_rows()
+    rows = np.full(len(members), np.nan) if counts is None else counts[members]
+    columns = [*_split_by_target(store, statistics), ("rank", estimates.rank), ("rows", rows)]
+    table = pandas.DataFrame(dict(enumerate(values for _, values in columns)))
+    table.columns = pandas.Index([name for name, _ in columns])
+    table.index = _label_members(store, members)
+    return table
+
+
+def _label_members(store: FitStore, members: Array) -> pandas.Index:
+    import pandas
+
+    layout = store.layout
     if layout.groups is not None:
-        index = pandas.Index(as_python_labels(layout.groups[members]))
-    elif len(layout.shape) > 1:
-        index = pandas.MultiIndex.from_arrays(np.unravel_index(members, layout.shape))
-    return pandas.DataFrame(columns, index)
+        return pandas.Index(as_python_labels(layout.groups[members]))
+    if layout.index is not None:
+        return layout.index[members]
+    if len(layout.shape) > 1:
+        return pandas.MultiIndex.from_arrays(np.unravel_index(members, layout.shape))
+    return pandas.Index(members)
 
 
-def _estimates(fits: Solutions) -> dict[str, Array]:
-    """Each coefficient by name. One that has a figure's name is told apart from it."""
-    taken = ("(intercept)", "mse", "r2", "rank", "rows")
-    names = [f"coef({name})" if name in taken else name for name in fits.names]
-    estimates = dict(zip(names, np.moveaxis(fits.coef, len(fits.shape), 0), strict=True))
-    return estimates | {"(intercept)": fits.intercept} if fits.fits.centered else estimates
+def _join_coefficients(store: FitStore, members: Array) -> Array:
+    """Return the coefficients and then any intercept, (members, parameters, targets)."""
+    estimates = store.estimates.take(members)
+    parts = [estimates.theta.conj(), estimates.intercept[None]][: 1 + store.is_centered]
+    return np.moveaxis(np.concatenate(parts), -1, 0)
 
 
-def _by_target(fits: Solutions, figures: dict[str, Array]) -> dict[str, Array]:
-    """Flat columns, one for each target and figure."""
-    targets = fits.fits.schema.y.shown("y")
-    return {
-        name if len(targets) == 1 else f"{target}: {name}": values.reshape(-1, len(targets))[:, k]
+def _join_errors(fit: Solution) -> Array:
+    """Return the standard errors of one member or of a stack, as `_join_coefficients` has them."""
+    *stack, _, targets = fit.estimate.theta.shape
+    parts = [fit.stderr, fit.intercept_stderr][: 1 + fit.moments.is_centered]
+    return np.concatenate([np.reshape(part, (*stack, -1, targets)) for part in parts], axis=-2)
+
+
+def _blank_undetermined_levels(store: FitStore, members: Array, coefficients: Array) -> None:
+    """Put NaN for the effects of categories that a member's rows leave undetermined.
+
+    The solution of minimum norm gives a level that never occurs an effect of 0, which would read as
+    "no different". If the reference level is the one that is absent, the intercept is open too.
+    """
+    encoding, features = store.schema.x.encoding, store.schema.x.width
+    if encoding is None:
+        return
+    categories = {variable.name for variable in encoding.needed if variable.is_category}
+    is_level = np.array(
+        [any(name in categories for name, _ in column) for column in encoding.columns.values()]
+    )
+
+    def find_open(fit: Solution, _: Array) -> Array:
+        covariance = fit.inference.classical
+        is_open = (covariance.undetermined & is_level)[..., None]
+        if fit.options.has_ridge:  # it determines every effect of a level that occurs
+            return is_open & (fit.estimate.theta == 0)
+        if not store.is_centered:
+            return is_open
+        is_intercept_open = covariance.is_undetermined(covariance.origin())[..., None]
+        return np.concatenate([is_open, is_intercept_open & is_open.any(-2, keepdims=True)], -2)
+
+    singular = np.flatnonzero((store.estimates.rank[members] < features) & is_level.any())
+    for places, is_open in store.map_solutions(members[singular], find_open):
+        own = singular[places], slice(is_open.shape[-2])
+        coefficients[own] = np.where(is_open, np.nan, coefficients[own])
+
+
+def _name_coefficients(store: FitStore, coefficients: Array) -> dict[str, Array]:
+    """Label each coefficient. A feature that has the name of another column is told apart."""
+    features = store.schema.x.shown("x")
+    taken = {_INTERCEPT, "mse", "r2", "rank", "rows", *_list_error_names(store)}
+    names = []
+    for name in features:
+        if name in taken:
+            while name in taken or name in features:
+                name = f"coef({name})"
+        names.append(name)
+    return dict(zip([*names, _INTERCEPT], coefficients.swapaxes(0, 1), strict=False))
+
+
+def _name_errors(store: FitStore, errors: Array) -> dict[str, Array]:
+    return dict(zip(_list_error_names(store), errors.swapaxes(0, 1), strict=False))
+
+
+def _list_error_names(store: FitStore) -> list[str]:
+    """Name the standard errors' columns. The intercept gets brackets if a feature has its name."""
+    features = store.schema.x.shown("x")
+    intercept = "intercept"
+    while intercept in features:
+        intercept = f"({intercept})"
+    return [f"stderr({name})" for name in (*features, intercept)]
+
+
+def _split_by_target(store: FitStore, statistics: dict[str, Array]) -> list[tuple[str, Array]]:
+    """Make a named column for each target and each statistic of shape (members, targets)."""
+    targets = store.schema.y.shown("y")
+    return [
+        (name if len(targets) == 1 else f"{target}: {name}", values[:, k])
         for k, target in enumerate(targets)
-        for name, values in figures.items()
-    }
+        for name, values in statistics.items()
+    ]

@@ -1,8 +1,8 @@
-"""`Solutions`: many fits, with the figures of `Solution` gathered into arrays."""
+"""`Solutions`: many fits, with the statistics of `Solution` gathered into arrays."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from .._data.frames import Data
 from .._data.groups import locate_groups
-from .._data.layout import StackLayout
 from .._data.options import Missing
 from .._model import storage
 from .._model.solution import Solution
@@ -21,33 +20,33 @@ from .._moments.stacks import attach_layout
 from .._numerics.arrays import Array, freeze
 from .._numerics.threads import cached_property
 from .._support.files import PathLike
+from .._support.public import Public
 from .._support.text import make_encodable
-from .._support.warnings import RankWarning, UndefinedWarning, hold_warnings, warn
-from . import records, report
-from .fits import Fits, MemberOptions
-from .predictions import intervals, predictions
+from .._support.warnings import UndefinedWarning, hold_warnings, warn
+from . import predictions, records, report
+from .store import FitStore
 
 if TYPE_CHECKING:
     import pandas
 
 
-def _figure(name: str, like: str = "mse") -> Any:
-    """A property that gathers `Solution`'s of that name. Without any fit it is shaped ``like``."""
+def _gather_property(name: str, shaped_like: str = "mse") -> cached_property[Array]:
+    """Make the property that gathers a statistic of `Solution`. See `Solutions._gather`."""
 
     def gather(self: Solutions) -> Array:
-        return self.gathered(attrgetter(name), like)
+        return self._gather(attrgetter(name), shaped_like)
 
     gather.__doc__ = f"Each member's `Solution.{name}`, after the stack's axes."
     return cached_property(gather)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Solutions:
+class Solutions(Public):
     """Many fits, as `fit`, `solve` and `rolling` return them. It is immutable.
 
-    Each figure is that of `Solution`, after the stack's axes. ``fits[i]`` is a `Solution`, and a
-    slice or a mask gives `Solutions`. A member without rows enough for a fit has NaN figures and
-    rank 0. It cannot be indexed, and iteration gives None for it.
+    Each statistic is that of `Solution`, after the stack's axes. ``fits[i]`` is a `Solution`, and a
+    slice or a mask gives `Solutions`. A member that has too few rows, or cannot be fitted, has NaN
+    statistics and rank 0. To index it is an error that says why, and iteration gives None for it.
 
     Examples
     --------
@@ -60,59 +59,60 @@ class Solutions:
     array([3.])
     """
 
-    fits: Fits
-    chosen: Array | None = None  # the members' numbers, if these are only some of them
+    store: FitStore
+    _chosen: Array | None = None  # the members' numbers in the store, if these are only some
+    _internal = frozenset({"store"})
 
     @cached_property
-    def index(self) -> Array:
-        """The members' numbers, in the stack's shape.
-
-        :meta private:
-        """
-        layout = self.fits.layout
-        return np.arange(layout.size).reshape(layout.shape) if self.chosen is None else self.chosen
+    def _members(self) -> Array:
+        """The members' numbers in the store, in the stack's shape."""
+        if self._chosen is not None:
+            return self._chosen
+        return np.arange(self.store.layout.size).reshape(self.shape)
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The stack's axes."""
-        return self.fits.layout.shape if self.chosen is None else self.chosen.shape
+        return self.store.layout.shape if self._chosen is None else self._chosen.shape
 
     @property
-    def groups(self) -> Array | None:
+    def groups(self) -> Array | Any:
         """The sorted labels of ``by``, one for each member, or None if these are not groups."""
-        groups = self.fits.layout.groups
-        return None if groups is None else freeze(groups[self.index])
+        groups = self.store.layout.groups
+        return None if groups is None else freeze(groups[self._members])
+
+    @property
+    def by(self) -> tuple[str, ...]:
+        """The names of the columns that held the groups' labels. It is empty if they had none."""
+        return self.store.layout.by
 
     @property
     def names(self) -> tuple[str, ...]:
         """The features' names."""
-        return self.fits.schema.x.shown("x")
+        return self.store.schema.x.shown("x")
 
     def __len__(self) -> int:
         return self.shape[0]
 
+    # What an integer or a tuple picks out depends on the number of axes, which no type tells.
     @overload
-    def __getitem__(self, index: SupportsIndex) -> Any: ...
+    def __getitem__(self, index: slice | list[int] | list[bool]) -> Solutions: ...
     @overload
-    def __getitem__(self, index: slice) -> Solutions: ...
+    def __getitem__(self, index: Array | tuple[object, ...]) -> Any: ...  # type: ignore[overload-overlap]
     @overload
-    def __getitem__(self, index: object) -> Any: ...
+    def __getitem__(self, index: SupportsIndex) -> Solution | Any: ...
     def __getitem__(self, index: Any) -> Solution | Solutions:
         if isinstance(index, str):
             raise TypeError(f"members are indexed by position; for a label use group({index!r})")
-        chosen = self.index[index]
-        if chosen.ndim:
-            return Solutions(self.fits, chosen)
-        if not self.fits.has_fit[chosen]:
-            raise ValueError(f"{self.fits.layout.name(chosen)} has too few rows, and so no fit")
-        return self.fits.member(int(chosen))
+        chosen = self._members[index]
+        return Solutions(self.store, chosen) if chosen.ndim else self.store.make_member(int(chosen))
 
-    def __iter__(self) -> Iterator[Any]:
-        for place, chosen in enumerate(self.index):
-            yield self[place] if chosen.ndim or self.fits.has_fit[chosen] else None
+    def __iter__(self) -> Iterator[Solution | Any]:
+        for place, chosen in enumerate(self._members):
+            yield self[place] if chosen.ndim or self.store.has_fit[chosen] else None
 
     def group(self, label: object) -> Solution:
-        """The fit of the group that has this label.
+        """Return the fit of the group that has this label.
 
         Examples
         --------
@@ -120,21 +120,33 @@ class Solutions:
         >>> mmse.fit([0, 1, 0, 1], [1, 3, 5, 4], by=[7, 7, 9, 9]).group(9).intercept
         5.0
         """
-        return self[locate_groups(self.groups, [label], "label")[0]]
+        groups = self.groups
+        (place,) = locate_groups(None if groups is None else groups.ravel(), [label], "label")
+        return self.store.make_member(int(self._members.flat[place]))
 
-    def _known(self, values: Array, has_targets: bool = True) -> Array:
-        """A result that has the members last, with the stack's axes first."""
+    def _arrange(self, values: Array, has_targets: bool = True) -> Array:
+        """Give a stored array, which has all members on its last axis, the user's stack axes."""
         values.setflags(write=False)
         values = np.moveaxis(values, -1, 0)
-        values = values[..., 0] if has_targets and self.fits.schema.flat else values
-        if self.chosen is None:
+        values = values[..., 0] if has_targets and self.store.schema.flat else values
+        if self._chosen is None:
             return freeze(values.reshape(self.shape + values.shape[1:]))
-        return freeze(values[self.chosen])
+        return freeze(values[self._chosen])
+
+    def _gather(self, statistic: Callable[[Solution], ArrayLike | None], shaped_like: str) -> Array:
+        """Compute a statistic of every member. If none has it, it is NaN in another's shape."""
+        values = self.store.gather(self._members.ravel(), statistic)
+        if values is not None:
+            return freeze(values.reshape(self.shape + values.shape[1:]))
+        with hold_warnings():  # any member that has a fit shows the statistic's shape
+            other = self.store.gather(np.flatnonzero(self.store.has_fit)[:1], statistic)
+        shape = getattr(self, shaped_like).shape if other is None else self.shape + other.shape[1:]
+        return freeze(np.full(shape, np.nan))
 
     @cached_property
     def theta(self) -> Array:
         """θ*, shape (..., features) or (..., features, targets)."""
-        return self._known(self.fits.results.theta)
+        return self._arrange(self.store.estimates.theta)
 
     @cached_property
     def coef(self) -> Array:
@@ -144,52 +156,64 @@ class Solutions:
     @cached_property
     def intercept(self) -> Array:
         """Shape (...) or (..., targets), and 0 for fits that have none."""
-        return self._known(self.fits.results.intercept)
+        return self._arrange(self.store.estimates.intercept)
 
     @cached_property
     def mse(self) -> Array:
         """J at the θ returned, shaped as `intercept`."""
-        if np.isnan(self.fits.results.cost[:, self.fits.has_fit]).any():
+        estimates = self.store.estimates
+        if np.isnan(estimates.cost[:, self.store.has_fit]).any():
             warn("mse is undefined: the moments were given without sigma2", UndefinedWarning)
-        return self._known(np.ldexp(self.fits.results.cost, 2 * self.fits.results.units))
+        return self._arrange(np.ldexp(estimates.cost, 2 * estimates.units))
 
     @cached_property
     def rank(self) -> Array:
         """The rank of each Φ, shape (...)."""
-        return self._known(self.fits.results.rank, has_targets=False)
+        return self._arrange(self.store.estimates.rank, has_targets=False)
+
+    @cached_property
+    def count(self) -> Array | Any:
+        """The rows that each member was fitted on, shape (...), or None for known statistics.
+
+        With frequency weights it is their sum. It is 0 for a member that has too few rows.
+        """
+        counts = self.store.source.count_rows()
+        return None if counts is None else self._arrange(counts, has_targets=False)
 
     @cached_property
     def moments(self) -> Moments:
         """The moments that were solved, as a stack. Those of `rolling` take a Φ for each row."""
-        summary = attach_layout(self.fits.summary(self.index.ravel()), self._roster)
-        return make_moments(summary, self.fits.schema, self.fits.centered)
-
-    @property
-    def _roster(self) -> StackLayout:
-        return StackLayout(self.shape, self.groups, self.dropped)
+        store = self.store
+        summary = store.source.summarize(self._members.ravel())
+        summary = attach_layout(summary, store.layout.take(self._members))
+        return make_moments(summary, store.schema, store.is_centered)
 
     @property
     def dropped(self) -> int:
-        """The rows that were dropped for a missing value, in all."""
-        return self.fits.layout.dropped
+        """The number of rows that were dropped for a missing value, in all."""
+        return self.store.layout.dropped
 
-    r2, adjusted_r2, aic, bic = map(_figure, ("r2", "adjusted_r2", "aic", "bic"))
-    residual_std = _figure("residual_std")
-    stderr = _figure("stderr", "coef")
-    tvalues = _figure("tvalues", "coef")
-    pvalues = _figure("pvalues", "coef")
-    intercept_stderr = _figure("intercept_stderr")
-    intercept_tvalue = _figure("intercept_tvalue")
-    intercept_pvalue = _figure("intercept_pvalue")
-    cov = _figure("cov")
-    f_statistic, f_pvalue = map(_figure, ("f_statistic", "f_pvalue"))
-    dof = _figure("dof", "rank")
-    condition = _figure("condition", "rank")
-    vif = _figure("vif", "coef")
-    error_covariance = _figure("error_covariance")
+    r2 = _gather_property("r2")
+    adjusted_r2 = _gather_property("adjusted_r2")
+    aic = _gather_property("aic")
+    bic = _gather_property("bic")
+    residual_std = _gather_property("residual_std")
+    stderr = _gather_property("stderr", shaped_like="coef")
+    tvalues = _gather_property("tvalues", shaped_like="coef")
+    pvalues = _gather_property("pvalues", shaped_like="coef")
+    intercept_stderr = _gather_property("intercept_stderr")
+    intercept_tvalue = _gather_property("intercept_tvalue")
+    intercept_pvalue = _gather_property("intercept_pvalue")
+    cov = _gather_property("cov")
+    f_statistic = _gather_property("f_statistic")
+    f_pvalue = _gather_property("f_pvalue")
+    dof = _gather_property("dof", shaped_like="rank")
+    condition = _gather_property("condition", shaped_like="rank")
+    vif = _gather_property("vif", shaped_like="coef")
+    error_covariance = _gather_property("error_covariance")
 
     def conf_int(self, level: float = 0.95) -> Array:
-        """Each member's `Solution.conf_int`: the shape of `coef`, and a last axis of two ends.
+        """Return each member's `Solution.conf_int`: the shape of `coef`, and then two ends.
 
         Examples
         --------
@@ -197,10 +221,10 @@ class Solutions:
         >>> mmse.rolling([0, 1, 2, 3], [0, 1, 1, 3], 4).conf_int(0.9)[-1].round(3)
         array([[0.127, 1.673]])
         """
-        return self.gathered(lambda fit: fit.conf_int(level), "coef")
+        return self._gather(lambda fit: fit.conf_int(level), "coef")
 
     def intercept_conf_int(self, level: float = 0.95) -> Array:
-        """Each member's `Solution.intercept_conf_int`.
+        """Return each member's `Solution.intercept_conf_int`.
 
         Examples
         --------
@@ -208,35 +232,21 @@ class Solutions:
         >>> mmse.rolling([0, 1, 2, 3], [0, 1, 1, 3], 4).intercept_conf_int()[-1].round(2)
         array([-2.23,  2.03])
         """
-        return self.gathered(lambda fit: fit.intercept_conf_int(level), "mse")
-
-    def gathered(self, figure: Callable[[Solution], Any], like: str) -> Array:
-        """A figure of every member, with at most one warning of each kind.
-
-        :meta private:
-        """
-        values = self.fits.gathered(self.index.ravel(), lambda fit, _: figure(fit))
-        if values is None:
-            with hold_warnings():  # any member that has a fit shows the figure's shape
-                fitted = np.flatnonzero(self.fits.has_fit)[:1]
-                other = self.fits.gathered(fitted, lambda fit, _: figure(fit))
-            shape = getattr(self, like).shape if other is None else self.shape + other.shape[1:]
-            return freeze(np.full(shape, np.nan))
-        return freeze(values.reshape(self.shape + values.shape[1:]))
+        return self._gather(lambda fit: fit.intercept_conf_int(level), "mse")
 
     def predict(
-        self, X: Data, *, by: Data | str | None = None, missing: Missing = "raise"
+        self, X: Data, *, by: Data | str | Sequence[str] | None = None, missing: Missing = "raise"
     ) -> Array:
-        """The estimate θᴴx + intercept of each member for each row, or of each row's own group.
+        """Estimate each row by every member, or with ``by`` by the row's own group.
 
         Parameters
         ----------
         X : array_like or frame, shape (..., rows, features)
             Its stack axes broadcast with the fits'. Without any, every member predicts every row.
-        by : array_like of shape (rows,), or the name of a column of X, optional
-            The group of each row of a table X.
+        by : array_like of shape (rows,), or the names of columns of X, optional
+            The group of each row of a table X. ``by=fits.by`` names the fit's own columns.
         missing : {"raise", "drop"}
-            With "drop", a row that lacks a feature gets NaN, in its place.
+            With "drop", a row that lacks a feature or a label gets NaN, in its place.
 
         Returns
         -------
@@ -250,7 +260,8 @@ class Solutions:
         (array([[5., 7.],
                [3., 2.]]), array([3., 7.]))
         """
-        return predictions(self.fits, self.index, X, by, missing)
+        cases = predictions.assign_rows(self.store, self._members, X, by, missing)
+        return predictions.predict(self.store, cases)
 
     def predict_interval(
         self,
@@ -259,10 +270,10 @@ class Solutions:
         *,
         mean: bool = False,
         weights: ArrayLike = 1.0,
-        by: Data | str | None = None,
+        by: Data | str | Sequence[str] | None = None,
         missing: Missing = "raise",
     ) -> Array:
-        """As `Solution.predict_interval`: the shape of `predict`, and a last axis of two ends.
+        """Return `Solution.predict_interval` in the shape of `predict`, and then two ends.
 
         Examples
         --------
@@ -270,13 +281,15 @@ class Solutions:
         >>> mmse.rolling([0, 1, 2, 3], [0, 1, 1, 3], 4).predict_interval([4])[-1].round(2)
         array([[-0.52,  7.52]])
         """
-        return intervals(self.fits, self.index, X, by, level, mean, weights, missing)
+        cases = predictions.assign_rows(self.store, self._members, X, by, missing)
+        return predictions.predict_intervals(self.store, cases, X, level, mean, weights)
 
     def table(self) -> pandas.DataFrame:
-        """A pandas frame with one row for each member, labelled by its group or its place.
+        """Make a pandas frame with one row for each member, labelled by its group or its place.
 
         Its columns are the coefficients, their standard errors where any member has them, and
         ``mse``, ``r2``, ``rank`` and ``rows``. With several targets they start with the target.
+        The effect of a category's level is NaN where the member's rows leave it undetermined.
 
         Examples
         --------
@@ -286,7 +299,7 @@ class Solutions:
         a  2.0          1.0  0.0  1.0     1     2
         b -1.0          5.0  0.0  1.0     1     2
         """
-        return report.as_frame(self)
+        return report.make_table(self.store, self._members)
 
     def save(self, path: PathLike) -> None:
         """Write the fits and their moments as JSON, atomically. `mmse.load` restores them.
@@ -298,27 +311,10 @@ class Solutions:
         >>> mmse.load("lines.json").group("a").coef
         array([2.])
         """
-        record = records.of_fits(self.fits, self.index.ravel(), self._roster)
-        storage.write(path, "solutions", record)
+        storage.write(path, "solutions", records.encode_fits(self.store, self._members))
 
     def __str__(self) -> str:
-        return make_encodable(report.as_text(self))
+        return make_encodable(report.format_report(self.store, self._members))
 
     def __repr__(self) -> str:
-        return f"<Solutions: {report.title(self)}>"
-
-
-def warn_if_singular(fits: Fits, options: MemberOptions) -> Solutions:
-    """The fits' public face, after one warning that counts the singular members."""
-    full, layout = options.components or fits.schema.x.width, fits.layout
-    singular: Any = np.flatnonzero((fits.results.rank < full) & fits.has_fit & (options.ridge == 0))
-    if options.constraints is not None:  # which may settle what the data do not
-        phis = ((i, fits.member(i).inference.factorization) for i in singular.tolist())
-        singular = [i for i, phi in phis if phi.rank < phi.gram.size]
-    if len(singular):
-        warn(
-            f"Φ is singular in {len(singular):,} of {layout.size:,} members, first in "
-            f"{layout.name(singular[0])}, so their θ* is the solution of minimum norm; see rank",
-            RankWarning,
-        )
-    return Solutions(fits)
+        return f"<Solutions: {report.format_title(self.store, self._members)}>"

@@ -113,12 +113,22 @@ def make_stated_values_exact(estimate: Estimate, options: Options) -> Estimate:
     a, b = options.constraints.A, options.constraints.by_target
     values = np.concatenate([estimate.theta, estimate.intercept.conj()[..., None, :]], axis=-2)
     constrained = values[..., : a.shape[-1], :]
-    is_stated = (a != 0) & (np.count_nonzero(a, axis=-1, keepdims=True) == 1)
-    stated = is_stated.mT @ (b / np.where(is_stated.any(axis=-1), a.sum(axis=-1), 1)[..., None])
-    constrained[...] = np.where(_is_fixed_at_zero(a, b), 0, constrained)
-    constrained[...] = np.where(is_stated.any(axis=-2)[..., None], stated, constrained)
+    stated = find_stated_values(a, b)
+    np.copyto(constrained, stated, where=~np.isnan(stated))
     theta, intercept = values[..., :-1, :], values[..., -1, :].conj()
     return replace(estimate, theta=freeze(theta), intercept=freeze(intercept))
+
+
+def find_stated_values(a: Array, b: Array) -> Array:
+    """Return what A θ = b states or fixes at zero, (..., columns, targets), and NaN elsewhere."""
+    stated = np.full((*a.shape[:-2], a.shape[-1], b.shape[-1]), np.nan, np.result_type(a, b))
+    if a.shape[-2] > 1:  # one row alone can fix an unknown only by stating it
+        stated[_is_fixed_at_zero(a, b)] = 0
+    is_stated = (a != 0) & (np.count_nonzero(a, axis=-1, keepdims=True) == 1)
+    if not is_stated.any():
+        return stated
+    values = is_stated.mT @ (b / np.where(is_stated.any(axis=-1), a.sum(axis=-1), 1)[..., None])
+    return np.where(is_stated.any(axis=-2)[..., None], values, stated)
 
 
 def _is_fixed_at_zero(a: Array, b: Array) -> Array:
@@ -141,8 +151,11 @@ def _evened(a: Array, b: Array) -> tuple[Array, Array]:
 def are_plainly_independent(stack: Constraints) -> Array:
     """Which members' constraints are finite, and far from implying one another."""
     is_finite = np.isfinite(np.concatenate(stack, axis=-1)).all(axis=(1, 2), keepdims=True)
+    rows, columns = stack.A.shape[1:]
+    if rows == 1:
+        return is_finite.ravel() & stack.A.any(axis=(1, 2))
     a = _evened(np.where(is_finite, stack.A, 0), stack.b)[0]
-    return np.linalg.svd(a, compute_uv=False)[:, -1] > _PLAIN
+    return (np.linalg.svd(a, compute_uv=False)[:, -1] > _PLAIN) & (rows <= columns)
 
 
 def largest(a: Array, axis: int) -> Array:

@@ -50,8 +50,25 @@ class Estimate:
 
     def deviations(self, x: Columns, rows: slice) -> Array:
         """Some rows less `center`, (features, rows), to the last digit of the mean."""
-        low = self.moments.summary.unscaled_mean.low[: x.width, None] * self.moments.is_centered
-        return x.shifted_block(rows, self.center) - low
+        block = x.block(rows)
+        return self.subtract_center(block, x.dropped_bits(rows, block))
+
+    def subtract_center(self, x: Array, low: Array | None = None) -> Array:
+        """Return x + low − E[x], (..., features, rows), or x + low if there is no intercept."""
+        z = x - self.center[..., None]
+        if low is not None:
+            z += low
+        if self.moments.is_centered:
+            z -= self.moments.summary.unscaled_mean.low[..., : x.shape[-2], None]
+        return z
+
+    def predict_deviations(self, z: Array) -> Array:
+        """Return the estimates, (..., rows, targets), for rows from `subtract_center`."""
+        rise = z.mT @ self.theta.conj()
+        if not self.moments.is_centered:
+            return rise
+        mean = self.moments.summary.unscaled_mean[..., None, z.shape[-2] :]
+        return mean.high + (rise + mean.low + (self.offset + 0 * self.cost)[..., None, :])
 
     def error_covariance(self) -> Array:
         """E[e eᴴ], (..., targets, targets), with NaN where the moments do not tell."""

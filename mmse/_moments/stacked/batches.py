@@ -11,7 +11,7 @@ from ..._data.columns import Columns
 from ..._data.members import Batch, Members
 from ..._numerics.arrays import Array, Index, abs_square, adjoint, as_slice_if_consecutive
 from ..._numerics.gram import ALL
-from ..._numerics.packed import bordered_products, is_short, long_products, short_products
+from ..._numerics.packed import is_short, sum_long_members, sum_short_members, sum_with_ones
 from ..._numerics.routes.stacked import WIDEST
 from ..._numerics.scale import choose_exponents
 from ..._numerics.threads import CACHED, sum_blocks
@@ -20,12 +20,13 @@ from ..sampled.accumulate import accumulate
 from ..sampled.passes import GLANCE
 from ..stacks import assemble_stack
 from ..summary import MeanAndCovariance
-from .sums import summary_of, tally_of
+from .sums import make_tally, summarize_stack
 
-# The values in a batch. The precise pass has several arrays of that size, and the fast one at most
-# two, so that it gains more from fewer calls than from the cache.
-_PRECISE_VALUES, _FAST_VALUES = CACHED // 4, CACHED * 2
-# A member of more values is a table in its own right.
+# The values in a batch of the precise pass, which has several arrays of that size.
+_PRECISE_VALUES = CACHED // 4
+# The fast pass has at most two, so it gains more from fewer calls than from the cache.
+_FAST_VALUES = CACHED * 2
+# A member with more values than this is summed alone, by the code of a single fit.
 _LARGE = 2**18
 # Members share a batch if their lengths are within this factor, which bounds the padding.
 _ALIKE = 1.125
@@ -36,7 +37,7 @@ _FEW_PARTS = 4
 
 
 class FastPass:
-    """`Sums.packed` and `Sums.shift`, the rows present, and Σ log w, once `run` has filled them."""
+    """The pass in float64. `run` fills in each member's sums, shift, rows present and Σ log w."""
 
     def __init__(self, members: Members) -> None:
         x, y, count = members.data.x, members.data.y, members.layout.size
@@ -46,41 +47,43 @@ class FastPass:
         self.shift = np.empty((size - 1, count), dtype)
         self.rows = members.lengths.copy()
         self.log_weight = np.zeros(count)
-        self.is_large = _is_large(members, ALL)
+        self.is_large = find_large(members, ALL)
         self.is_offset = not self.is_large.all() and _is_offset(members, ~self.is_large)
         for index in np.flatnonzero(self.is_large).tolist():
-            self.packed[:, index] = self.shift[:, index] = np.nan  # which makes it hard
+            self.packed[:, index] = self.shift[:, index] = np.nan  # so it counts as hard
             self.rows[index] = members.member(index).rows_present
 
     def run(self, members: Members, span: slice) -> None:
-        """Sum a span of members, but for the large ones."""
+        """Sum a span of members, except for the large ones."""
         size, dtype = len(self.shift) + 1, self.packed.dtype
         small = span.start + np.flatnonzero(~self.is_large[span])
-        for index in _batches(members.lengths, small, size, _FAST_VALUES):
+        for index in split_into_batches(members.lengths, small, size, _FAST_VALUES):
             batch = members.batch(index)
             length = batch.parts[0].shape[1]
             is_bare = batch.weights is None and len(batch.parts) <= _FEW_PARTS
             if is_bare and not self.is_offset and not is_short(2 * length, size, dtype):
-                self.packed[:, index] = bordered_products(batch.parts, dtype)
+                self.packed[:, index] = sum_with_ones(batch.parts, dtype)
                 self.shift[:, index] = 0
             else:
-                self.packed[:, index], self.shift[:, index] = _shifted_sums(batch, size, dtype)
+                self.packed[:, index], self.shift[:, index] = _sum_shifted(batch, size, dtype)
             if batch.weights is not None:
-                self.rows[index], self.log_weight[index] = _counted(batch.weights)
+                self.rows[index], self.log_weight[index] = _count_weights(batch.weights)
 
 
-def _is_large(members: Members, index: Index) -> Array:
+def find_large(members: Members, index: Index) -> Array:
+    """Tell which members are too large for a batch."""
     width = members.data.x.width + members.data.y.width
     return members.lengths[index] > (_LARGE // width if width <= WIDEST else 0)
 
 
-def _batches(lengths: Array, index: Array, size: int, values: int) -> list[Index]:
-    """The members at ``index``, in batches of like length. Neighbours come as a slice."""
+def split_into_batches(lengths: Array, index: Array, size: int, values: int) -> list[Index]:
+    """Split the members at ``index`` into batches of like length and about so many values."""
     if not len(index):
         return []
     kinds = [index]
-    if np.ptp(own := lengths[index]):
-        kind = (np.log(own) / np.log(_ALIKE)).astype(np.int16)
+    own = lengths[index]
+    if np.ptp(own):
+        kind = (np.log(np.maximum(own, 1)) / np.log(_ALIKE)).astype(np.int16)
         order = np.argsort(kind, kind="stable")
         kinds = np.split(index[order], np.flatnonzero(np.diff(kind[order])) + 1)
     batches: list[Index] = []
@@ -95,25 +98,24 @@ def _batches(lengths: Array, index: Array, size: int, values: int) -> list[Index
 
 @np.errstate(all="ignore")
 def _is_offset(members: Members, is_small: Array) -> bool:
-    """Whether a few members have columns far from zero. Any that this misjudges prove hard."""
+    """Guess from a few members whether columns lie far from zero. A wrong guess costs only time."""
     index = np.flatnonzero(is_small)
     parts = members.batch(index[:: len(index) // 4 + 1]).parts
     z = np.concatenate([part[:, :GLANCE] for part in parts], axis=-1) * 1.0
     return not (abs_square(z).mean(axis=1) <= _OFFSET * z.var(axis=1)).all()
 
 
-def _shifted_sums(batch: Batch, size: int, dtype: np.dtype[Any]) -> tuple[Array, Array]:
-    """The sums about each member's heaviest row, and that row."""
+def _sum_shifted(batch: Batch, size: int, dtype: np.dtype[Any]) -> tuple[Array, Array]:
+    """Return each member's sums about its heaviest row, and that row."""
     count, length, _ = batch.parts[0].shape
     short = is_short(length, size, dtype)
-    z = (
-        np.empty((size, length, count), dtype).mT
-        if short
-        else np.empty((size, count, length), dtype)
-    )
-    z[0], start = 1, 1
+    z = np.empty((size, length, count) if short else (size, count, length), dtype)
+    z = z.mT if short else z
+    z[0] = 1
+    start = 1
     for part in batch.parts:
-        z[start : (start := start + part.shape[2])] = part.transpose(2, 0, 1)
+        z[start : start + part.shape[2]] = part.transpose(2, 0, 1)
+        start += part.shape[2]
     weights = batch.weights
     shift = z[1:, :, 0].copy() if weights is None else z[1:, np.arange(count), weights.argmax(1)]
     z[1:] -= shift[..., None]
@@ -121,68 +123,87 @@ def _shifted_sums(batch: Batch, size: int, dtype: np.dtype[Any]) -> tuple[Array,
         if weights.dtype != bool:
             z *= np.sqrt(weights, dtype=float)
         z[:, weights == 0] = 0
-    sums = short_products(z.transpose(2, 0, 1)) if short else long_products(z.transpose(1, 2, 0))
-    return sums, shift
+    if short:
+        return sum_short_members(z.transpose(2, 0, 1)), shift
+    return sum_long_members(z.transpose(1, 2, 0)), shift
 
 
-def _counted(weights: Array) -> tuple[Array, Any]:
-    """Each member's rows of positive weight, and their Σ log w."""
+def _count_weights(weights: Array) -> tuple[Array, Array]:
+    """Return each member's number of rows of positive weight, and their Σ log w."""
     rows = np.count_nonzero(weights, axis=1)
     if weights.dtype == bool:
         return rows, np.zeros(len(rows))
     return rows, np.log(weights + (weights == 0), dtype=float).sum(axis=1)
 
 
-def precise_summary(members: Members, index: Array) -> MeanAndCovariance:
-    """The summary of the members at ``index``, with all the digits that one fit would have."""
-    is_large = _is_large(members, index)
+def summarize_precisely(members: Members, index: Array) -> MeanAndCovariance:
+    """Summarize the members at ``index`` with all the digits that one fit would have."""
+    is_large = find_large(members, index)
     lengths = members.lengths[index]
     size = 1 + members.data.x.width + members.data.y.width
-    batches = _batches(lengths, np.flatnonzero(~is_large), size, _PRECISE_VALUES)
+    batches = split_into_batches(lengths, np.flatnonzero(~is_large), size, _PRECISE_VALUES)
 
-    def kernel(number: slice) -> list[tuple[Any, MeanAndCovariance]]:
+    def summarize(number: slice) -> list[tuple[Index, MeanAndCovariance]]:
         places = batches[number.start]
-        return [(places, _precise_batch(members, index[places]))]
+        return [(places, _summarize_batch(members, index[places]))]
 
-    parts = sum_blocks(len(batches), 1, lambda: kernel) if batches else []
+    parts = sum_blocks(len(batches), 1, lambda: summarize) if batches else []
     for place in np.flatnonzero(is_large).tolist():
-        if (data := members.member(index[place])).rows_present:
-            try:
-                parts.append((place, accumulate(data)))
-            except ValueError:
-                members.check(index[place])
-                raise
+        summary = summarize_alone(members, index[place])
+        if summary is None:
+            parts.append(([place], _summarize_batch(members, index[[place]])))
         else:
-            parts.append(([place], _precise_batch(members, index[[place]])))
+            parts.append((place, summary))
     return assemble_stack(len(index), parts)
 
 
+def summarize_alone(members: Members, index: int) -> MeanAndCovariance | None:
+    """Summarize one member by the code of a single fit, or return None if it has no rows."""
+    data = members.member(index)
+    if not data.rows_present:
+        return None
+    try:
+        return accumulate(data)
+    except ValueError:
+        members.check(index)  # this names the member, and the row in the whole table
+        raise
+
+
 @np.errstate(all="ignore")
-def _precise_batch(members: Members, index: Array) -> MeanAndCovariance:
-    """What `precise_pass` does for one table. Each member has units of its own."""
-    parts, weights = members.batch(index)
-    (count, length, _), x, y = parts[0].shape, members.data.x, members.data.y
+def _summarize_batch(members: Members, index: Array) -> MeanAndCovariance:
+    """Do for a batch what `precise_pass` does for one table. Each member has its own units."""
+    batch = members.batch(index)
+    parts, weights = batch.parts, batch.weights
+    count, length, _ = parts[0].shape
+    x, y = members.data.x, members.data.y
     columns = Columns([part.reshape(count * length, -1) for part in parts], "")
     weights = np.ones((count, length), bool) if weights is None else weights
 
-    def laid_out(block: Array) -> Array:
-        """(members, columns, rows), with a last column of zeros, and zeros in absent rows."""
+    def lay_out(block: Array) -> Array:
+        """Return (members, columns, rows), with zeros in a last column and in absent rows."""
         z = np.zeros((count, columns.width + 1, length), block.dtype)
         z[:, :-1] = block.reshape(-1, count, length).swapaxes(0, 1)
         z.mT[weights == 0] = 0
         return z
 
-    values = laid_out(block := columns.block(ALL))
+    block = columns.block(ALL)
+    values = lay_out(block)
     magnitudes = np.abs(values).max(axis=-1)
     if not np.isfinite(magnitudes).all():
         members.check(index[np.isfinite(magnitudes).all(axis=1).argmin()])
     exponent = choose_exponents(magnitudes)
     high = ldexp(values, -exponent[..., None])
+    # The rule of rank goes by the spread about the shift, so that is the mean, as in a single fit.
+    # Measured from one row, the mean of a constant column is exact.
     shift = high[np.arange(count), :, weights.argmax(axis=1)]
+    relative = weights / np.where(weights.any(axis=1), weights.max(axis=1), 1)[:, None]
+    total = np.maximum(relative.sum(axis=1, dtype=float), 1)[:, None]
+    shift += np.vecdot(relative[:, None], high - shift[..., None]) / total
     high[:, -1] = 1
     z = exact_sum(high, -shift[..., None])
-    if (low := columns.dropped_bits(ALL, block)) is not None:
-        z = z + ldexp(laid_out(low), -exponent[..., None])
+    low = columns.dropped_bits(ALL, block)
+    if low is not None:
+        z = z + ldexp(lay_out(low), -exponent[..., None])
     unit = np.zeros(count, np.int32)
     if weights.dtype != bool:
         unit = np.frexp(weights.max(axis=1))[1].astype(np.int32)
@@ -192,8 +213,12 @@ def _precise_batch(members: Members, index: Array) -> MeanAndCovariance:
     sums = sliced_gram(split_into_slices(z, axis=-1), lambda a, b: a @ adjoint(b))
 
     resolution = np.array(x.resolution() + y.resolution())
-    is_whole: Any = are_whole(values[:, :-1], resolution[:, None]).all(axis=-1)
+    is_whole = np.asarray(are_whole(values[:, :-1], resolution[:, None]).all(axis=-1))
     is_whole[:, x.width :] = False
     weight = ldexp(sums[:, -1, -1].real, unit)
-    tally = tally_of(weight, *_counted(weights), members.dropped(index), members.data.weight_type)
-    return summary_of(sums, shift[:, :-1], exponent[:, :-1], resolution, x.width, tally, is_whole)
+    tally = make_tally(
+        weight, *_count_weights(weights), members.dropped(index), members.data.weight_type
+    )
+    return summarize_stack(
+        sums, shift[:, :-1], exponent[:, :-1], resolution, x.width, tally, is_whole
+    )

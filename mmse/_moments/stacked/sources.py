@@ -1,205 +1,321 @@
-"""Where many members' moments come from: roughly for all, and precisely for the hard ones."""
+"""Where the moments of many members come from: a stack of moments, or each member's rows.
+
+A source is read in two steps. `MemberSource.solve_quickly` solves every member in float64, and
+finds out which are easy. After that it gives any member's moments: the float64 sums of an easy
+one, and precise sums of a hard one.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from ..._data.layout import StackLayout
 from ..._data.members import Members
 from ..._data.schema import Schema
-from ..._numerics.arrays import Array
+from ..._numerics.arrays import Array, Index
 from ..._numerics.routes.stacked import WIDEST
-from ..._numerics.threads import CACHED, count_threads, sum_blocks
+from ..._numerics.threads import CACHED, count_threads, run_blocks
 from ..stacks import assemble_stack, attach_layout, reshape_stack, take_members
 from ..summary import MeanAndCovariance
-from .batches import FastPass, precise_summary
-from .sums import Rough, Sums, tally_of
+from .batches import FastPass, summarize_alone, summarize_precisely
+from .quick import MemberEstimates, QuickProblem, keeps_raw_digits, solve_sums, solve_sums_for_reuse
+from .sums import PackedSums, make_tally
 
 # An elimination takes members with about this many entries at a time: enough that Python's share of
-# the time is small, and few enough to stay in cache. Past some members there is no more to gain.
-_ENTRIES, _MOST = 2**21, 2**15
+# the time is small, and few enough to stay in cache.
+_BLOCK_ENTRIES = 2**21
+# There is nothing more to gain from a block of more members than this.
+_LONGEST_BLOCK = 2**15
 # Members with fewer values than this in all are not worth a second thread.
-_THREADED = 2 * CACHED
+_WORTH_THREADS = 2 * CACHED
 
 
-class Source:
-    """Members are numbered flatly, and worked on a ``block`` at a time.
+class MemberSource(ABC):
+    """The moments of members that are numbered flatly, and worked on a block at a time.
 
-    ``has_fit`` marks those that have rows enough for one.
+    Attributes
+    ----------
+    has_rows : ndarray of bool
+        Which members have enough rows for a fit.
+    is_easy : ndarray of bool
+        Whose float64 sums are good enough. It is filled in by `solve_quickly`.
+    is_stackable : bool
+        Whether members can be solved together. If not, each is summarized and solved alone.
     """
 
-    dtype: np.dtype[Any]
+    def __init__(
+        self, layout: StackLayout, schema: Schema, has_rows: Array, dtype: np.dtype
+    ) -> None:
+        self.layout, self.schema, self.has_rows, self.dtype = layout, schema, has_rows, dtype
+        self.is_easy = np.zeros(layout.size, bool)
+        self.is_stackable = is_stackable(schema)
+        size = 1 + schema.x.width + schema.y.width
+        self.block_length = min(max(_BLOCK_ENTRIES // size**2, 1), _LONGEST_BLOCK)
 
-    def __init__(self, layout: StackLayout, schema: Schema, has_fit: Array) -> None:
-        self.layout, self.schema, self.has_fit = layout, schema, has_fit
-        self.block = min(max(_ENTRIES // (schema.x.width + schema.y.width + 1) ** 2, 1), _MOST)
+    def solve_quickly(self, problem: QuickProblem, estimates: MemberEstimates) -> None:
+        """Solve all members in float64, on all threads, and store their ``estimates``."""
+        blocks = self._list_blocks()
 
-    def rough(self, span: slice, centered: bool, ridge: Any) -> Rough:
-        """A block's solutions in float64."""
-        raise NotImplementedError
+        def solve_block(number: slice) -> None:
+            members, found, is_easy = self._solve_block(blocks[number.start], problem)
+            estimates.put(members, found)
+            self.is_easy[members] = is_easy
 
-    def precise(self, index: Array) -> MeanAndCovariance:
-        """Some members' summary, with all the digits that one fit would have."""
-        raise NotImplementedError
+        if self.is_stackable:
+            run_blocks(len(blocks), 1, solve_block)
 
-    def summaries(self, index: Array, is_easy: Array) -> Iterator[tuple[Array, MeanAndCovariance]]:
-        """The summary of members of one block, in parts, each with its places in ``index``."""
-        yield np.arange(len(index)), self.precise(index)
+    def _list_blocks(self) -> list[slice]:
+        edges = [*range(0, self.layout.size, self.block_length), self.layout.size]
+        return [slice(*ends) for ends in pairwise(edges)]
 
-    def single(self, member: int, is_easy: bool) -> MeanAndCovariance:
-        """The summary of one member."""
-        return take_members(next(self.summaries(np.array([member]), np.array([is_easy])))[1], 0)
+    def _find_blocks(self, members: Array) -> Array:
+        """Return the number of each member's block."""
+        return members // self.block_length
 
-    def settle(self, hard: Array) -> None:
-        """Let go of the caller's arrays, given the only members that `precise` will serve."""
+    def _share_among_threads(self, values: int) -> None:
+        """Shorten the blocks so that every thread gets as many, given the work in all."""
+        count = self.layout.size
+        if count > self.block_length or values > _WORTH_THREADS:
+            threads = count_threads()
+            blocks = threads * math.ceil(count / (self.block_length * threads))
+            self.block_length = math.ceil(count / blocks)
 
-    def solved_roughly(self, centered: bool, ridge: Array) -> Rough:
-        """`rough` for all members, on all threads. Those that are not easy are left unset."""
-        (x, y, _), count = self.schema, self.layout.size
-        dtype = self.dtype
-        found = Rough(
-            np.empty((x.width, y.width, count), dtype),
-            np.empty((y.width, count), dtype),
-            np.empty((y.width, count)),
-            np.empty(count, int),
-            np.zeros(count, bool),
-        )
+    @abstractmethod
+    def _solve_block(
+        self, block: slice, problem: QuickProblem
+    ) -> tuple[Index, MemberEstimates, Array]:
+        """Return a block's members, their estimates in float64, and which of them are easy."""
 
-        starts = range(0, count, self.block)
+    @abstractmethod
+    def _summarize_block(self, members: Array) -> Iterator[tuple[Array, MeanAndCovariance]]:
+        """Do what `summarize_in_parts` does, for members of one block."""
 
-        def kernel(number: slice) -> int:
-            start = starts[number.start]
-            span = slice(start, min(start + self.block, count))
-            own = ridge[span] if ridge.ndim else ridge
-            for whole, part in zip(found, self.rough(span, centered, own), strict=True):
-                whole[..., span] = part
-            return 0
+    def split_by_block(self, members: Array) -> list[Array]:
+        """Return, for each block, where its members stand in ``members``."""
+        blocks = self._find_blocks(members)
+        order = np.argsort(blocks, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(blocks[order])) + 1) if len(members) else []
 
-        if x.width + y.width <= WIDEST:
-            sum_blocks(len(starts), 1, lambda: kernel)
-        return found
+    def summarize_in_parts(self, members: Array) -> Iterator[tuple[Array, MeanAndCovariance]]:
+        """Yield stacks of some members' moments, each after its places in ``members``."""
+        for places in self.split_by_block(members):
+            for within, summary in self._summarize_block(members[places]):
+                yield places[within], summary
+
+    def summarize_member(self, member: int) -> MeanAndCovariance:
+        """Return the moments of one member that has rows."""
+        _, summary = next(self._summarize_block(np.array([member])))
+        return take_members(summary, 0)
+
+    def summarize_example(self) -> MeanAndCovariance:
+        """Return moments with the members' columns, by which to check options before solving."""
+        return self.summarize_member(int(self.has_rows.argmax()))
+
+    def summarize(self, members: Array) -> MeanAndCovariance:
+        """Return some members' moments as one stack. Those with too few rows have none in it."""
+        kept = np.flatnonzero(self.has_rows[members])
+        if not len(kept):
+            raise ValueError("no member has enough rows for a fit, so there are no moments")
+        parts = [(kept[places], part) for places, part in self.summarize_in_parts(members[kept])]
+        return assemble_stack(len(members), parts)
+
+    def count_rows(self) -> Array | None:
+        """Return each member's `Moments.count`, or None for known statistics."""
+        counts = np.zeros(self.layout.size, int)
+        members = np.flatnonzero(self.has_rows)
+        for places, summary in self.summarize_in_parts(members):
+            if summary.tally.rows is None:
+                return None
+            counts[members[places]] = summary.tally.rows
+        return counts
 
 
-class PrecomputedMoments(Source):
-    """Moments that are there already."""
+def is_stackable(schema: Schema) -> bool:
+    """Tell whether members have so few columns that it pays to solve them together."""
+    return schema.x.width + schema.y.width <= WIDEST
+
+
+class StackedMoments(MemberSource):
+    """Members whose moments were summed earlier, or are known statistics."""
 
     def __init__(self, summary: MeanAndCovariance, schema: Schema, layout: StackLayout) -> None:
-        self.summary = reshape_stack(summary, (layout.size,))
-        rows = self.summary.tally.rows
-        super().__init__(layout, schema, np.ones(layout.size, bool) if rows is None else rows > 0)
-        self.dtype = summary.covariance.unscaled(slice(1), slice(1)).dtype
+        self._summary = reshape_stack(summary, (layout.size,))
+        rows = self._summary.tally.rows
+        has_rows = np.ones(layout.size, bool) if rows is None else rows > 0
+        dtype = summary.covariance.unscaled(slice(1), slice(1)).dtype
+        super().__init__(layout, schema, has_rows, dtype)
+        self._share_among_threads(layout.size * summary.covariance.size**2)
 
-    def rough(self, span: slice, centered: bool, ridge: Any) -> Rough:
-        """A block's solutions in float64."""
-        sums = Sums.of_summary(take_members(self.summary, span))
-        return sums.solved(self.schema.x.width, centered, ridge)
+    def _solve_block(
+        self, block: slice, problem: QuickProblem
+    ) -> tuple[Index, MemberEstimates, Array]:
+        sums = PackedSums.from_summary(take_members(self._summary, block))
+        return block, *solve_sums(sums, problem.take(block))
 
-    def precise(self, index: Array) -> MeanAndCovariance:
-        """Some members' summary."""
-        return take_members(self.summary, index)
+    def _summarize_block(self, members: Array) -> Iterator[tuple[Array, MeanAndCovariance]]:
+        yield np.arange(len(members)), take_members(self._summary, members)
 
 
-class Sampled(Source):
-    """Moments of rows, whose float64 sums serve as the summary of an easy member."""
+class SeparateMoments(MemberSource):
+    """Members that each have moments of their own, because they have too many columns to stack."""
 
-    def __init__(self, members: Members, rows: Array, log_weight: Array, least: int = 1) -> None:
-        x, y = members.data.x, members.data.y
-        super().__init__(members.layout, members.data.schema, rows >= least)
-        dropped = members.dropped(slice(None)) if self.layout.dropped else np.zeros(len(rows), int)
-        self.counts, self.weight_type = (rows, log_weight, dropped), members.data.weight_type
-        self.dtype = np.result_type(x.dtype, y.dtype)
-        self.resolution = np.array(x.resolution() + y.resolution())
+    def __init__(
+        self,
+        summaries: Sequence[MeanAndCovariance | None],
+        schema: Schema,
+        layout: StackLayout,
+        dtype: np.dtype,
+    ) -> None:
+        self._summaries = {i: each for i, each in enumerate(summaries) if each is not None}
+        super().__init__(layout, schema, np.array([each is not None for each in summaries]), dtype)
+        self.is_stackable = False
 
-    def parts(
-        self, index: Array, is_easy: Array, sums: Sums, start: int
-    ) -> Iterator[tuple[Array, MeanAndCovariance]]:
-        """Do what `summaries` does, given the sums of the members from ``start`` on."""
-        if len(easy := index[is_easy]):
-            rows, log_weight, dropped = (count[easy] for count in self.counts)
-            weight = sums.packed[0, easy - start].real
-            tally = tally_of(weight, rows, log_weight, dropped, self.weight_type)
-            summary = sums.summary(easy - start, self.resolution, self.schema.x.width, tally)
+    def _solve_block(
+        self, block: slice, problem: QuickProblem
+    ) -> tuple[Index, MemberEstimates, Array]:
+        raise TypeError("separate moments are solved one member at a time")
+
+    def _summarize_block(self, members: Array) -> Iterator[tuple[Array, MeanAndCovariance]]:
+        parts = list(enumerate(map(self.summarize_member, members.tolist())))
+        yield np.arange(len(members)), assemble_stack(len(members), parts)
+
+    def summarize_member(self, member: int) -> MeanAndCovariance:
+        """Return the moments of one member that has rows."""
+        return self._summaries[member]
+
+    def count_rows(self) -> Array | None:
+        """Return each member's `Moments.count`, without forming any Φ."""
+        counts = np.zeros(self.layout.size, int)
+        for member, summary in self._summaries.items():
+            if summary.tally.rows is None:
+                return None
+            counts[member] = summary.tally.rows
+        return counts
+
+
+class RowSource(MemberSource):
+    """Members that are summed from their rows. ``rows`` counts those that are present."""
+
+    def __init__(self, members: Members, rows: Array, log_weight: Array, min_rows: int = 1) -> None:
+        data = members.data
+        dtype = np.result_type(data.x.dtype, data.y.dtype)
+        super().__init__(members.layout, data.schema, rows >= min_rows, dtype)
+        self._rows, self._log_weight = rows, log_weight
+        has_gaps = self.layout.dropped > 0
+        self._dropped = members.dropped(slice(None)) if has_gaps else np.zeros(len(rows), int)
+        self._weight_type = data.weight_type
+        self._resolution = np.array(data.x.resolution() + data.y.resolution())
+
+    @abstractmethod
+    def _get_sums(self, members: Array) -> tuple[PackedSums, Array]:
+        """Return the float64 sums of easy members of one block, and which can serve as moments."""
+
+    @abstractmethod
+    def _summarize_hard(self, members: Array) -> MeanAndCovariance:
+        """Return hard members' moments, with all the digits that one fit would have."""
+
+    def _summarize_block(self, members: Array) -> Iterator[tuple[Array, MeanAndCovariance]]:
+        is_easy = self.is_easy[members]
+        if is_easy.any():
+            sums, is_usable = self._get_sums(members[is_easy])
+            is_easy[is_easy] = is_usable
+        if is_easy.any():
+            sums = sums if is_usable.all() else sums.take(is_usable)
+            easy = members[is_easy]
+            counts = self._rows[easy], self._log_weight[easy], self._dropped[easy]
+            tally = make_tally(sums.packed[0].real, *counts, self._weight_type)
+            summary = sums.summarize(self._resolution, self.schema.x.width, tally)
             yield np.flatnonzero(is_easy), summary
         if not is_easy.all():
-            yield np.flatnonzero(~is_easy), self.precise(index[~is_easy])
+            yield np.flatnonzero(~is_easy), self._summarize_hard(members[~is_easy])
+
+    def count_rows(self) -> Array | None:
+        """Return each member's `Moments.count`. Only frequencies need its sums for that."""
+        if self._weight_type == "frequency":
+            return super().count_rows()
+        return self._rows * self.has_rows
 
 
-class Summed(Sampled):
-    """A stack or groups. It keeps every member's sums, and the precise summary of the hard ones."""
+class SummedRows(RowSource):
+    """A stack of tables, or groups. Once solved, it keeps the members' sums and not their rows."""
 
     def __init__(self, members: Members) -> None:
-        self.members, self.fast = members, FastPass(members)
-        super().__init__(members, self.fast.rows, self.fast.log_weight)
-        count = self.layout.size
-        values = int(members.lengths.sum()) * len(self.fast.shift)
-        if count > self.block or values > _THREADED:  # as few blocks as keep the threads even
-            threads = count_threads()
-            blocks = threads * math.ceil(count / (self.block * threads))
-            self.block = math.ceil(count / blocks)
+        self._members = members
+        self._fast = FastPass(members)
+        super().__init__(members, self._fast.rows, self._fast.log_weight)
+        self._share_among_threads(int(members.lengths.sum()) * len(self._fast.shift))
 
-    def _sums(self, span: slice) -> Sums:
-        return Sums.of_rows(self.fast.packed[:, span], self.fast.shift[:, span], self.resolution)
+    def solve_quickly(self, problem: QuickProblem, estimates: MemberEstimates) -> None:
+        """Solve all members in float64, sum the hard ones again, and let go of the rows."""
+        super().solve_quickly(problem, estimates)
+        self._hard = np.flatnonzero(self.has_rows & ~self.is_easy)
+        if len(self._hard):
+            self._hard_summary = summarize_precisely(self._members, self._hard)
+        del self._members
 
-    def rough(self, span: slice, centered: bool, ridge: Any) -> Rough:
-        """Sum a block, and solve it at once: one thread's BLAS then overlaps another's Python."""
-        self.fast.run(self.members, span)
-        self.has_fit[span] = self.fast.rows[span] > 0
-        sums, features = self._sums(span), self.schema.x.width
-        return sums.solved(features, True, ridge) if centered else sums.solved_raw(features, ridge)
+    def _solve_block(
+        self, block: slice, problem: QuickProblem
+    ) -> tuple[Index, MemberEstimates, Array]:
+        # A block is solved as soon as it is summed, so one thread's BLAS overlaps another's Python.
+        self._fast.run(self._members, block)
+        self.has_rows[block] = self._fast.rows[block] > 0
+        return block, *solve_sums_for_reuse(self._take_sums(block), problem.take(block))
 
-    def settle(self, hard: Array) -> None:
-        """Sum the hard members precisely, and let go of the rows."""
-        self.hard, self.kept = hard, precise_summary(self.members, hard) if len(hard) else None
-        del self.members
+    def _take_sums(self, members: Index) -> PackedSums:
+        packed, shift = self._fast.packed[:, members], self._fast.shift[:, members]
+        return PackedSums.from_rows(packed, shift, self._resolution)
 
-    def precise(self, index: Array) -> MeanAndCovariance:
-        """Some hard members' summary."""
-        assert self.kept is not None
-        return take_members(self.kept, np.searchsorted(self.hard, index))
+    def _get_sums(self, members: Array) -> tuple[PackedSums, Array]:
+        return self._take_sums(members), np.ones(len(members), bool)
 
-    def summaries(self, index: Array, is_easy: Array) -> Iterator[tuple[Array, MeanAndCovariance]]:
-        """The summary of members of one block, in parts, each with its places in ``index``."""
-        start = index.min()
-        return self.parts(index, is_easy, self._sums(slice(start, index.max() + 1)), start)
+    def _summarize_hard(self, members: Array) -> MeanAndCovariance:
+        return take_members(self._hard_summary, np.searchsorted(self._hard, members))
 
-
-class _Kept(Summed):
-    """Sums that become `Moments`, which may be solved with an intercept or without."""
-
-    def rough(self, span: slice, centered: bool, ridge: Any) -> Rough:
-        found = super().rough(span, centered, ridge)
-        found.is_easy[:] &= self._sums(span).serve_raw(self.schema.x.width)
-        return found
+    def summarize_example(self) -> MeanAndCovariance:
+        """Return moments with the members' columns, by which to check options before solving."""
+        summaries = (summarize_alone(self._members, i) for i in range(self.layout.size))
+        for summary in filter(None, summaries):
+            return summary
+        raise ValueError("no member has any rows; give at least one a positive weight")
 
 
-def by_block(source: Source, index: Array) -> list[Array]:
-    """The places in ``index`` of the members of each block."""
-    order = np.argsort(blocks := index // source.block, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(blocks[order])) + 1) if len(index) else []
+class _SummedForMoments(SummedRows):
+    """Sums that become `Moments`, which a user may solve with an intercept or without one."""
+
+    def _solve_block(
+        self, block: slice, problem: QuickProblem
+    ) -> tuple[Index, MemberEstimates, Array]:
+        members, estimates, is_easy = super()._solve_block(block, problem)
+        is_easy &= keeps_raw_digits(self._take_sums(block), problem.features)
+        return members, estimates, is_easy
 
 
-def whole_summary(source: Source, index: Array, is_easy: Array) -> MeanAndCovariance:
-    """The summary of the members at ``index``, as one stack. Those with no fit have no rows."""
-    fitted = np.flatnonzero(source.has_fit[index])
-    blocks = [fitted[places] for places in by_block(source, index[fitted])]
-    parts = [
-        (places[within], summary)
-        for places in blocks
-        for within, summary in source.summaries(index[places], is_easy[index[places]])
-    ]
-    if not parts:
-        raise ValueError("no member has rows enough for a fit, so there are no moments")
-    return assemble_stack(len(index), parts)
+def make_source(members: Members) -> MemberSource:
+    """Make the source of a stack of tables, or of groups."""
+    return SummedRows(members) if is_stackable(members.data.schema) else _sum_separately(members)
+
+
+def _sum_separately(members: Members) -> SeparateMoments:
+    data = members.data
+    summaries = [summarize_alone(members, member) for member in range(members.layout.size)]
+    dtype = np.result_type(data.x.dtype, data.y.dtype)
+    return SeparateMoments(summaries, data.schema, members.layout, dtype)
 
 
 def accumulate_many(members: Members) -> MeanAndCovariance:
-    """What `accumulate` gives for each member, as a stack."""
-    source = _Kept(members)
-    is_easy = source.solved_roughly(True, np.zeros(())).is_easy
-    source.settle(np.flatnonzero(source.has_fit & ~is_easy))
-    summary = whole_summary(source, np.arange(members.layout.size), is_easy)
-    return attach_layout(summary, members.layout)
+    """Do what `accumulate` does for each member, and return the moments as a stack."""
+    x, y, _ = schema = members.data.schema
+    count = members.layout.size
+    source: MemberSource
+    if x.width and is_stackable(schema):
+        source = _SummedForMoments(members)
+        unused = MemberEstimates.allocate(x.width, y.width, count, source.dtype)
+        source.solve_quickly(QuickProblem(x.width), unused)
+    else:  # there are too many columns, or none, as when a chunk has one level of a category
+        source = _sum_separately(members)
+    return attach_layout(source.summarize(np.arange(count)), members.layout)

@@ -1,191 +1,239 @@
 """The moments of a window that ends at each row. Nothing that leaves a window is ever subtracted.
 
-The rows are cut into chunks, of one window if that is short. A window that ends in a chunk is a
-*head* of that chunk, a *tail* of the rows a window earlier, and for long windows a *core* between
-them, which the whole chunk shares. Sums over runs of rows give all heads and tails. Rows are
-shifted by the chunk's first, which lies in each of its windows.
+See `spans` for how a window is made of a head, a tail and a core. In float64 the rows are shifted
+by the first row of their chunk, which lies in each of the chunk's windows.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
+from ..._data.checks import are_whole
 from ..._data.columns import Columns
+from ..._data.layout import StackLayout
 from ..._data.members import Runs
 from ..._data.samples import Samples
-from ..._numerics.arrays import Array
+from ..._numerics.arrays import Array, Index
+from ..._numerics.gram import ALL
 from ..._numerics.packed import packed_outer
 from ..._numerics.threads import cached_property
 from ..sampled.accumulate import accumulate
 from ..stacks import assemble_stack, merge_into_members, merge_spans, take_members
 from ..summary import MeanAndCovariance
-from .batches import precise_summary
-from .sources import Sampled
-from .sums import Rough, Sums
+from .batches import summarize_precisely
+from .quick import MemberEstimates, QuickProblem, solve_sums
+from .sources import RowSource
+from .spans import WindowSpans, cut_into_blocks, plan_steps, sum_steps
+from .sums import PackedSums, estimate_rounding
 
-# Sums within a run cost this many products for each entry, and those across runs a slow cumsum.
-_STEPS = 16
+# The rows that all of a chunk's tails share become a core if they pass this share of a block.
+_CORE_SHARE = 0.25
 
 
-class Windows(Sampled):
-    """It keeps a copy of the rows, and sums them again whenever moments are asked for."""
+class Windows(RowSource):
+    """Keeps a copy of the rows, and sums them again whenever moments are asked for.
 
-    def __init__(self, data: Samples, window: int, min_rows: int) -> None:
-        stops = np.arange(1, data.x.rows + 1)
-        index = data.x.index if data.y.index is None else data.y.index
-        self.window = min(window, data.x.rows)
-        weights = data.weights
-        lengths = np.minimum(stops, self.window)
-        self.data = data = data._replace(
-            x=_copied(data.x),
-            y=_copied(data.y),
-            weights=None if weights is None else weights.copy(),
-        )
-        self.members = Runs(data, stops - lengths, lengths)
-        rows, log_weight = lengths, np.zeros(len(stops))
+    Member i is the window that ends at row i of the user's table. The copy has the rows in
+    ``order``, so that each group's lie together, and ``spans`` refer to the copy.
+    """
+
+    def __init__(
+        self, data: Samples, spans: WindowSpans, order: Array | None, min_rows: int
+    ) -> None:
+        count = data.x.rows
+        self._order = order
+        self._ends = np.arange(count)  # of each member's window, in the copy
+        if order is not None:
+            data.magnitudes()  # a bad value is named by its row in the user's table
+            self._ends[order] = np.arange(count)
+        self._data = _copy_rows(data, order)
+        starts = spans.starts if order is None else spans.starts[self._ends]
+        self.members = Runs(self._data, starts, self._ends + 1 - starts)
+        self.members.layout = StackLayout((count,), None, data.dropped, data.row_labels)
+        weights = self._data.weights
+        rows, log_weight = self.members.lengths, np.zeros(count)
         if weights is not None:
-            logs = np.log(weights + (weights == 0), dtype=float)
-            rows = self._totals(weights > 0)
-            log_weight = self._totals(logs)
+            rows = self._add_up(weights > 0)
+            log_weight = self._add_up(np.log(weights + (weights == 0), dtype=float))
         super().__init__(self.members, rows, log_weight, min_rows)
-        self.layout = self.members.layout = self.layout._replace(index=index)
-        self.block = max(self.block // 2, 1)  # each window has a head's terms and a tail's
-        self.chunk = min(self.window, self.block)
-        self.block -= self.block % self.chunk
 
-    def _totals(self, values: Array) -> Array:
+        length = max(self.block_length // 2, 1)  # a window takes a head's term and a tail's
+        (self._starts, self._firsts), self._edges = cut_into_blocks(spans, length)
+        last_starts = self._starts[np.append(self._firsts[1:], count) - 1]
+        self._has_core = self._firsts - last_starts > _CORE_SHARE * length
+        self._tail_ends = np.where(self._has_core, last_starts, self._firsts)
+        if self.is_stackable and self._has_core.any():
+            ends = self._tail_ends[self._has_core], self._firsts[self._has_core]
+            self._cores = self._summarize_spans(*ends)
+
+    def _add_up(self, values: Array) -> Array:
+        """Add up a count or a logarithm over each member's window."""
         running = np.concatenate([[0], values.cumsum()])
-        return running[1:] - running[self.members.starts]
+        return running[self._ends + 1] - running[self.members.starts]
 
-    def rough(self, span: slice, centered: bool, ridge: Any) -> Rough:
-        """A block's solutions in float64."""
-        sums, places = self._sums(span, centered)
-        if np.ndim(ridge):
-            given, ridge = ridge, np.zeros(sums.packed.shape[1])
-            ridge[places] = given
-        found = sums.solved(self.schema.x.width, centered, ridge)
-        return Rough(*(part.take(places, axis=-1) for part in found))
+    def _list_blocks(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(self._edges.tolist())]
 
-    def summaries(self, index: Array, is_easy: Array) -> Iterator[tuple[Array, MeanAndCovariance]]:
-        """The summary of members of one block, in parts, each with its places in ``index``."""
-        start = index.min() - index.min() % self.chunk
-        with np.errstate(all="ignore"):
-            sums, places = self._sums(slice(start, index.max() + 1), True)
-            sums = Sums.of_rows(sums.packed[:, places], sums.shift[:, places], self.resolution)
-            # These sums must serve with an intercept, even if the fit has none.
-            is_easy = is_easy & sums.solved(self.schema.x.width, True).is_easy[index - start]
-        return self.parts(index, is_easy, sums, start)
+    def _find_blocks(self, members: Array) -> Array:
+        return np.searchsorted(self._edges, self._ends[members], "right") - 1
 
-    def single(self, member: int, is_easy: bool) -> MeanAndCovariance:
-        """The summary of one window."""
-        return accumulate(self.members.member(member))
+    def _solve_block(
+        self, block: slice, problem: QuickProblem
+    ) -> tuple[Index, MemberEstimates, Array]:
+        members = block if self._order is None else self._order[block]
+        sums, places = self._sum_block(block, problem.is_centered)
+        if not problem.is_shared:
+            return members, *solve_sums(sums.take(places), problem.take(members))
+        # To solve the steps that end no window too costs less than to pick out the others' sums.
+        estimates, is_easy = solve_sums(sums, problem)
+        return members, estimates.take(places), is_easy[places]
 
-    def _sums(self, span: slice, shifted: bool) -> tuple[Sums, Array]:
-        """The sums of the windows that end in some chunks, and where each stands among them."""
-        chunk, count = self.chunk, span.stop - span.start
-        firsts = np.arange(span.start, span.stop, chunk)
-        # A chunk is cut into runs of a few steps: (steps, runs, chunks).
-        steps = min(_STEPS, chunk)
-        offsets = np.arange(-(-chunk // steps) * steps).reshape(-1, steps).T[..., None]
-        grid = offsets + (firsts - span.start)
-        shift = self._anchors(firsts) * shifted
-        rows = [self._rows(span.start, np.where(offsets < chunk, grid, -1))]
-        if span.start + len(firsts) * chunk - self.window >= 0:
-            is_tail = offsets < chunk - (chunk == self.window)  # else it is the head's first row
-            rows.append(self._rows(span.start - self.window + 1, np.where(is_tail, grid, -1)))
+    @np.errstate(all="ignore")
+    def _get_sums(self, members: Array) -> tuple[PackedSums, Array]:
+        ends = self._ends[members]
+        # Only the chunks in which these windows end are summed.
+        first = self._firsts[np.searchsorted(self._firsts, ends.min(), "right") - 1]
+        later = np.searchsorted(self._firsts, ends.max(), "right")
+        stop = self._firsts[later] if later < len(self._firsts) else len(self._ends)
+        sums, places = self._sum_block(slice(first, stop), True)
+        sums = sums.take(places[ends - first])
+        # Moments must serve with an intercept, even if the fit has none.
+        return sums, solve_sums(sums, QuickProblem(self.schema.x.width))[1]
+
+    def summarize_member(self, member: int) -> MeanAndCovariance:
+        """Return the moments of one window, by the code of a single fit."""
+        try:
+            return accumulate(self.members.member(member))
+        except ValueError:
+            self.members.check(member)  # this names the row in the whole table
+            raise
+
+    def summarize_example(self) -> MeanAndCovariance:
+        """Return moments with the members' columns, by which to check options before solving."""
+        return self.summarize_member(int(np.argmax(self._rows > 0)))
+
+    def _sum_block(self, block: slice, is_shifted: bool) -> tuple[PackedSums, Array]:
+        """Sum the windows that end in some whole chunks, and tell where each stands in the sums."""
+        chunks = slice(*np.searchsorted(self._firsts, [block.start, block.stop]))
+        firsts = self._firsts[chunks]
+        plan = plan_steps(self._starts[block], firsts - block.start, self._tail_ends[chunks])
+        shift_of_chunk = self._choose_shifts(firsts) * is_shifted
+        shift = shift_of_chunk[:, plan.chunk_of_run]
+        rows = [self._read_rows(block.start, plan.heads)]
+        if plan.tails is not None:
+            rows.append(self._read_rows(self._starts[block.start], plan.tails))
         z = np.concatenate([*rows, np.zeros_like(rows[0][:, :1])], axis=1)
-        z[1:].reshape(len(shift), z.shape[1], -1)[:] -= np.tile(shift, grid.shape[1])[:, None]
+        z[1:] -= shift[:, None]
         z[1:] *= z[0]
         terms = packed_outer(z)
-        if chunk < self.window:
-            terms[:, -1] = self._core_sums(firsts // chunk, shift)[:, None]
-        packed = _window_sums(terms, steps)
+        has_core = self._has_core[chunks]
+        if has_core.any():
+            cores = np.zeros((len(terms), len(firsts)), terms.dtype)
+            cores[:, has_core] = self._sum_cores(firsts[has_core], shift_of_chunk[:, has_core])
+            terms[:, -1] = cores[:, plan.chunk_of_run]
+        shift = np.tile(shift, len(plan.heads))
+        return PackedSums.from_rows(sum_steps(terms, plan), shift, self._resolution), plan.places
 
-        places = np.arange(grid.size).reshape(grid.shape).T.reshape(len(firsts), -1)
-        places = places[:, :chunk].ravel()[:count]
-        shift = np.tile(shift, grid.size // len(firsts))
-        return Sums.of_rows(packed, shift, self.resolution), places
-
-    def _anchors(self, rows: Array) -> Array:
-        """The values in these rows, or in the last ones before them that are present."""
-        data = self.data.take(rows if self.data.weights is None else self._last_present[rows])
-        return np.concatenate([side.block(slice(None)) for side in (data.x, data.y)])
+    def _choose_shifts(self, firsts: Array) -> Array:
+        """Return the values in each chunk's first row, or in a row near it that is present."""
+        rows = firsts
+        if self._data.rows_present < len(self._ends):
+            present = self._present_rows
+            after = np.searchsorted(present, firsts, "right")
+            before = present[np.maximum(after - 1, 0)]
+            is_in_window = before >= self._starts[firsts]
+            rows = np.where(is_in_window, before, present[np.minimum(after, len(present) - 1)])
+        return np.concatenate([side.take(rows).block(ALL) for side in (self._data.x, self._data.y)])
 
     @cached_property
-    def _last_present(self) -> Array:
-        is_present = np.asarray(self.data.weights) > 0
-        rows = np.where(is_present, np.arange(len(is_present)), is_present.argmax())
-        return np.maximum.accumulate(rows)
+    def _present_rows(self) -> Array:
+        return np.flatnonzero(np.asarray(self._data.weights))
 
-    def _rows(self, start: int, grid: Array) -> Array:
-        """[√w, x, y] in the rows ``start + grid``. A row of −1, or off the table, is zero."""
-        x, y, weights, *_ = self.data
-        rows = slice(max(start, 0), max(min(start + grid.max() + 1, x.rows), 0))
-        table = np.zeros((1 + x.width + y.width, grid.max() + 2), self.dtype)
-        inside = table[:, rows.start - start : rows.stop - start]
-        inside[0] = 1 if weights is None else np.sqrt(weights[rows], dtype=float)
-        inside[1 : 1 + x.width], inside[1 + x.width :] = x.block(rows), y.block(rows)
-        if self.data.rows_present < x.rows:
-            inside[:, inside[0] == 0] = 0
+    def _read_rows(self, start: int, grid: Array) -> Array:
+        """Return [√w, x, y] of the rows ``start + grid``, and zeros where the grid has no row."""
+        x, y, weights = self._data.x, self._data.y, self._data.weights
+        count = grid.max() + 1
+        rows = slice(start, start + count)
+        table = np.empty((1 + x.width + y.width, count + 1), self.dtype)
+        table[0, :-1] = 1 if weights is None else np.sqrt(weights[rows], dtype=float)
+        table[1 : 1 + x.width, :-1] = x.block(rows)
+        table[1 + x.width :, :-1] = y.block(rows)
+        table[:, -1] = 0  # `NO_ROW` wraps round to this
+        if self._data.rows_present < x.rows:
+            table[:, table[0] == 0] = 0
         return table.take(grid, axis=1, mode="wrap")
 
-    def _core_sums(self, chunks: Array, shift: Array) -> Array:
-        cores = take_members(self._cores, chunks)
-        return np.where(cores.tally.rows, Sums.of_summary(cores).moved(shift), 0) * (
-            cores.tally.weight.high
+    def _take_cores(self, firsts: Array) -> MeanAndCovariance:
+        """Return the cores of the chunks that begin at these rows."""
+        return take_members(self._cores, np.searchsorted(self._firsts[self._has_core], firsts))
+
+    def _sum_cores(self, firsts: Array, shift: Array) -> Array:
+        """Return those cores as packed sums about a shift."""
+        cores = self._take_cores(firsts)
+        products = PackedSums.from_summary(cores).shift_to(shift)
+        return np.where(cores.tally.rows, products, 0) * cores.tally.weight.high
+
+    def _summarize_hard(self, members: Array) -> MeanAndCovariance:
+        ends = self._ends[members]
+        starts = self._starts[ends]
+        chunks = np.searchsorted(self._firsts, ends, "right") - 1
+        has_core = self._has_core[chunks] & self.is_stackable
+        summary = self._summarize_spans(np.where(has_core, self._firsts[chunks], starts), ends + 1)
+        if has_core.any():
+            places, chunks = np.flatnonzero(has_core), chunks[has_core]
+            tails = self._summarize_spans(starts[has_core], self._tail_ends[chunks])
+            summary = merge_into_members(summary, places, self._take_cores(self._firsts[chunks]))
+            summary = merge_into_members(summary, places, tails)
+        # The rank must be judged by each window's own rounding, and not by that of its pieces.
+        gram = summary.covariance
+        is_whole = self._fractions[ends + 1] == self._fractions[starts]
+        scale = estimate_rounding(
+            gram.scale.exponent, self._resolution, np.abs(gram.power()), summary.mean.high, is_whole
         )
+        return replace(summary, covariance=gram.with_scale(scale))
 
     @cached_property
-    def _cores(self) -> MeanAndCovariance:
-        """For each chunk, the rows before it that all its windows have, but for its last tail."""
-        firsts = np.arange(0, self.data.x.rows, self.chunk)
-        return self._spans(firsts + self.chunk + 1 - self.window, firsts)
+    def _fractions(self) -> Array:
+        """The count before each row of values that are not whole. A target's all count as such."""
+        x, weights = self._data.x, self._data.weights
+        is_fraction = np.ones((x.rows + 1, len(self._resolution)), bool)
+        is_fraction[1:, : x.width] = ~are_whole(x.block(ALL).T, self._resolution[: x.width])
+        if weights is not None:
+            is_fraction[1:][weights == 0] = False
+        return is_fraction.cumsum(axis=0, dtype=np.uint32)
 
-    def precise(self, index: Array) -> MeanAndCovariance:
-        """Some windows' summary, merged from that of the pieces between their ends."""
-        starts = index + 1 - self.window
-        stops = index + 1
-        if self.chunk == self.window:
-            return self._spans(starts, stops)
-        firsts = index - index % self.chunk
-        everyone = np.arange(len(index))
-        tails = self._spans(starts, firsts + self.chunk + 1 - self.window)
-        cores = take_members(self._cores, index // self.chunk)
-        return merge_into_members(
-            merge_into_members(self._spans(firsts, stops), everyone, cores), everyone, tails
-        )
-
-    def _spans(self, starts: Array, stops: Array) -> MeanAndCovariance:
-        """The precise summary of each span of rows. No row is read twice."""
-        ends = np.maximum([starts, stops], 0)
-        cuts, places = np.unique(np.append(ends, [0, 1]), return_inverse=True)
+    def _summarize_spans(self, starts: Array, stops: Array) -> MeanAndCovariance:
+        """Return the precise moments of each span of rows. No row is read twice."""
+        # The rows are cut at every end of a span, and the pieces that some span covers are summed.
+        cuts, places = np.unique(np.concatenate([starts, stops, [0, 1]]), return_inverse=True)
         starts, stops = places[:-2].reshape(2, -1)
-        depth = np.bincount(starts, minlength=len(cuts)) - np.bincount(stops, minlength=len(cuts))
-        used = np.union1d(np.flatnonzero(depth.cumsum()), [0])
-        found = precise_summary(Runs(self.data, cuts[:-1], np.diff(cuts)), used)
-        return merge_spans(assemble_stack(len(cuts) - 1, [(used, found)]), starts, stops)
+        opened = np.bincount(starts, minlength=len(cuts)) - np.bincount(stops, minlength=len(cuts))
+        used = np.union1d(np.flatnonzero(opened.cumsum()), [0])
+        pieces = summarize_precisely(Runs(self._data, cuts[:-1], np.diff(cuts)), used)
+        return merge_spans(assemble_stack(len(cuts) - 1, [(used, pieces)]), starts, stops)
 
 
-def _copied(columns: Columns) -> Columns:
-    return columns.with_parts([np.array(part[:]) for part in columns.parts])
+def _copy_rows(data: Samples, order: Array | None) -> Samples:
+    """Copy the rows in this order, so that later changes to the user's arrays do no harm."""
 
+    def copy(values: Array) -> Array:
+        return np.array(values) if order is None else values.take(order, axis=0)
 
-def _window_sums(terms: Array, steps: int) -> Array:
-    """Each head up to a row plus each tail from it on, (entries, steps · runs · chunks).
+    def copy_columns(columns: Columns) -> Columns:
+        return columns.with_parts([copy(part[:]) for part in columns.parts])
 
-    ``terms`` is (entries, rows, runs, chunks). Its rows are the heads' steps, any tails' steps, and
-    last what a run's windows all share. Products with 0 and 1 are exact, and BLAS adds fastest.
-    """
-    entries, rows, runs, chunks = terms.shape
-    real = terms.reshape(entries, rows, -1).view(float)
-    sides = np.eye((rows - 1) // steps).repeat(steps, axis=1)
-    totals = (sides @ real[:, :-1]).view(terms.dtype).reshape(entries, -1, runs, chunks)
-    terms[:, -1, 1:] += totals[:, 0, :-1].cumsum(axis=1)
-    blocks = [np.tri(steps)]
-    if len(sides) == 2:
-        terms[:, -1, -2::-1] += totals[:, 1, :0:-1].cumsum(axis=1)
-        blocks.append(np.tri(steps).T)
-    return (np.hstack([*blocks, np.ones((steps, 1))]) @ real).view(terms.dtype).reshape(entries, -1)
+    gaps = data.gaps
+    if gaps is not None and order is not None:
+        gaps = np.flatnonzero(np.isin(order, gaps))
+    return data._replace(
+        x=copy_columns(data.x),
+        y=copy_columns(data.y),
+        weights=None if data.weights is None else copy(data.weights),
+        gaps=gaps,
+        groups=None,
+        clusters=tuple(way._replace(codes=copy(way.codes)) for way in data.clusters),
+        times=None,
+    )

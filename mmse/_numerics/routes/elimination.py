@@ -6,21 +6,21 @@ Python loops over the few columns, and each NumPy call serves every member.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, abs_square
 from ..packed import column_spans, combine
 from ..threads import cached_property
-from ..twofold import Twofold, as_float64
+from ..twofold import Matrix, Twofold, as_float64
 
 
 class Elimination:
-    """Of the first ``count`` columns, in order: each is regressed on those before it.
+    """Regresses each column on those before it, using only the first ``count`` as regressors.
 
-    A column is dependent, and passed over, if what is left of it has no more power than ``floor``
-    gives for its weights. For the later columns, which are targets, what is left is J.
+    The first ``count`` columns are the features, and any later ones are targets, of which what is
+    left is J. A feature is dependent, and is passed over, if the power that is left of it is no
+    more than ``floor`` returns for its weights.
 
     Attributes
     ----------
@@ -32,45 +32,64 @@ class Elimination:
 
     @np.errstate(all="ignore")  # a dependent column's pivot may be 0
     def __init__(
-        self, packed: Any, count: int, floor: Callable[[Array], Array] | None = None
+        self, packed: Matrix, count: int, floor: Callable[[Array], Array] | None = None
     ) -> None:
         high = as_float64(packed)
-        spans, members = column_spans(len(high)), high.shape[1]
-        # table[j, j:] is column j of L D.
-        table: Any = np.empty((len(spans), len(spans), members), high.dtype)
-        reciprocals: Any = np.empty((count, members))
-        if isinstance(packed, Twofold):
-            table, reciprocals = (Twofold(a, np.empty_like(a)) for a in (table, reciprocals))
-        self._table = as_float64(table)
-        self.reciprocals = as_float64(reciprocals)
+        spans = column_spans(len(high))
+        members = high.shape[1]
         self.count = count
-        one: Any = Twofold(1.0) if isinstance(packed, Twofold) else 1.0
+        # table[j, j:] is column j of L D.
+        self._table = np.empty((len(spans), len(spans), members), high.dtype)
+        self.reciprocals = np.empty((count, members))
+        table: Matrix = self._table
+        reciprocals: Matrix = self.reciprocals
+        one: float | Twofold = 1.0
+        if isinstance(packed, Twofold):
+            table = Twofold(self._table, np.empty_like(self._table))
+            reciprocals = Twofold(self.reciprocals, np.empty_like(self.reciprocals))
+            one = Twofold(1.0)
         if floor:
             self.weights = np.zeros((count, count, members), high.dtype)
         for j, span in enumerate(spans):
-            if done := min(j, count):
+            done = min(j, count)
+            if done:
                 multipliers = table[:done, j].conj() * reciprocals[:done]
                 if isinstance(table, Twofold):
                     table[j, j:] = packed[span] - combine(table[:done, j:], multipliers)
                 else:
                     explained = combine(table[:done, j:], multipliers, table[j, j:])
-                    np.subtract(packed[span], explained, out=explained)
+                    np.subtract(high[span], explained, out=explained)
             else:
                 table[j, j:] = packed[span]
             if j < count:
                 pivot = table[j, j].real
-                is_new = as_float64(pivot) > (floor(self._weigh(self.weights, j)) if floor else 0)
+                least = floor(self._fill_weights(self.weights, j)) if floor else 0
+                is_independent = as_float64(pivot) > least
                 reciprocals[j] = one / pivot
-                if not is_new.all():
-                    reciprocals[j, ~is_new] = 0.0
+                if not is_independent.all():
+                    reciprocals[j, ~is_independent] = 0.0
         self.pivots = self._table.diagonal().real.T
 
     def solution(self) -> Array:
-        """θ = L⁻ᴴ D⁻¹ L⁻¹ p by back substitution, (count, targets, members)."""
+        """Return the targets' θ = L⁻ᴴ D⁻¹ L⁻¹ p, shape (count, targets, members)."""
+        return self._substitute_back(self._table[: self.count, self.count :])
+
+    def solve(self, right: Array) -> Array:
+        """Return Φ⁻¹ right for other right-hand sides, shape (count, sides, members)."""
+        table = self._table
+        shape = (*right.shape[:2], table.shape[-1])
+        forward = np.empty(shape, np.result_type(table, right))
+        np.conjugate(right, out=forward)
+        for j in range(1, self.count):
+            forward[j] -= combine(forward[:j], table[:j, j].conj() * self.reciprocals[:j])
+        return self._substitute_back(forward)
+
+    def _substitute_back(self, forward: Array) -> Array:
+        """Return L⁻ᴴ D⁻¹ g, given the conjugate of g."""
         table, count = self._table, self.count
-        theta = np.empty_like(table[:count, count:])  # conjugated, until the end
+        theta = np.empty_like(forward)  # conjugated, until the end
         for j in reversed(range(count)):
-            left = table[j, count:]
+            left = forward[j]
             if j + 1 < count:
                 explained = combine(theta[j + 1 :], table[j, j + 1 : count], theta[j])
                 left = np.subtract(left, explained, out=explained)
@@ -82,10 +101,11 @@ class Elimination:
         """``weights[j]`` combines the columns into what is left of column j: a column of L⁻ᴴ."""
         weights = np.zeros((self.count, *self.reciprocals.shape), self._table.dtype)
         for j in range(self.count):
-            self._weigh(weights, j)
+            self._fill_weights(weights, j)
         return weights
 
-    def _weigh(self, weights: Array, j: int) -> Array:
+    def _fill_weights(self, weights: Array, j: int) -> Array:
+        """Compute ``weights[j]`` from the earlier columns' weights, and return it."""
         weights[j, j] = 1
         if j:
             multipliers = self._table[:j, j].conj() * -self.reciprocals[:j]
@@ -95,13 +115,13 @@ class Elimination:
         return weights[j]
 
     def inverse_diagonal(self) -> Array:
-        """The diagonal of Φ⁻¹ = L⁻ᴴ D⁻¹ L⁻¹, (count, members)."""
+        """Return the diagonal of Φ⁻¹ = L⁻ᴴ D⁻¹ L⁻¹, shape (count, members)."""
         diagonal = self.reciprocals.copy()
         for j in range(1, self.count):
             diagonal[:j] += abs_square(self.weights[j, :j]) * self.reciprocals[j]
         return diagonal
 
     def whitener(self) -> Array:
-        """W = L⁻ᴴ D^(−1/2), with the stack's axis first: (members, count, count)."""
+        """Return W = L⁻ᴴ D^(−1/2), with the stack's axis first: (members, count, count)."""
         roots = np.sqrt(self.reciprocals).astype(self.weights.dtype, copy=False)
         return (self.weights * roots[:, None]).T

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..arrays import Array
 from ..factorization import Factorization
@@ -17,80 +18,100 @@ from .cholesky import is_plainly_regular
 from .elimination import Elimination
 
 T = TypeVar("T")
-# With more columns, or fewer members, LAPACK is quicker on each member alone.
+# With more columns than this, LAPACK is quicker on each member alone.
 WIDEST = 48
+# So it is with fewer members than this.
 _FEWEST = 4
-# Columns are taken in order, not by pivoting, which only a clear case allows. A member goes alone
-# if a pivot lies within these ratios of its floor,
-_BORDERLINE = 0.1, 100
-# or if its basis has an eigenvalue below this, with no dependent columns and with some,
-_LEAST_EIGENVALUE = 1e-21, 1e-10
-# or if a dependent column's unit is this many bits above the basis's, as the minimum norm uses it.
-_LEAN = 8
+# The kind of a member that has to be worked on alone.
+ALONE = -1
+
+# A stack's columns are taken in order and not by pivoting, which is safe only in a clear case.
+# So a member goes alone if a pivot lies between these multiples of what rounding accounts for,
+_LOWEST_BORDERLINE, _HIGHEST_BORDERLINE = 0.1, 100
+# or if its independent columns have an eigenvalue below this, when they are all the columns,
+_LEAST_EIGENVALUE = 1e-21
+# or below this, when other columns depend on them,
+_LEAST_EIGENVALUE_OF_BASIS = 1e-10
+# or if a dependent column's unit is this many bits above theirs, as the minimum norm will use it.
+_MOST_EXTRA_BITS = 8
 
 
 class UnlikeMembers(Exception):
-    """The members differ in kind. Those of kind −1 are each like no other."""
+    """A stack has to be split by these ``kinds``, one for each member. See `split_by_rank`."""
 
     def __init__(self, kinds: Array) -> None:
         self.kinds = kinds
 
 
+def require_alike(kinds: ArrayLike) -> None:
+    """Raise `UnlikeMembers` unless all members are of one kind. Kinds are integers, or `ALONE`."""
+    kinds = np.asarray(kinds, int)
+    if kinds.ndim and (np.ptp(kinds) or kinds[0] == ALONE):
+        raise UnlikeMembers(kinds)
+
+
 def split_by_rank(work: Callable[[Any], T], members: Array) -> Iterator[tuple[Any, T]]:
-    """Do ``work`` on the members, split until each part is even. A part may be one integer."""
+    """Yield ``part, work(part)`` for parts of the members, splitting where `UnlikeMembers` asks.
+
+    A part is an array of members, or an integer for a member that is worked on alone.
+    """
     if len(members) < _FEWEST:
         yield from ((member, work(member)) for member in members.tolist())
         return
     try:
         result = work(members)
-    except UnlikeMembers as uneven:
-        kinds = uneven.kinds
+    except UnlikeMembers as unlike:
+        kinds = unlike.kinds
     else:
         yield members, result
         return
     order = np.argsort(kinds, kind="stable")
-    for part in np.split(order, np.flatnonzero(np.diff(kinds[order]) | (kinds[order[1:]] < 0)) + 1):
+    kinds = kinds[order]
+    is_boundary = (kinds[1:] != kinds[:-1]) | (kinds[1:] == ALONE)
+    for part in np.split(order, np.flatnonzero(is_boundary) + 1):
         yield from split_by_rank(work, members[part])
 
 
 @np.errstate(all="ignore")
 def factorize_stack(gram: Gram) -> Factorization:
-    """A factorisation of balanced matrices, (members, size, size). It may raise `UnlikeMembers`."""
+    """Factor balanced matrices, (members, size, size). It may raise `UnlikeMembers`."""
     if gram.size > WIDEST:
-        raise UnlikeMembers(np.full(len(gram.scale.sum_rounding), -1))
+        raise UnlikeMembers(np.full(len(gram.scale.sum_rounding), ALONE))
     rough = Elimination(pack(as_float64(gram.block(ALL, ALL))), gram.size)
+    # 1 / trace Φ⁻¹ is a lower bound on the least eigenvalue.
     smallest = np.where(rough.reciprocals.all(axis=0), 1 / rough.inverse_diagonal().sum(axis=0), 0)
     if not is_plainly_regular(gram, smallest):
-        return _basis(gram)
+        return _find_basis(gram)
     regular = Factorization(gram)
     regular.smallest = smallest
     regular.rough_whitener = rough.whitener()
     return regular
 
 
-def _basis(gram: Gram) -> Basis:
-    """The columns that stand out from their rounding, by an elimination in A's own precision."""
-    is_live = gram.power() > gram.scale.zero_threshold
+def _find_basis(gram: Gram) -> Basis:
+    """Find the columns that stand out from their rounding, in the matrix's own precision."""
+    # Columns in large units come first, since the solution of minimum norm prefers them.
     order = np.argsort(-np.median(gram.scale.exponent, axis=0), kind="stable")
     floors = []
 
-    def floor(weights: Array) -> Array:
+    def find_floor(weights: Array) -> Array:
         floors.append(gram.scale.floor(order, weights.T[..., None])[:, 0])
         return floors[-1]
 
-    found = Elimination(pack(gram.block(order, order)), gram.size, floor)
-    is_new = found.reciprocals > 0
-    ratio = found.pivots / floors
-    is_related = is_live.T[order] & ~is_new
-    exponent = gram.scale.exponent.T[order]
-    least = np.minimum.accumulate(np.where(is_new, exponent, np.inf))
-    is_doubtful = ((_BORDERLINE[0] < ratio) & (ratio < _BORDERLINE[1])).any(axis=0)
-    is_doubtful |= (is_related & (exponent > least + _LEAN)).any(axis=0)
-    limit = np.take(_LEAST_EIGENVALUE, is_related.any(axis=0))
-    is_doubtful |= ~(found.inverse_diagonal().sum(axis=0) * limit < 1)
+    system = Elimination(pack(gram.block(order, order)), gram.size, find_floor)
+    is_independent = system.reciprocals > 0
+    is_varying = (gram.power() > gram.scale.zero_threshold).T[order]
+    is_dependent = is_varying & ~is_independent
 
-    kinds = np.where(is_doubtful, -1, 2 ** np.arange(gram.size) @ is_new)
-    if is_doubtful.any() or np.ptp(kinds):
-        raise UnlikeMembers(kinds)
-    chosen = np.flatnonzero(is_new[:, 0])
-    return Basis(gram, order[chosen], found.whitener()[:, chosen[:, None], chosen])
+    ratio = system.pivots / floors
+    is_doubtful = ((ratio > _LOWEST_BORDERLINE) & (ratio < _HIGHEST_BORDERLINE)).any(axis=0)
+    exponent = gram.scale.exponent.T[order]
+    least_unit = np.minimum.accumulate(np.where(is_independent, exponent, np.inf))
+    is_doubtful |= (is_dependent & (exponent > least_unit + _MOST_EXTRA_BITS)).any(axis=0)
+    limit = np.where(is_dependent.any(axis=0), _LEAST_EIGENVALUE_OF_BASIS, _LEAST_EIGENVALUE)
+    is_doubtful |= ~(system.inverse_diagonal().sum(axis=0) * limit < 1)
+
+    # A member's kind has a bit for each of its independent columns.
+    require_alike(np.where(is_doubtful, ALONE, 2 ** np.arange(gram.size) @ is_independent))
+    chosen = np.flatnonzero(is_independent[:, 0])
+    return Basis(gram, order[chosen], system.whitener()[:, chosen[:, None], chosen])
