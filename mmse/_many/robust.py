@@ -55,8 +55,8 @@ def _sum_scores(store: FitStore, members: Members, places: range | list[int]) ->
 
 def add_errors(store: FitStore, options: Options, scores: GroupScores) -> FitStore:
     """Give the members robust errors, from the sums of their scores over all their rows."""
-    robust = {
-        member: robust_covariance(store.make_member(member).inference, store.options, sums)
-        for member, sums in scores.sums.items()
-    }
+    robust = {}
+    for member, sums in scores.sums.items():
+        with store.layout.naming(member):
+            robust[member] = robust_covariance(store.make_member(member).inference, options, sums)
     return replace(store, robust=robust)
