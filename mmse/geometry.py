@@ -1,4 +1,4 @@
-"""The shapes in the figures, as numbers.
+"""The shapes of the cost surface that the figures draw, as numbers.
 
 The cost is a bowl, J(θ) = J* + (θ − θ*)ᴴΦ(θ − θ*). Its contour at level J is an ellipse with the
 semi-axis √((J − J*)/λ) along each eigenvector, so the long axis has the smallest eigenvalue.
@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,22 +17,26 @@ from ._data.checks import check_distinct, check_finite, check_integer, find_colu
 from ._model.solution import Solution
 from ._model.solver import solve_quietly
 from ._model.target import Source, select_target
+from ._moments.moments import Moments
 from ._moments.surface import profile
 from ._numerics.arrays import Array, abs_square, adjoint, freeze
+from ._support.public import Public
 
 __all__ = ["Section", "section", "shares", "vectors"]
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-_NO_GAIN = 1e-4  # a θ* that gains less than this share of J* is all but zero, and sets no scale
-_IN_PLANE = 1e-12  # a row's part outside the plane is rounding below this share of it
+# If θ* lowers J by less than this share of J*, it is too near to zero to set the figure's scale.
+_NO_GAIN = 1e-4
+# A constraint lies in the plane if its part outside the plane is below this share of it.
+_IN_PLANE = 1e-12
 
 
-Column = str | int
-Pair = Column | Sequence[Column] | None
+NameOrNumber = str | int
+Pair = NameOrNumber | Sequence[NameOrNumber] | None
 
 
 @dataclass(frozen=True, eq=False)
-class Section:
-    """The cost over one or two real coordinates u: J = minimum + Σ λ (vᵀ(u − center))².
+class Section(Public):
+    """The cost J over one or two real coordinates u, as J = minimum + Σ λ (vᵀ(u − center))².
 
     Attributes
     ----------
@@ -46,7 +49,7 @@ class Section:
     eigenvalues, eigenvectors : ndarray, shapes (k,) and (k, k)
         Largest first, with the vectors as columns. An eigenvalue of 0 is a flat direction.
     note : str
-        What became of the other weights, if there are any.
+        Whether the other weights, if there are any, are re-optimised or held fixed.
     reader : ndarray, shape (features, k)
         The coordinates of any θ are the real part of ``theta @ reader``.
     quantity : str
@@ -69,37 +72,42 @@ class Section:
     note: str
     _best: Array  # θ*
     reader: Array
-    _mover: Array  # θ = θ* + mover (u − center)
+    _theta_per_u: Array  # θ = θ* + theta_per_u @ (u − center)
     quantity: str = "J"
+
+    _internal = frozenset({"choose_levels", "find_normal"})
 
     @property
     def rank(self) -> int:
-        """The number of directions that curve."""
+        """The number of directions in which J curves."""
         return int(np.count_nonzero(self.eigenvalues))
 
     def cost(self, points: ArrayLike) -> Array:
-        """J at points of shape (..., k)."""
+        """Return J at points of shape (..., k)."""
         along = (np.asarray(points) - self.center) @ self.eigenvectors
         return self.minimum + ((along * np.sqrt(self.eigenvalues)) ** 2).sum(axis=-1)
 
     def theta(self, points: ArrayLike) -> Array:
-        """The whole θ, shape (..., features), that points of shape (..., k) stand for."""
-        return self._best + (np.asarray(points) - self.center) @ self._mover.T
+        """Return the whole θ, shape (..., features), for points of shape (..., k)."""
+        return self._best + (np.asarray(points) - self.center) @ self._theta_per_u.T
 
     def project(self, theta: ArrayLike) -> Array:
-        """The coordinates, shape (..., k), of weights of shape (..., features)."""
+        """Return the coordinates, shape (..., k), of weights of shape (..., features)."""
         theta = check_finite(theta, "a path")
         if theta.shape[-1:] != self._best.shape:
             raise ValueError(f"a path has shape {theta.shape}; give (steps, {len(self._best)})")
         return (theta @ self.reader).real
 
     def semi_axes(self, level: float) -> Array:
-        """The contour's semi-axes as columns, (k, k). A flat one is given the other's length."""
+        """Return the semi-axes of the contour J = ``level`` as columns, shape (k, k).
+
+        A flat direction, whose axis has no end, is given the length of the other.
+        """
         curvature = np.where(self.eigenvalues, self.eigenvalues, self.eigenvalues[0] or 1)
         return self.eigenvectors * (math.sqrt(level - self.minimum) / np.sqrt(curvature))
 
     def contour(self, level: float, points: int = 181) -> Array:
-        """Points at which J is ``level``, shape (points, 2): a closed ellipse, of rank 2 only."""
+        """Return the closed ellipse J = ``level``, shape (points, 2). The rank must be 2."""
         if self.rank < 2:
             raise ValueError(
                 "the contours are not ellipses here; "
@@ -111,33 +119,33 @@ class Section:
         )
 
     def levels(self, enclosing: ArrayLike = ()) -> Array:
-        """About five round values of J, whose last contour encloses u = 0 and these points."""
+        """Return about five round values of J, whose last contour encloses 0 and these points."""
         points = np.vstack(
             [0 * self.center, np.reshape(np.asarray(enclosing), (-1, len(self.center)))]
         )
         rise = float(self.cost(points).max()) - self.minimum
         if rise <= _NO_GAIN * self.minimum:
             rise = self.minimum or 1.0
-        return self.levels_up_by(rise)
+        return self.choose_levels(rise)
 
-    def levels_up_by(self, rise: float) -> Array:
-        """About five round values of J, of which the last is at least ``rise`` above J*."""
+    def choose_levels(self, rise: float) -> Array:
+        """Return about five round values of J, the last at least ``rise`` above J*."""
         decade = 10.0 ** math.floor(math.log10(rise / 5))
         step = next(decade * m for m in (1, 2, 2.5, 5, 10, 20) if 5 * decade * m >= rise)
         first = self.minimum / step + 0.25
         last = (self.minimum + rise) / step
         return step * np.arange(math.ceil(first), math.ceil(last - 1e-9) + 1)
 
-    def normal(self, row: ArrayLike) -> Array | None:
-        """The n, shape (k,), for which ``row @ θ`` is ``n @ u``. None if it needs more than u."""
+    def find_normal(self, row: ArrayLike) -> Array | None:
+        """Return n, shape (k,), with ``row @ θ == n @ u``, or None if other weights take part."""
         row = np.asarray(row)
-        normal = row @ self._mover
+        normal = row @ self._theta_per_u
         is_real = np.isrealobj(normal) and np.isrealobj(self._best)
         within = np.allclose(self.reader @ normal, row, rtol=0, atol=_IN_PLANE * np.abs(row).max())
         return normal if is_real and within and normal.any() else None
 
     def along_eigenvectors(self) -> Section:
-        """The same plane, with the long axis and the short axis as its coordinates."""
+        """Return the same plane, with the ellipses' long and short axes as its coordinates."""
         turn = self.eigenvectors[:, ::-1]
         labels = tuple(
             " + ".join(f"{w:.4g} {name}" for w, name in zip(v, self.labels, strict=True))
@@ -152,7 +160,7 @@ class Section:
             center=self.center @ turn,
             eigenvectors=np.eye(2)[::-1],
             reader=self.reader @ turn,
-            _mover=self._mover @ turn,
+            _theta_per_u=self._theta_per_u @ turn,
         )
 
 
@@ -162,9 +170,9 @@ def section(
     others: str = "optimized",
     *,
     eigen: Sequence[int] | None = None,
-    target: Column | None = None,
+    target: NameOrNumber | None = None,
 ) -> Section:
-    """The cost surface over two weights, one weight, or two eigen-directions.
+    """Return the cost surface over two weights, one weight, or two eigen-directions.
 
     Parameters
     ----------
@@ -190,13 +198,14 @@ def section(
         raise ValueError(f'others must be "optimized" or "fixed", not {others!r}')
     best = solve_quietly(select_target(source, target))
     if eigen is None:
-        plane = _cut_along_weights(best, pair, others == "fixed")
+        plane = _cut_along_weights(best, pair, is_fixed=others == "fixed")
     else:
         plane = _cut_along_eigenvectors(best, pair, eigen)
     return plane if best.moments.has_sigma2 else replace(plane, quantity="J − J*")
 
 
 def _cut_along_eigenvectors(best: Solution, pair: Pair, eigen: Sequence[int]) -> Section:
+    """Return the section through θ* that two of Φ's eigenvectors span."""
     m, size = best.moments, len(best.names)
     index = sorted({check_integer(i, "each of eigen", -size, size - 1) % size for i in eigen})
     if pair is not None or len(index) != 2:
@@ -218,33 +227,37 @@ def _cut_along_eigenvectors(best: Solution, pair: Pair, eigen: Sequence[int]) ->
     )
 
 
-def _cut_along_weights(best: Solution, pair: Any, fixed: bool) -> Section:
+def _cut_along_weights(best: Solution, pair: Pair, is_fixed: bool) -> Section:
+    """Return the section over one or two weights, with the others fixed or re-optimised."""
     m = best.moments
     size = len(best.names)
     is_complex = best.theta.dtype.kind == "c"
     if pair is None:
-        share = np.abs(best.theta) * np.sqrt(m.power.clip(0))
-        pair = sorted(np.lexsort((-share, np.isin(m.names, best.dependent)))[: 2 - is_complex])
+        contribution = np.abs(best.theta) * np.sqrt(m.power.clip(0))
+        ranking = np.lexsort((-contribution, np.isin(m.names, best.dependent)))
+        pair = sorted(ranking[: 1 if is_complex else 2])  # a complex weight fills the plane
     index = np.array(find_columns(pair, best.names, "the fit"), int)
     if not 1 <= len(check_distinct((best.names[i] for i in index), "pair")) <= 2:
         raise ValueError("pair must name one or two features")
     rest = np.setdiff1d(np.arange(size), index)
-    following = rest[: 0 if fixed else None]
+    following = rest[: 0 if is_fixed else None]
     values, directions, followers = profile(m.equations, index, following)
+    if len(index) == 2 and values[0] and not values[1]:
+        directions = _level_trough(m, index, following, directions)
     reader = (np.arange(size)[:, None] == index) * 1.0
-    mover = reader.astype(best.theta.dtype)
-    mover[following] = followers
+    theta_per_u = reader.astype(best.theta.dtype)
+    theta_per_u[following] = followers
 
     named = m.schema.x.names
     labels = [f"θ[{named[i]}]" if named else f"θ{i}".translate(_SUBSCRIPTS) for i in index]
     others = "1 other weight" if len(rest) == 1 else f"{len(rest):,} other weights"
-    notes = [f"{others} {'held fixed at θ*' if fixed else 're-optimised'}"] if len(rest) else []
+    notes = [f"{others} {'held fixed at θ*' if is_fixed else 're-optimised'}"] if len(rest) else []
     if is_complex and len(index) == 1:
         labels = [f"Re {labels[0]}", f"Im {labels[0]}"]
         values = values.repeat(2)
         directions = np.eye(2)
         reader = reader * [1, -1j]
-        mover = mover * [1, 1j]
+        theta_per_u = theta_per_u * [1, 1j]
     elif is_complex:
         labels = [f"Re {label}" for label in labels]
         notes.insert(0, "imaginary parts held fixed")
@@ -257,12 +270,26 @@ def _cut_along_weights(best: Solution, pair: Any, fixed: bool) -> Section:
         "; ".join(notes),
         best.theta,
         reader,
-        mover,
+        theta_per_u,
     )
 
 
-def shares(source: Source, target: Column | None = None) -> Array:
-    """The share of σ² that each eigen-direction explains, |vᴴp|² / (λ σ²), shape (features,).
+def _level_trough(m: Moments, index: Array, following: Array, directions: Array) -> Array:
+    """Return a trough's directions, exactly along the axes if one weight has no effect on J.
+
+    That is so where the other weights can make up for it. Its share in the direction that curves
+    is then only rounding, which would tilt the trough.
+    """
+    for flat, curved in (0, 1), (1, 0):
+        if not profile(m.equations, index[[flat]], following).eigenvalues[0]:
+            return np.eye(2)[:, [curved, flat]]
+    return directions
+
+
+def shares(source: Source, target: NameOrNumber | None = None) -> Array:
+    """Return the share of σ² that each eigen-direction explains, |vᴴp|² / (λ σ²).
+
+    The result has shape (features,), with the largest eigenvalue's share first.
 
     Examples
     --------
@@ -276,8 +303,8 @@ def shares(source: Source, target: Column | None = None) -> Array:
     return freeze(np.pad(abs_square(along), (0, len(m.names) - m.rank)) / (m.sigma2 or 1))
 
 
-def vectors(source: Source, target: Column | None = None) -> tuple[Array, Array]:
-    """The target and the features as arrows in space, under the inner product E[a b*].
+def vectors(source: Source, target: NameOrNumber | None = None) -> tuple[Array, Array]:
+    """Return the target and the features as vectors in space, under the inner product E[a b*].
 
     The features span the plane of the first two axes, with ŷ along the first.
 
@@ -308,8 +335,8 @@ def vectors(source: Source, target: Column | None = None) -> tuple[Array, Array]
     return y, np.column_stack([cosine, sine, 0 * sine])
 
 
-def _solve_with_sigma2(source: Source, target: Column | None) -> Solution:
-    """The solution for one target, whose σ² must be known."""
+def _solve_with_sigma2(source: Source, target: NameOrNumber | None) -> Solution:
+    """Solve for one target, and refuse moments whose σ² is not known."""
     m = select_target(source, target)
     if not m.has_sigma2:
         raise ValueError("this needs the target's power; give Moments its sigma2, which is E|y|²")

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Literal, TypedDict, Unpack, cast
 
+import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,7 +14,7 @@ from mpl_toolkits.mplot3d import Axes3D
 from numpy.typing import ArrayLike
 
 from .._model.target import Source
-from ..geometry import Column, Pair
+from ..geometry import NameOrNumber, Pair
 from ._contours import draw_contours, draw_parabola
 from ._marks import Paths
 from ._scene import Scene, build_scene
@@ -21,6 +22,7 @@ from ._style import (
     add_legend,
     add_legend_below,
     choose_font,
+    choose_panel_scale,
     count_legend_columns,
     ensure_axes,
     get_enlargement,
@@ -31,10 +33,10 @@ from ._surface import draw_surface
 
 
 class ContourKeywords(TypedDict, total=False):
-    """The keywords of `contours`."""
+    """The keywords of `contours` that choose the plane and its marks."""
 
     eigen: Sequence[int] | None
-    target: Column | None
+    target: NameOrNumber | None
     paths: Paths
     ridge_path: bool
     levels: ArrayLike | None
@@ -48,7 +50,7 @@ def contours(
     others: str = "optimized",
     *,
     eigen: Sequence[int] | None = None,
-    target: Column | None = None,
+    target: NameOrNumber | None = None,
     paths: Paths = (),
     ridge_path: bool = False,
     levels: ArrayLike | None = None,
@@ -69,7 +71,7 @@ def contours(
         Results of `steepest_descent`, recorded runs of adaptive filters, or arrays of shape
         (steps, features). A dict's keys label them.
     ridge_path : bool
-        Add the course of θ as the ridge grows.
+        Add the path that θ follows as the ridge grows.
     levels : array_like, optional
         Values of J. By default they are round, and reach past θ = 0 and the paths.
     confidence : float, optional
@@ -89,9 +91,17 @@ def contours(
     >>> contours(m, paths=[mmse.adaptive.steepest_descent(m, start=[-2, 4])]).get_title()
     'Contours of J(θ)'
     """
-    plane: dict[str, Any] = {"pair": pair, "others": others, "eigen": eigen, "target": target}
     shown = build_scene(
-        source, paths, ridge_path, levels, aspect=aspect, confidence=confidence, **plane
+        source,
+        pair,
+        others,
+        eigen=eigen,
+        target=target,
+        paths=paths,
+        ridge_path=ridge_path,
+        levels=levels,
+        confidence=confidence,
+        aspect=aspect,
     )
     return _draw_flat(shown, ax)
 
@@ -122,7 +132,7 @@ def surface(
     >>> surface(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)).name
     '3d'
     """
-    shown = build_scene(source, pair=pair, others=others, in_space=True, **options)
+    shown = build_scene(source, pair, others, in_space=True, **options)
     if len(shown.plane.center) == 1:
         return _draw_flat(shown, ax)
     if ax is None:
@@ -162,23 +172,27 @@ def overview(
     >>> len(overview(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)).axes)
     2
     """
-    shown = build_scene(source, pair=pair, others=others, in_space=True, **options)
+    shown = build_scene(source, pair, others, in_space=True, **options)
     if ax is not None and (not hasattr(ax, "__len__") or len(ax) != 2):
         raise TypeError(
             'overview draws on two axes; pass ax=(axes with projection="3d", plain axes)'
         )
     if len(shown.plane.center) == 1:
-        return _draw_flat(shown, None if ax is None else ax[1]).figure
+        return cast("Figure", _draw_flat(shown, None if ax is None else ax[1]).figure)
     if ax is not None:
         draw_surface(_check_3d(ax[0]), shown)
-        return _draw_flat(shown, ax[1]).figure
+        return cast("Figure", _draw_flat(shown, ax[1]).figure)
+    return _draw_side_by_side(shown)
 
+
+def _draw_side_by_side(shown: Scene) -> Figure:
+    """Draw the surface and the contours on a new figure, over one legend."""
     # The layout is in inches: an automatic one misplaces 3-D labels, and draws everything twice.
     em = choose_font(1)["fontsize"] / 72
     side = 4.9 * get_enlargement()
     width = 2 * side + 0.6 + 14.5 * em
     figure = make_figure((width, 6.4), layout=None)
-    bowl = figure.add_axes((0, 0, 1, 1), projection="3d")
+    bowl: Axes3D = figure.add_axes((0, 0, 1, 1), projection="3d")
     flat = figure.add_axes((0, 0, 1, 1))
     draw_surface(bowl, shown._replace(note=""))
     draw_contours(flat, shown._replace(note=""))
@@ -203,30 +217,36 @@ def overview(
     size = np.array([width, height, width, height])
     inset = max(bowl.zaxis.labelpad / 72 - 2 * em, 0)  # for wide ticks
     box = side + 0.6 - inset
-    bowl.set_position(np.array([4.5 * em + inset, bottom - 0.35 + inset, box, box]) / size)
-    flat.set_position(np.array([width - side - 0.2, bottom, side, side]) / size)
+    bowl.set_position(tuple([4.5 * em + inset, bottom - 0.35 + inset, box, box] / size))
+    flat.set_position(tuple([width - side - 0.2, bottom, side, side] / size))
     bowl.set_title(bowl.get_title(), y=1, pad=0.8 * 72 * em, **choose_font(1.5))
     bowl.title.set_y(1 - 0.25 / box)
     return figure
 
 
-def _draw_flat(shown: Scene, ax: Any) -> Any:
-    """The contours, or the parabola of one weight, with a legend."""
+def _draw_flat(shown: Scene, ax: Axes | None) -> Axes:
+    """Draw the contours, or the parabola of one weight, with a legend."""
     if ax is not None and ax.name == "3d":
         raise TypeError(
             'contours, and the parabola of one weight, need axes without projection="3d"'
         )
-    if len(shown.plane.center) == 1:
-        ax = ensure_axes(ax, (7.2, 5.2))
-        draw_parabola(ax, shown)
-    else:
-        ax = ensure_axes(ax, (7.2, 7.4))
-        draw_contours(ax, shown)
-    add_legend_below(ax)
+    is_parabola = len(shown.plane.center) == 1
+    ax = ensure_axes(ax, (7.2, 5.2) if is_parabola else (7.2, 7.4))
+    scale, earlier_lines = choose_panel_scale(ax), len(ax.lines)
+    with mpl.rc_context({"font.size": scale * mpl.rcParams["font.size"]}):
+        if is_parabola:
+            draw_parabola(ax, shown)
+        else:
+            draw_contours(ax, shown, scale)
+        for line in ax.lines[earlier_lines:]:
+            line.set_linewidth(scale * line.get_linewidth())
+            line.set_markersize(scale * line.get_markersize())
+        add_legend_below(ax)
     return ax
 
 
-def _check_3d(ax: Any) -> Any:
+def _check_3d(ax: Axes) -> Axes3D:
+    """Return the axes, or refuse them if they are not 3-D."""
     if ax.name != "3d":
         raise TypeError('a surface needs 3-D axes; make them with fig.add_subplot(projection="3d")')
     return ax

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from .. import geometry, selection
 from .._model.solver import solve_quietly
 from .._model.target import Source, select_target
-from ..geometry import Column
+from ..geometry import NameOrNumber
 from ._style import (
     BLUE,
     GREY,
@@ -30,7 +30,7 @@ _MOST_NAMED_STEPS = 25  # and more than this overlap along an axis
 _LINEAR_SPREAD = 50  # eigenvalues further apart leave the small ones unreadable on a linear axis
 
 
-def spectrum(source: Source, *, target: Column | None = None, ax: Axes | None = None) -> Axes:
+def spectrum(source: Source, *, target: NameOrNumber | None = None, ax: Axes | None = None) -> Axes:
     """Draw each eigenvalue of Φ beside the share of y that its direction explains.
 
     Parameters
@@ -51,7 +51,7 @@ def spectrum(source: Source, *, target: Column | None = None, ax: Axes | None = 
     index = np.arange(len(best.names))
     shown = index[: best.rank + 1]  # the rest are zero, and may be thousands
     shares = geometry.shares(best)[shown]
-    bars = ax.bar(shown, shares, 0.6, color=BLUE, alpha=0.75, label="share of y explained")
+    bars = ax.bar(shown, shares, 0.6, color=BLUE, alpha=0.75)
     twin = ax.twinx()
     (line,) = twin.plot(
         values,
@@ -59,7 +59,6 @@ def spectrum(source: Source, *, target: Column | None = None, ax: Axes | None = 
         color=RED,
         linewidth=2,
         markersize=9 if len(index) < 30 else 3,
-        label="eigenvalue λ",
     )
     if best.rank and values[0] > _LINEAR_SPREAD * values[-1]:
         twin.set_yscale("log")
@@ -77,15 +76,15 @@ def spectrum(source: Source, *, target: Column | None = None, ax: Axes | None = 
     twin.spines["top"].set_visible(ax.spines["top"].get_visible())
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
-    add_legend_below(ax, [bars, line], [bars.get_label(), line.get_label()])
+    add_legend_below(ax, [bars, line], ["share of y explained", "eigenvalue λ"])
     return ax
 
 
 def gain(
     source: Source,
-    given: Sequence[Column] = (),
+    given: Sequence[NameOrNumber] = (),
     *,
-    target: Column | None = None,
+    target: NameOrNumber | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the fall in J* that each candidate brings, beside what it would bring alone.

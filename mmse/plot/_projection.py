@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.typing import ColorType
 
 from .._model.solver import solve_quietly
 from .._model.target import Source, select_target
 from .._numerics.arrays import Array
-from ..geometry import Column, vectors
+from ..geometry import NameOrNumber, vectors
 from ._marks import describe_restriction
 from ._style import (
     BLUE,
@@ -33,7 +32,9 @@ _VIEW = np.array([[1, 0], [0.45, 0.3], [0, 1]])
 _ORIGIN = np.zeros(3)
 
 
-def projection(source: Source, *, target: Column | None = None, ax: Axes | None = None) -> Axes:
+def projection(
+    source: Source, *, target: NameOrNumber | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw y, its projection ŷ on the span of the features, and the error at a right angle.
 
     Lengths are root mean squares and are to scale, so the picture shows σ² = E|ŷ|² + J*.
@@ -97,24 +98,35 @@ def projection(source: Source, *, target: Column | None = None, ax: Axes | None 
 
 
 def _draw_arrow(
-    ax: Axes, start: Array, end: Array, colour: Any, dashes: str = "-", **line: Any
+    ax: Axes,
+    start: Array,
+    end: Array,
+    colour: ColorType,
+    dashes: str = "-",
+    *,
+    linewidth: float = 3,
+    label: str | None = None,
 ) -> None:
-    """An arrow between two points in space. Its shaft stops short, to leave the tip sharp."""
+    """Draw an arrow between two points in space. Its shaft stops short, for a sharp tip."""
     tail, tip = start @ _VIEW, end @ _VIEW
     shaft = np.array([tail, tip - 0.03 * (tip - tail)])
-    line.setdefault("linewidth", 3)
-    ax.plot(*shaft.T, color=colour, linestyle=dashes, **line)
+    ax.plot(*shaft.T, color=colour, linestyle=dashes, linewidth=linewidth, label=label)
     ax.annotate("", tip, tip - 0.01 * (tip - tail), arrowprops=make_arrowhead(colour))
 
 
 def _draw_name(
-    ax: Axes, place: Array, text: str, offset: tuple[float, float], colour: Any, scale: float = 1.8
+    ax: Axes,
+    place: Array,
+    text: str,
+    offset: tuple[float, float],
+    colour: ColorType,
+    scale: float = 1.8,
 ) -> None:
-    """A name beside a point in space, at an ``offset`` in tenths of an em."""
+    """Write a name beside a point in space, at an ``offset`` in tenths of an em."""
     ax.annotate(
         text,
         place @ _VIEW,
-        np.multiply(offset, choose_font(0.1)["fontsize"]),
+        tuple(np.multiply(offset, choose_font(0.1)["fontsize"])),
         textcoords="offset points",
         ha="center",
         va="center",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,11 +14,12 @@ from .._model.inference.diagnostics import is_weighted
 from .._model.solution import Solution
 from .._numerics.arrays import Array
 from .._support.warnings import hold_warnings
-from ..geometry import Column
+from ..geometry import NameOrNumber
 from ._style import (
     BLUE,
     GREY,
     RED,
+    Style,
     add_legend_below,
     choose_font,
     ensure_axes,
@@ -28,8 +29,8 @@ from ._style import (
     shorten_name,
 )
 
-_MOST_DOTS = 20_000  # more are a blot, and slow, so their density is drawn
-_NAME_SIZE = (0.2, 0.06)  # of a row's name, roughly, as shares of the axes
+_MOST_DOTS = 20_000  # more points are slow to draw and merge, so their density is drawn
+_NAME_SIZE = (0.2, 0.06)  # roughly the width and height of a row's name, as shares of the axes
 
 
 def regression(
@@ -38,7 +39,7 @@ def regression(
     y: Data | None = None,
     *,
     level: float = 0.95,
-    target: Column | None = None,
+    target: NameOrNumber | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the data and the fitted curve with its bands, or y against ŷ if there is no curve.
@@ -93,7 +94,7 @@ def regression(
             ax.fill_between(grid, *narrow.T, color=RED, alpha=0.3, lw=0, zorder=3, label=text)
             text = f"{100 * level:g}% prediction band"
             text += ", at weight 1" if is_weighted(fit.moments) else ""
-            style: dict[str, Any] = {
+            style: Style = {
                 "facecolor": (GREY, 0.15),
                 "edgecolor": GREY,
                 "linestyle": "--",
@@ -114,7 +115,7 @@ def residuals(
     y: Data | None = None,
     *,
     worst: int = 3,
-    target: Column | None = None,
+    target: NameOrNumber | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the errors against the estimates, or in the complex plane if they are complex.
@@ -148,18 +149,20 @@ def residuals(
     _draw_points(ax, across[kept], up[kept])
     ax.axhline(0, color=get_text_colour(), linewidth=1)
 
-    badness = _score_outliers(fit, X, y, which, error)
-    rows = np.flatnonzero(badness > 0)
-    rows = rows[np.argsort(-badness[rows])[: check_integer(worst, "worst", 0)]]
+    scores = _score_outliers(fit, X, y, which, error)
+    rows = np.flatnonzero(scores > 0)
+    rows = rows[np.argsort(-scores[rows])[: check_integer(worst, "worst", 0)]]
     index = _get_row_labels(X, y, len(error))
-    _label_points(ax, np.column_stack([across[rows], up[rows]]), [str(index[row]) for row in rows])
+    _label_points(
+        ax, np.column_stack([across[rows], up[rows]]), [str(index[row]) for row in rows.tolist()]
+    )
     ax.margins(y=0.08)
     label_axes(ax, "Residuals", *names, _describe_missing(kept))
     return ax
 
 
 def _label_points(ax: Axes, points: Array, texts: list[str]) -> None:
-    """Ring and name some points. Names run toward the middle, and make way for each other."""
+    """Circle and name some points. The names point toward the middle, and avoid each other."""
     ax.plot(*points.T, "o", color=RED, markersize=11, fillstyle="none", mew=2)
     em, box = choose_font(1.2)["fontsize"], ax.dataLim
     places = (points - box.min) / np.where(box.size, box.size, 1)
@@ -179,7 +182,8 @@ def _label_points(ax: Axes, points: Array, texts: list[str]) -> None:
         )
 
 
-def _find_target(fit: Solution, target: Column | None) -> int:
+def _find_target(fit: Solution, target: NameOrNumber | None) -> int:
+    """Return the number of the target to draw."""
     if not isinstance(fit, Solution):
         raise TypeError(f"fit must be a Solution, as from mmse.fit, not {type(fit).__name__}")
     if target is None and len(fit.moments.targets) > 1:
@@ -190,7 +194,7 @@ def _find_target(fit: Solution, target: Column | None) -> int:
 def _estimate_rows(
     fit: Solution, X: Data, y: Data | None, which: int
 ) -> tuple[Array, Array, Array]:
-    """One target's estimates and observations, and which rows have both."""
+    """Return one target's estimates and observations, and a mask of the rows that have both."""
     count = len(fit.moments.targets)
     estimate, observed = (np.reshape(v, (-1, count))[:, which] for v in fit.pairs(X, y))
     kept = ~np.isnan(observed - estimate)
@@ -199,16 +203,21 @@ def _estimate_rows(
     return estimate, observed, kept
 
 
-def _get_row_labels(X: Any, y: Any, count: int) -> Any:
-    """The rows' labels in a pandas frame or series, or else their numbers."""
-    return next((data.index for data in (X, y) if hasattr(data, "iloc")), range(count))
+def _get_row_labels(X: Data, y: Data | None, count: int) -> Sequence[object]:
+    """Return the rows' labels in a pandas frame or series, or else their numbers."""
+    for data in X, y:
+        if hasattr(data, "iloc"):
+            return data.index  # type: ignore[union-attr, return-value]
+    return range(count)
 
 
 def _describe_missing(kept: Array) -> str:
+    """Say how many rows are left out, or return "" if none is."""
     return "" if kept.all() else f"{np.count_nonzero(~kept):,} row(s) with missing values left out"
 
 
 def _draw_points(ax: Axes, across: Array, up: Array, text: str | None = None) -> None:
+    """Draw the points, or their density if there are very many."""
     if len(up) > _MOST_DOTS:
         ax.xaxis.update_units(across)  # dates
         ax.hexbin(ax.convert_xunits(across), up, gridsize=70, bins="log", mincnt=1, linewidths=0.1)
@@ -217,21 +226,21 @@ def _draw_points(ax: Axes, across: Array, up: Array, text: str | None = None) ->
         ax.plot(across, up, "o", color=BLUE, markersize=5, mew=0, alpha=alpha, label=text)
 
 
-def _find_single_input(fit: Solution, X: Any, count: int) -> Array | None:
-    """The fit's only input, if it is real numbers or dates."""
+def _find_single_input(fit: Solution, X: Data, count: int) -> Array | None:
+    """Return the fit's input column, if it has only one and that holds real numbers or dates."""
     if len(fit.inputs) != 1:
         return None
     try:
-        column = np.ravel(X[fit.inputs[0]])
+        column = np.ravel(X[fit.inputs[0]])  # type: ignore[index, call-overload]
     except (LookupError, TypeError):  # X has no names, and so only this column
-        column = np.ravel(X.toarray() if hasattr(X, "toarray") else X)
+        column = np.asarray(X.toarray() if hasattr(X, "toarray") else X).ravel()
     if len(column) != count or column.dtype.kind not in "iufM":
         return None
     return column if column.dtype.kind == "M" else column.astype(float)
 
 
 def _compute_curve(fit: Solution, x: Array, level: float, which: int) -> tuple[Array, ...] | None:
-    """A grid over x, and on it the estimate and the ends of the two bands."""
+    """Return a grid over x, and on it the estimate and the ends of the two bands."""
     grid = x.min() + (x.max() - x.min()) * np.linspace(0, 1, 200)
     rows = {fit.inputs[0]: grid}
     try:
@@ -243,8 +252,11 @@ def _compute_curve(fit: Solution, x: Array, level: float, which: int) -> tuple[A
     return grid, line, *(band.reshape(len(grid), -1, 2)[:, which] for band in bands)
 
 
-def _score_outliers(fit: Solution, X: Any, y: Any, which: int, error: Array) -> Array:
-    """How far off each row is. Its error may not tell: a wild row drags the fit toward itself."""
+def _score_outliers(fit: Solution, X: Data, y: Data | None, which: int, error: Array) -> Array:
+    """Return how far each row lies from the fit, by its studentized residual where it has one.
+
+    The plain error can hide an outlier, since an outlier pulls the fit toward itself.
+    """
     m = fit.moments
     if is_weighted(m) or m.count != np.count_nonzero(~np.isnan(error)):
         return np.abs(error)  # these are not the fit's own rows, or it weighed them

@@ -1,4 +1,4 @@
-"""A scene in space: the bowl, with its contours on it and on the floor."""
+"""Draw a scene in space: the bowl, with its contours on it and on the floor."""
 
 from __future__ import annotations
 
@@ -29,10 +29,10 @@ _WALLS = np.array([-1, 1])
 
 
 def draw_surface(ax: Axes3D, scene: Scene) -> None:
-    """The bowl up to its outer contour, θ*, and each path at its true J."""
-    plane, levels, view = scene.plane, scene.levels, scene.window
+    """Draw the bowl up to its outer contour, θ*, and each path at its true J."""
+    plane, levels, view = scene.plane, scene.levels, scene.viewport
     rise = levels[-1] - plane.minimum
-    # The floor is J = 0, unless the bowl would then be a saucer on a pole.
+    # The floor is J = 0, unless J* is so high that the bowl would then look flat.
     floor = 0 if plane.minimum < rise / 2 else plane.minimum - rise / 5
     points = _make_mesh(view)
     height = plane.cost(points)
@@ -53,23 +53,23 @@ def draw_surface(ax: Axes3D, scene: Scene) -> None:
         zorder=2,
     )
     for level, colour in zip(levels, choose_level_colours(ax, len(levels)), strict=True):
-        share = scene.share(level)
+        share = scene.measure_height(level)
         width = 1.5 if level == levels[-1] else 0.8
-        walls = view.sheet(share, _WALLS, view.stations(share, *view.stretch))
+        walls = view.make_sheet(share, _WALLS, view.space_along(share, *view.stretch))
         for wall in walls if plane.rank else ():
             ax.plot(*wall.T, floor, color=colour, linewidth=1.3, zorder=1)
             ax.plot(*wall.T, level, color=get_text_colour(), linewidth=width, alpha=0.8, zorder=3)
     if not view.is_whole and plane.rank:
-        bed = view.sheet(1, np.zeros(1), view.stations(1, *view.stretch))[0]
+        bed = view.make_sheet(1, np.zeros(1), view.space_along(1, *view.stretch))[0]
         ax.plot(*bed.T, plane.cost(bed), color=RED, linewidth=3, zorder=4)
     if floor == 0:  # the stalk is as tall as J*
         stalk = np.outer(plane.center, [1, 1])
         ax.plot(*stalk, [0, plane.minimum], color=get_text_colour(), linestyle=":", zorder=4)
-    ax.plot(*plane.center, plane.minimum, **make_star(ax), label=scene.best)
+    ax.plot(*plane.center, plane.minimum, **make_star(ax), label=scene.best_label)
     _draw_marks(ax, scene, view)
 
     top = max([levels[-1], *(track.cost.max() for track in scene.tracks)])
-    shown = view.place(np.vstack([*points, *(track.points for track in scene.tracks)]))
+    shown = view.to_view(np.vstack([*points, *(track.points for track in scene.tracks)]))
     low, high = shown.min(axis=0), shown.max(axis=0)
     half = 0.52 * max(high - low)  # of a square floor, with a small margin
     ends = view.middle + view.reach * ((low + high) / 2 + np.c_[_WALLS] * half)
@@ -78,19 +78,20 @@ def draw_surface(ax: Axes3D, scene: Scene) -> None:
 
 
 def _make_mesh(view: Viewport) -> Array:
-    """Points under the surface: rings for a whole bowl, and strips for a valley."""
+    """Return points under the surface: rings for a whole bowl, and strips for a valley."""
     if not view.is_whole:
-        return view.sheet(1, np.linspace(-1, 1, 49), np.linspace(*view.stretch, 13))
-    rim = view.outline(1)[:-1][np.r_[0:91:3, 94:182:3]]
+        return view.make_sheet(1, np.linspace(-1, 1, 49), np.linspace(*view.stretch, 13))
+    rim = view.trace_contour(1)[:-1][np.r_[0:91:3, 94:182:3]]
     return view.center + np.linspace(0, 1, 25)[:, None, None] * (rim - view.center)
 
 
 def _draw_marks(ax: Axes3D, scene: Scene, view: Viewport) -> None:
+    """Draw the constraints, the confidence region and the paths on the surface."""
     for i, (normal, value) in enumerate(scene.lines):
-        start, end = view.chord(normal, value)
+        start, end = view.extend_line(normal, value)
         line = np.linspace(start, end, 2000)
         cost = scene.plane.cost(line)
-        on = (cost <= scene.levels[-1]) & (np.abs(view.place(line)).max(axis=1) <= 1)
+        on = (cost <= scene.levels[-1]) & (np.abs(view.to_view(line)).max(axis=1) <= 1)
         text = None if i else "constraint"
         ax.plot(*line[on].T, cost[on], color=PINK, linewidth=3, zorder=5, label=text)
     if region := scene.region:
@@ -108,7 +109,7 @@ def _draw_marks(ax: Axes3D, scene: Scene, view: Viewport) -> None:
 
 
 def _set_up_axes(ax: Axes3D, scene: Scene, view: Viewport) -> None:
-    """The point of view, the ticks and the labels."""
+    """Set the point of view, the ticks and the labels."""
     # Look across a bowl's long axis, to see its width, and along a valley, to see its profile.
     long = view.along / view.reach
     if view.is_whole:
@@ -127,19 +128,20 @@ def _set_up_axes(ax: Axes3D, scene: Scene, view: Viewport) -> None:
     side = "lower" if azimuth > -90 else "upper"  # on the left in either view
     ax.zaxis.set_ticks_position(side)
     ax.zaxis.set_label_position(side)
-    _set_ticks(ax.zaxis, ax.get_zlim(), 5, scene.level_text, slant=1)
+    _set_ticks(ax.zaxis, ax.get_zlim(), 5, scene.format_level, slant=1)
     _set_ticks(ax.xaxis, ax.get_xlim(), 4, _format_weight, slant=abs(np.cos(np.radians(azimuth))))
     _set_ticks(ax.yaxis, ax.get_ylim(), 4, _format_weight, slant=abs(np.sin(np.radians(azimuth))))
 
 
 def _format_weight(value: float) -> str:
+    """Format a tick on a weight's axis."""
     return format_value(value, 6)
 
 
 def _set_ticks(
     axis: Axis, limits: tuple[float, float], most: int, text: Callable[[float], str], slant: float
 ) -> None:
-    """Round ticks, and a label beyond them: in space, matplotlib takes no account of their width.
+    """Set round ticks, and move the label past them, which matplotlib does not do in 3-D.
 
     ``slant`` is 1 for an axis that is upright on the screen, and 0 for one that lies flat.
     """

@@ -10,9 +10,11 @@ import numpy as np
 from .._numerics.arrays import Array
 from ..geometry import Section
 
-_LONGEST = 12.5  # length over width: a thinner ellipse is a smear, so only a stretch is shown
-_RESCALED = 4  # length over width, at least, on unequal axes: plainly long, with room for labels
-_SHORTEST_STRETCH = 1.8  # of a valley, in its widths: enough to read as one
+# An ellipse whose length over width is more than this looks like a line, so only a part is shown.
+_LONGEST = 12.5
+# On unequal axes an ellipse keeps at least this length over width, so that it never looks round.
+_RESCALED = 4
+_SHORTEST_STRETCH = 1.8  # a valley is shown for this many of its widths, so that it looks like one
 _MARGIN = 1.2  # room for the names of the arrows
 
 
@@ -26,10 +28,10 @@ class Viewport(NamedTuple):
     center: Array  # θ*
     middle: Array
     reach: Array  # from the middle to the edges
-    across: Array  # to the outer contour, the shortest way on the screen
-    along: Array  # as long on the screen, and at a right angle there
+    across: Array  # from θ* to the outer contour, by the shortest way on the screen
+    along: Array  # as long as `across` on the screen, and at a right angle to it there
     length: float  # of the outer contour over its width on the screen: infinite for a trough
-    stretch: tuple[float, float]  # the v that matter
+    stretch: tuple[float, float]  # the range of v that is on show
 
     @property
     def is_whole(self) -> bool:
@@ -46,19 +48,19 @@ class Viewport(NamedTuple):
         """The low and high ends of each axis, as rows."""
         return np.column_stack([self.middle - self.reach, self.middle + self.reach])
 
-    def place(self, points: Array) -> Array:
-        """Points of the plane in the window's coordinates."""
+    def to_view(self, points: Array) -> Array:
+        """Convert points of the plane to the viewport's coordinates."""
         return (points - self.middle) / self.reach
 
-    def chord(self, normal: Array, value: float) -> Array:
-        """Two points of the line normal · u = value, beyond either side of the window."""
+    def extend_line(self, normal: Array, value: float) -> Array:
+        """Return two points of the line normal · u = value, one beyond each side of the view."""
         slope = normal * self.reach
         nearest = slope * (value - normal @ self.middle) / (slope @ slope)
         direction = np.array([-slope[1], slope[0]]) / math.hypot(*slope)
         return self.middle + self.reach * (nearest + np.outer([-1.5, 1.5], direction))
 
-    def sheet(self, share: float, steps: Array, v: Array) -> Array:
-        """Points, (steps, v, 2), from one wall of a contour at step −1 to the other at 1.
+    def make_sheet(self, share: float, steps: Array, v: Array) -> Array:
+        """Return points, (steps, v, 2), from one side of a contour at step −1 to the other at 1.
 
         The contour lies a ``share`` of the way from J* up to the outer one.
         """
@@ -66,37 +68,37 @@ class Viewport(NamedTuple):
         u = np.outer(steps, width)
         return self.center + u[..., None] * self.across + v[:, None] * self.along
 
-    def stations(self, share: float, low: float, high: float) -> Array:
-        """Values of v along a contour, closer together toward the ends, where it may turn."""
+    def space_along(self, share: float, low: float, high: float) -> Array:
+        """Return values of v along a contour, closer together toward the ends, where it turns."""
         end = self.length * math.sqrt(share)
         low, high = np.clip([low, high], -end, end)
         return low + (high - low) * (1 - np.cos(np.linspace(0, np.pi, 91))) / 2
 
-    def outline(self, share: float) -> Array:
-        """A contour as a closed line: exact in view, and reaching far beyond for those who pan."""
+    def trace_contour(self, share: float) -> Array:
+        """Return a contour as a closed line, which reaches far beyond the view for panning."""
         size = np.abs(self.stretch).max()
-        v = self.stations(share, -1000 * size, 1000 * size)
+        v = self.space_along(share, -1000 * size, 1000 * size)
         if not self.is_whole:
-            v = np.union1d(v, self.stations(share, -3 * size, 3 * size))
-        left, right = self.sheet(share, np.array([-1, 1]), v)
+            v = np.union1d(v, self.space_along(share, -3 * size, 3 * size))
+        left, right = self.make_sheet(share, np.array([-1, 1]), v)
         return np.vstack([left, right[::-1], left[:1]])
 
 
 def measure_elongation(plane: Section) -> float:
-    """The true length of the contours over their width."""
+    """Return the contours' true length over their width."""
     large, small = np.sqrt(plane.eigenvalues)
     return float(large / small) if small else math.inf
 
 
 def choose_viewport(plane: Section, level: float, held: Array, equal: bool) -> Viewport:
-    """The view of the contours up to ``level`` that holds θ* and the points ``held``."""
+    """Return a view of the contours up to ``level`` that holds θ* and the points ``held``."""
     axes = plane.semi_axes(level)
     scale = np.ones(2) if equal else _choose_scales(plane, axes)
     turn, (long, short), _ = np.linalg.svd(axes / scale[:, None])
     if scale[0] == scale[1]:  # the eigenvectors are the axes on the screen, to every digit
         turn, short = plane.eigenvectors[:, ::-1], math.hypot(*axes[:, 0])
         length = measure_elongation(plane)
-    else:  # the area keeps its digits where the width does not
+    else:  # the SVD rounds a very small width away, so it is found from the area
         length = long**2 * np.prod(scale / np.hypot(*axes))
         short = long / length
     offsets = np.vstack([[0, 0], held - plane.center]) / scale
@@ -117,7 +119,7 @@ def choose_viewport(plane: Section, level: float, held: Array, equal: bool) -> V
 
 
 def _choose_scales(plane: Section, axes: Array) -> Array:
-    """Each axis's units to a length on the screen: the same, unless the weights' units forbid."""
+    """Return each axis's units per length on the screen: equal, unless the units are unlike."""
     extent = np.hypot(*axes.T)
     if plane.rank < 2 or extent.max() <= _LONGEST * extent.min():
         return np.ones(2)

@@ -164,3 +164,19 @@ def test_larger_type_stays_on_the_page(draw, size):
     key = (figure.legends or [figure.axes[0].get_legend()])[0].get_window_extent()
     assert 0 <= key.x0 < key.x1 <= figure.bbox.width
     assert figure.axes[-1].bbox.width > 3.5 * figure.dpi
+
+
+@pytest.mark.parametrize("tighten", [False, True])
+def test_legends_in_a_plain_grid_are_whole_and_cover_no_panel(tighten):
+    figure, panels = pyplot.subplots(2, 2)
+    sources = [BOWL, mmse.solve(BOWL, 1), Moments(1, 3, 25), BOWL]
+    for ax, source in zip(panels.flat, sources, strict=True):
+        plot.contours(source, ax=ax)
+    if tighten:
+        figure.tight_layout()
+    figure.draw_without_rendering()
+    for ax in panels.flat:
+        legend = ax.get_legend().get_window_extent()
+        assert figure.bbox.count_contains(legend.corners()) == 4
+        others = [other.get_tightbbox() for other in panels.flat if other is not ax]
+        assert not legend.count_overlaps([ax.bbox, *others])

@@ -92,7 +92,13 @@ class Explorer:
         self._pair, self._others = pair, others
         fit = getattr(source, "solution", source)
         self._components = getattr(fit, "components", None)
-        self._restrictions = {} if self._own is None else get_restrictions(source, self._own)
+        self._restrictions = (
+            {}
+            if self._own is None
+            else dict(
+                zip(("constraints", "bounds"), get_restrictions(source, self._own), strict=True)
+            )
+        )
         if self._own is None:
             settings = {"correlation": 0.6, "noise": 0.5, "ridge": 0.0, "step": 0.4}
         else:
