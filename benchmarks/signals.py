@@ -172,6 +172,31 @@ for taps, samples, rls_samples, targets in (32, N, N, (10, 10, 5)), (512, 200_00
             1e-4,
         )
 
+
+def lpc_in_a_loop(frames, order):
+    """The error filter of each frame, as it is usually found with SciPy."""
+    filters = np.ones((len(frames), order + 1))
+    for frame, a in zip(frames, filters, strict=True):
+        r = np.correlate(np.concatenate([frame, np.zeros(order)]), frame, "valid")
+        a[1:] = -solve_toeplitz(r[:-1], r[1:], check_finite=False)
+    return filters
+
+
+frames = sliding_window_view(x, 400)[::160][:3000] * np.hamming(400)
+compare(
+    "`lpc`, order 16, 3,000 frames of 400",
+    lambda: mmse.signal.lpc(frames, 16).error_filter,
+    {"a SciPy loop": partial(lpc_in_a_loop, frames, 16)},
+    3,
+    1e-10,
+)
+
 if wanted("smooth"):
     seconds, _ = best_time(lambda: mmse.signal.smooth(x, 0.99 ** np.arange(N), 1))
     print(f"`smooth`, a million samples, r[k] = 0.99^k: {show(seconds)}")
+    for samples in N // 10, N:
+        lags = 0.9 ** np.arange(500)
+        call = partial(mmse.signal.smooth, x[:samples], lags, [0.1, 0.04], blur=np.hanning(9))
+        print(
+            f"`smooth`, {samples:,} samples, a blur and coloured noise: {show(best_time(call)[0])}"
+        )
