@@ -11,8 +11,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ._data.frames import Data
-from ._data.samples import read_samples
+from ._data.columns import as_columns
+from ._data.frames import Data, recognise
+from ._data.samples import Samples, attach_weights, make_no_rows_error, pair_rows
 from ._moments.sampled.errors import measure_errors
 from ._numerics.arrays import Statistic, freeze
 from ._support.warnings import UndefinedWarning, warn
@@ -28,7 +29,7 @@ def mse(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
     >>> mse([1, 2], [1, 4])
     2.0
     """
-    return _measured(y_true, y_pred, weights, ["mse"])["mse"]
+    return _measure(y_true, y_pred, weights, ["mse"])["mse"]
 
 
 def rmse(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
@@ -39,7 +40,7 @@ def rmse(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
     >>> rmse([0, 0], [1, 7])
     5.0
     """
-    return _measured(y_true, y_pred, weights, ["rmse"])["rmse"]
+    return _measure(y_true, y_pred, weights, ["rmse"])["rmse"]
 
 
 def mae(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
@@ -50,7 +51,7 @@ def mae(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
     >>> mae([0, 0], [1, 7])
     4.0
     """
-    return _measured(y_true, y_pred, weights, ["mae"])["mae"]
+    return _measure(y_true, y_pred, weights, ["mae"])["mae"]
 
 
 def mape(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
@@ -61,7 +62,7 @@ def mape(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
     >>> mape([2, 4], [3, 6])
     50.0
     """
-    return _measured(y_true, y_pred, weights, ["mape"])["mape"]
+    return _measure(y_true, y_pred, weights, ["mape"])["mape"]
 
 
 def r2(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
@@ -72,7 +73,7 @@ def r2(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
     >>> r2([0, 4], [1, 3])
     0.75
     """
-    return _measured(y_true, y_pred, weights, ["r2"])["r2"]
+    return _measure(y_true, y_pred, weights, ["r2"])["r2"]
 
 
 def report(y_true: Data, y_pred: Data, weights: Data | None = None) -> dict[str, Statistic]:
@@ -95,22 +96,33 @@ def report(y_true: Data, y_pred: Data, weights: Data | None = None) -> dict[str,
     >>> report([2, 6], [3, 3])
     {'mse': 5.0, 'mae': 2.0, 'rmse': 2.23606797749979, 'mape': 50.0, 'r2': -0.25}
     """
-    return _measured(y_true, y_pred, weights, ["mse", "mae", "rmse", "mape", "r2"])
+    return _measure(y_true, y_pred, weights, ["mse", "mae", "rmse", "mape", "r2"])
 
 
-def _measured(
-    y_true: Data, y_pred: Data, weights: Data | None, wanted: Sequence[str]
-) -> dict[str, Statistic]:
-    data = read_samples(y_true, y_pred, weights, ("y_true", "y_pred"))
-    true, predicted = data.x, data.y
+def _read_pairs(y_true: Data, y_pred: Data, weights: Data | None) -> Samples:
+    """Read the true values as ``x`` and the predicted ones as ``y``, with their columns matched."""
+    predictions = recognise(y_pred, "y_pred")
+    true = as_columns(recognise(y_true, "y_true"), "y_true")
+    predicted = as_columns(predictions, "y_pred")
+    column = None if weights is None else recognise(weights, "weights")
+    row_weights = pair_rows(true, predicted, column, drops=False)
     if true.width != predicted.width:
         raise ValueError(
             f"y_true has {true.width} column(s) but y_pred has {predicted.width}; "
             "give both the same targets"
         )
-    if set(true.names or ()) & set(predicted.names or ()):
-        data = data._replace(y=data.schema.x.read(y_pred, "y_pred").columns)
-    measures = measure_errors(data, wanted)
+    if true.names != predicted.names and set(true.names or ()) & set(predicted.names or ()):
+        predicted = as_columns(predictions, "y_pred", true.names)
+    data = attach_weights(true, predicted, row_weights)
+    if not data.rows_present:
+        raise make_no_rows_error(0)
+    return data
+
+
+def _measure(
+    y_true: Data, y_pred: Data, weights: Data | None, wanted: Sequence[str]
+) -> dict[str, Statistic]:
+    measures = measure_errors(_read_pairs(y_true, y_pred, weights), wanted)
     if "mape" in wanted and np.isnan(measures["mape"]).any():
         warn("MAPE is undefined: y_true has a zero", UndefinedWarning)
     if "r2" in wanted and np.isnan(measures["r2"]).any():

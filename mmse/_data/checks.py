@@ -8,12 +8,16 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import cache
+from itertools import chain
 from numbers import Complex, Integral, Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._numerics.arrays import Array
+
+# An object of a library that is never imported here, and whose types therefore cannot be named.
+Native: TypeAlias = Any
 
 # Whole numbers from here on have more bits than float64 holds.
 LONG = 2**53
@@ -21,15 +25,17 @@ LONG = 2**53
 LAST_BITS = 0x7FF
 
 
-def as_numeric(values: Any, label: str, allows_gaps: bool = False) -> Array:
-    """``values`` as a numeric array, not copied if it is one. Allowed gaps become NaN."""
+def as_numeric(values: Native, label: str, allows_gaps: bool = False) -> Array:
+    """Convert ``values`` to an array of numbers, unless it is one. Allowed gaps become NaN."""
     if type(values) is np.ndarray and values.dtype.kind in "biufc":
         return values
+    if isinstance(values, (list, tuple)):
+        values = _join_entries(values, label)
     mask = getattr(values, "mask", None)  # NumPy's or astropy's; pandas' is a method
     if isinstance(mask, (np.ndarray, np.bool_)) and mask.any():
         if allows_gaps:
             return np.where(mask, np.nan, as_numeric(np.asarray(values), label, allows_gaps))
-        place = _place(np.argwhere(mask)[0])
+        place = _format_place(np.argwhere(mask)[0])
         raise ValueError(f"{label} has a masked value{place}; drop or fill it")
     array = as_rectangular(values.magnitude if is_quantity(values) else values, label)
     if array.dtype.kind in "biufc":
@@ -41,17 +47,52 @@ def as_numeric(values: Any, label: str, allows_gaps: bool = False) -> Array:
     if wrong := {kind for kind in kinds if not issubclass(kind, (Complex, Decimal, np.bool_))}:
         index = next(index for index, cell in np.ndenumerate(cells) if type(cell) in wrong)
         if cells[index] is None:
-            raise ValueError(f"{label} has a missing value{_place(index)}; drop or fill it")
+            raise ValueError(f"{label} has a missing value{_format_place(index)}; drop or fill it")
         raise TypeError(
-            f"{label} has {cells[index]!r:.60}{_place(index)}, which is not a number; "
+            f"{label} has {cells[index]!r:.60}{_format_place(index)}, which is not a number; "
             "convert it, or leave it out"
         )
     is_complex = any(issubclass(kind, (complex, np.complexfloating)) for kind in kinds)
     return cells.astype(complex if is_complex else float)
 
 
-def as_rectangular(values: Any, label: str) -> Array:
-    """``values`` as an array of any dtype."""
+def _join_entries(lists: Sequence[object], label: str) -> object:
+    """Join the entries of nested lists, without ignoring their masks and labels as NumPy would."""
+    array = as_rectangular(lists, label)
+    entries: Native = [lists]
+    for _ in range(array.ndim - 1):
+        entries = list(chain.from_iterable(entries))
+        kinds = set(map(type, entries))
+        if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
+            masks = [np.ma.getmaskarray(entry) for entry in entries]
+            return np.ma.array(array, mask=np.reshape(masks, array.shape))
+        if not kinds <= {list, tuple, np.ndarray}:
+            _check_same_columns(entries, label)
+        if not kinds <= {list, tuple}:
+            break
+    return array if array.dtype.kind in "biufc" else lists
+
+
+def _check_same_columns(entries: Iterable[Native], label: str) -> None:
+    """Refuse a list of frames, or of their rows, that name their columns differently."""
+    orders = {tuple(names) for names in map(_get_column_names, entries) if names is not None}
+    if len(orders) > 1:
+        first, second, *_ = sorted(map(format_names, orders))
+        raise ValueError(
+            f"{label} has entries labelled {first}, and others labelled {second}; "
+            "give all the same labels in the same order"
+        )
+
+
+def _get_column_names(entry: Native) -> Sequence[str] | None:
+    if getattr(entry, "ndim", None) == 1:  # a series with text for its index is a frame's row
+        index = getattr(entry, "index", None)
+        return index if getattr(index, "inferred_type", None) == "string" else None
+    return getattr(entry, "column_names", getattr(entry, "columns", None))
+
+
+def as_rectangular(values: object, label: str) -> Array:
+    """Convert ``values`` to an array of any dtype. Refuse rows of unequal length."""
     try:
         return np.asarray(values)
     except ValueError:
@@ -59,45 +100,45 @@ def as_rectangular(values: Any, label: str) -> Array:
 
 
 def is_quantity(values: object) -> bool:
-    """Whether ``values`` is one of pint's, which warn when NumPy takes their numbers."""
+    """Tell whether ``values`` is one of pint's, which warn when NumPy takes their numbers."""
     return hasattr(type(values), "magnitude")
 
 
-def as_floating(values: Any, label: str) -> Array:
-    """``values`` as float64 or complex128, not copied if they are already."""
+def as_floating(values: object, label: str) -> Array:
+    """Convert ``values`` to float64 or complex128, without a copy if they are that already."""
     array = as_numeric(values, label)
     return array.astype(complex if array.dtype.kind == "c" else float, copy=False)
 
 
-def check_finite(values: Any, label: str) -> Array:
+def check_finite(values: object, label: str) -> Array:
     """Do what `as_floating` does, and refuse NaN and infinity."""
     array = as_floating(values, label)
     if not np.isfinite(array).all():
         index = tuple(np.argwhere(~np.isfinite(array))[0])
-        raise make_nonfinite_error(label, array[index], _place(index))
+        raise make_nonfinite_error(label, array[index], _format_place(index))
     return array
 
 
 @cache
-def get_resolution(dtype: np.dtype[Any]) -> float:
-    """The relative spacing of a dtype's values, and 0 for integers, which are exact."""
+def get_resolution(dtype: np.dtype[np.generic]) -> float:
+    """Return the relative spacing of a dtype's values, and 0 for integers, which are exact."""
     return float(np.finfo(dtype).eps) if dtype.kind in "fc" else 0.0
 
 
 def are_whole(values: Array, resolution: Array) -> Array:
-    """Which values are whole numbers that a dtype of this resolution holds exactly."""
+    """Mark the values that are whole numbers that a dtype of this resolution holds exactly."""
     largest = 2 / np.maximum(resolution, np.finfo(float).tiny)
     return (values == np.rint(values)) & (np.abs(values) <= largest)
 
 
-def make_nonfinite_error(label: str, value: Any, place: str) -> ValueError:
-    """The error for a NaN or an infinity."""
+def make_nonfinite_error(label: str, value: Array | complex, place: str) -> ValueError:
+    """Make the error for a NaN or an infinity."""
     what = "a missing value (NaN)" if np.isnan(value) else "an infinite value"
     return ValueError(f"{label} has {what}{place}; drop or fill it")
 
 
-def check_sequence(values: Any, label: str) -> Array:
-    """A finite, non-empty vector of floats. A single column counts as one."""
+def check_sequence(values: object, label: str) -> Array:
+    """Return a finite, non-empty vector of floats. A single column counts as one."""
     array = check_finite(values, label)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
@@ -106,8 +147,8 @@ def check_sequence(values: Any, label: str) -> Array:
     return array
 
 
-def check_row_weights(values: Any, shape: tuple[int, ...]) -> Array:
-    """The positive weights of new rows that stand in this shape, or in its last axes."""
+def check_row_weights(values: object, shape: tuple[int, ...]) -> Array:
+    """Return the positive weights of new rows. They have the rows' shape, or its last axes."""
     weights = check_finite(values, "weights")
     is_fitting = weights.shape == shape[len(shape) - weights.ndim :]
     if not is_fitting or weights.dtype != float or (weights <= 0).any():
@@ -115,8 +156,8 @@ def check_row_weights(values: Any, shape: tuple[int, ...]) -> Array:
     return weights
 
 
-def check_nonnegative(value: Any, label: str) -> float:
-    """A finite real number that is at least 0."""
+def check_nonnegative(value: object, label: str) -> float:
+    """Return ``value`` as a float. Refuse anything but a finite real number of at least 0."""
     if not isinstance(value, (float, Real)):  # the first is much quicker to tell
         raise TypeError(f"{label} must be a real number, not {value!r:.60}")
     if not 0 <= float(value) < math.inf:
@@ -124,15 +165,16 @@ def check_nonnegative(value: Any, label: str) -> float:
     return float(value)
 
 
-def check_positive(value: Any, label: str) -> float:
-    """A finite real number above 0."""
-    if check_nonnegative(value, label) == 0:
+def check_positive(value: object, label: str) -> float:
+    """Return ``value`` as a float. Refuse anything but a finite real number above 0."""
+    number = check_nonnegative(value, label)
+    if number == 0:
         raise ValueError(f"{label} must be above 0")
-    return float(value)
+    return number
 
 
-def check_integer(value: Any, label: str, least: float = 1, most: float = math.inf) -> int:
-    """An integer within bounds."""
+def check_integer(value: object, label: str, least: float = 1, most: float = math.inf) -> int:
+    """Return ``value`` as an int. Refuse anything but an integer from ``least`` to ``most``."""
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise TypeError(f"{label} must be a whole number, not {value!r:.60}")
     if not least <= int(value) <= most:
@@ -141,16 +183,16 @@ def check_integer(value: Any, label: str, least: float = 1, most: float = math.i
     return int(value)
 
 
-def check_choice(value: Any, label: str, options: Sequence[str]) -> str:
-    """One of some words."""
+def check_choice(value: object, label: str, options: Sequence[str]) -> str:
+    """Return ``value``, and refuse it unless it is one of these words."""
     if not isinstance(value, str) or value not in options:
         words = ", ".join(f'"{option}"' for option in options[:-1])
         raise ValueError(f'{label} must be {words} or "{options[-1]}", not {value!r:.60}')
     return value
 
 
-def check_distinct(names: Iterable[Any], label: str) -> tuple[str, ...]:
-    """Names as strings, none of them twice."""
+def check_distinct(names: Iterable[object], label: str) -> tuple[str, ...]:
+    """Return the names as strings. Refuse a name that comes twice."""
     texts = tuple(map(str, names))
     if len(set(texts)) < len(texts):
         twice = Counter(texts).most_common(1)[0][0]
@@ -158,8 +200,8 @@ def check_distinct(names: Iterable[Any], label: str) -> tuple[str, ...]:
     return texts
 
 
-def find_columns(wanted: Any, names: Sequence[str], label: str) -> list[int]:
-    """Where each of the ``wanted`` columns, given by name or by number, stands in ``names``."""
+def find_columns(wanted: Native, names: Sequence[str], label: str) -> list[int]:
+    """Find the position in ``names`` of each ``wanted`` column, given by name or by number."""
     if isinstance(wanted, slice):
         return list(range(len(names))[wanted])
     index = {name: position for position, name in enumerate(names)}
@@ -178,7 +220,7 @@ def find_columns(wanted: Any, names: Sequence[str], label: str) -> list[int]:
 
 
 def suggest_name(name: str, names: Sequence[str]) -> str:
-    """A hint for someone who asked for ``name`` where there are only ``names``."""
+    """Write a hint for someone who asked for ``name`` where there are only ``names``."""
     folded = {known.casefold(): known for known in names}
     close = difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0.7)
     return (
@@ -186,13 +228,13 @@ def suggest_name(name: str, names: Sequence[str]) -> str:
     )
 
 
-def format_names(names: Sequence[str], most: int = 12) -> str:
-    """Quoted names for a message, cut short if there are many."""
+def format_names(names: Sequence[object], most: int = 12) -> str:
+    """Quote names for a message, and cut the list short if it is long."""
     shown = ", ".join(f"{name!r:.60}" for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
-def _place(index: Any) -> str:
+def _format_place(index: Sequence[int] | Array) -> str:
     if len(index) == 2:
         return f" at row {index[0]}, column {index[1]}"
     return f" at row {', '.join(map(str, index))}" if len(index) else ""

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from functools import reduce
 from itertools import accumulate, groupby
 from operator import add
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._numerics.arrays import Array
-from .._numerics.threads import choose_block_length, sum_blocks
+from .._numerics.arrays import Array, Index
+from .._numerics.threads import choose_block_length, run_blocks, sum_blocks
 from .checks import (
     LAST_BITS,
     LONG,
@@ -22,38 +21,42 @@ from .checks import (
     get_resolution,
     make_nonfinite_error,
 )
-from .frames import Table, as_table, is_dask, is_sparse, series_name
-from .pairing import check_same_labels, get_row_labels
-from .parts import Days, Deferred, Gapped, Indicators, Labels, take_rows
-from .series import series_part
-
-if TYPE_CHECKING:
-    from .terms.encoding import Encoding
+from .frames import Native, PandasIndex, Recognised, Table, Values, get_row_labels, is_sparse
+from .pairing import check_same_labels
+from .parts import Days, Deferred, Gapped, Indicators, Labels, Part, take_rows
+from .series import read_column
+from .terms.encoding import Encoding
 
 
 class Columns:
     """Columns of equal length, held as the 2-D ``parts`` that they came in, side by side.
 
-    ``flat`` says that they came as one vector, and ``index`` holds the rows' labels, if any.
-    Columns that a formula computed have the ``inherited`` rounding of its inputs.
+    ``label`` is what messages call them, ``flat`` says that they came as one vector, and ``index``
+    holds any labels of the rows. Columns that an ``encoding`` computed have ``inherited`` the
+    rounding of its inputs.
     """
 
     def __init__(
         self,
-        parts: list[Any],
+        parts: list[Part],
         label: str,
         names: tuple[str, ...] | None = None,
         flat: bool = False,
-        index: Any = None,
+        index: PandasIndex | None = None,
         encoding: Encoding | None = None,
         inherited: Array | None = None,
     ) -> None:
-        self.encoding, self.inherited = encoding, inherited
-        self.parts, self.label, self.names, self.flat, self.index = parts, label, names, flat, index
+        self.parts = parts
+        self.label = label
+        self.names = names
+        self.flat = flat
+        self.index = index
+        self.encoding = encoding
+        self.inherited = inherited
         self.rows: int = parts[0].shape[0]
         self.width = 0
-        self.dtype: np.dtype[Any] = np.dtype(float)
-        self.is_float = True  # of no more bits than float64
+        self.dtype: np.dtype[np.inexact] = np.dtype(float)
+        self.is_float = True  # and of no more bits than float64
         for part in parts:
             self.width += part.shape[1]
             self.is_float &= part.dtype.char in "efdFD"
@@ -61,17 +64,17 @@ class Columns:
                 self.dtype = np.dtype(complex)
 
     @property
-    def sparse(self) -> Any:
+    def sparse(self) -> Native:
         """The CSR matrix behind the columns, or None."""
         source = getattr(self.parts[0], "source", None)
         return source if source is not None and is_sparse(source) else None
 
-    def take(self, rows: slice | Array) -> Columns:
-        """Some rows, given as a slice or as an array of row numbers."""
+    def take(self, rows: Index) -> Columns:
+        """Return some rows, given as a slice or as an array of row numbers."""
         return self.with_parts([take_rows(part, rows) for part in self.parts])
 
-    def with_parts(self, parts: list[Any]) -> Columns:
-        """The same columns with other rows."""
+    def with_parts(self, parts: list[Part]) -> Columns:
+        """Return the same columns with other rows."""
         return Columns(
             parts, self.label, self.names, self.flat, None, self.encoding, self.inherited
         )
@@ -81,13 +84,13 @@ class Columns:
         """Whether there is text or a date among them, which is yet to be encoded."""
         return self.encoding is None and any(isinstance(p, (Labels, Days)) for p in self.parts)
 
-    def spans(self) -> list[tuple[Any, slice]]:
-        """Each part, with the columns that it holds."""
+    def spans(self) -> list[tuple[Part, slice]]:
+        """List each part with the slice of the columns that it holds."""
         ends = accumulate(part.shape[1] for part in self.parts)
         return [(p, slice(end - p.shape[1], end)) for p, end in zip(self.parts, ends, strict=True)]
 
     def runs(self) -> list[tuple[Columns, slice]]:
-        """The columns cut into single categories, and runs of what lies between them."""
+        """Split the columns into single categories, and the runs of others between them."""
         found = []
         for is_category, group in groupby(
             self.spans(), lambda pair: isinstance(pair[0], Indicators)
@@ -105,65 +108,69 @@ class Columns:
             isinstance(self.parts[0], Indicators) or self.sparse is not None
         )
 
-    def stored(self, rows: slice) -> Any:
-        """Some rows as a CSR matrix of their own, if the columns are `is_stored`."""
+    def stored(self, rows: slice) -> Native:
+        """Return some rows as a CSR matrix of their own, or None unless `is_stored`."""
         if not self.is_stored:
             return None
-        return self.parts[0].stored(rows) if self.sparse is None else self.sparse[rows]
+        part = self.parts[0]
+        return part.to_sparse(rows) if isinstance(part, Indicators) else self.sparse[rows]
 
     def first(self) -> Columns:
-        """The first column alone."""
+        """Return the first column alone."""
         part = self.parts[0]
         return Columns([part if part.shape[1] == 1 else part[:][:, :1]], self.label)
 
-    def one_by_one(self) -> list[Any]:
-        """A part for each column."""
+    def split_columns(self) -> list[Part]:
+        """Return a part for each column."""
         return [
             part if part.shape[1] == 1 else part[:][:, j : j + 1]
             for part in self.parts
             for j in range(part.shape[1])
         ]
 
-    def gaps(self) -> Array:
-        """Which rows have a NaN, or lack a label."""
+    def to_array(self) -> Array:
+        """Return all the values, of shape (rows, columns), in a dtype that suits every part."""
+        arrays = [part[:] for part in self.parts]
+        return arrays[0] if len(arrays) == 1 else np.hstack(arrays)
+
+    def find_gaps(self) -> Array:
+        """Return a mask of the rows that have a NaN, or lack a label."""
         gaps = np.zeros(self.rows, bool)
         if (matrix := self.sparse) is not None:
-            gaps[
-                np.searchsorted(matrix.indptr, np.isnan(matrix.data).nonzero()[0], "right") - 1
-            ] = 1
+            entries = np.flatnonzero(np.isnan(matrix.data))
+            gaps[np.searchsorted(matrix.indptr, entries, "right") - 1] = True
             return gaps
         for part in self.parts:
             if isinstance(part, Gapped):
                 gaps |= part.source.mask
 
-        def kernel(rows: slice) -> int:
+        def mark_gaps(rows: slice) -> None:
             for part in self.parts:
                 if part.dtype.kind in "fc" and (lacking := np.isnan(part[rows])).any():
                     gaps[rows] |= lacking.any(axis=1)
-            return 0
 
-        sum_blocks(self.rows, choose_block_length(self.width, 1), lambda: kernel)
+        run_blocks(self.rows, choose_block_length(self.width, 1), mark_gaps)
         return gaps
 
     def block(self, rows: slice) -> Array:
-        """Some rows as floats, transposed to (columns, rows). It may be a view: do not write."""
+        """Return some rows as floats of shape (columns, rows). Do not write: it may be a view."""
         if len(self.parts) == 1:
             return self.parts[0][rows].T.astype(self.dtype, copy=False)
         return np.concatenate([part[rows].T for part in self.parts], dtype=self.dtype)
 
     @property
     def stored_width(self) -> int:
-        """The values in a row, where a category counts as one."""
+        """The number of values in a row, where a category counts as one."""
         return sum(1 if isinstance(part, Indicators) else part.shape[1] for part in self.parts)
 
-    def is_matrix_of(self, dtype: np.dtype[Any]) -> bool:
-        """Whether the columns are one sparse matrix, or one array that needs no conversion."""
+    def is_matrix_of(self, dtype: np.dtype[np.generic]) -> bool:
+        """Tell whether the columns are one sparse matrix, or one array that needs no conversion."""
         first = self.parts[0]
         is_array = len(self.parts) == 1 and isinstance(first, np.ndarray)
         return self.sparse is not None or (is_array and first.dtype == dtype)
 
     def times(self, right: Array, rows: slice, origin: Array | None = None) -> Array:
-        """Some rows, less any ``origin``, times a matrix: (rows, its columns)."""
+        """Subtract any ``origin`` from some rows, and multiply them by the matrix ``right``."""
         if self.sparse is not None and origin is None:
             is_all = rows.stop - rows.start == self.rows
             return (self.sparse if is_all else self.sparse[rows]) @ right
@@ -173,11 +180,11 @@ class Columns:
             )
             return reduce(add, terms)
         if isinstance(first := self.parts[0], Indicators) and len(self.parts) == 1:
-            return first.times(right, rows) - (0 if origin is None else origin @ right)
+            return first.multiply(right, rows) - (0 if origin is None else origin @ right)
         return (self.block(rows) if origin is None else self.shifted_block(rows, origin)).T @ right
 
     def dropped_bits(self, rows: slice, block: Array) -> Array | None:
-        """What rounding to ``block`` took from large int64 or longdouble values, if anything."""
+        """Return what long integers or longdoubles lost in being rounded to ``block``, or None."""
         if self.is_float:
             return None
         low = None
@@ -194,26 +201,26 @@ class Columns:
         return low
 
     def fit_float64(self, sizes: Sequence[float]) -> bool:
-        """Whether float64 holds every bit of columns whose values are about these sizes."""
+        """Tell whether float64 holds every bit of columns whose values are about these sizes."""
         if self.is_float:
             return True
         pairs = zip(self.resolution(), sizes, strict=True)
         return all(eps >= math.ulp(1.0) if eps else 2 * size < LONG for eps, size in pairs)
 
     def shifted_block(self, rows: slice, shift: Array) -> Array:
-        """Some rows less ``shift``, (columns, rows), rounded only after the subtraction."""
+        """Return a `block` less ``shift``, rounded only after the subtraction."""
         block = self.block(rows)
         shifted = block - shift[:, None]
         low = self.dropped_bits(rows, block)
         return shifted if low is None else shifted + low
 
     def resolution(self) -> list[float]:
-        """The relative rounding that each column has suffered."""
+        """Return the relative rounding that each column has suffered."""
         own = [eps for part in self.parts for eps in [get_resolution(part.dtype)] * part.shape[1]]
         return own if self.inherited is None else np.maximum(own, self.inherited).tolist()
 
     def magnitudes(self, weights: Array | None = None) -> Array:
-        """The largest absolute value in each column. Raises at the first NaN or infinity."""
+        """Return the largest absolute value in each column. Refuse the first NaN or infinity."""
         if (matrix := self.sparse) is not None:
             largest = np.zeros(self.width)
             matrix = matrix if weights is None else matrix[weights > 0]
@@ -239,44 +246,28 @@ class Columns:
 
 
 def as_columns(
-    data: Any,
+    data: Recognised,
     label: str,
     wanted: Sequence[str] | None = None,
     *,
     allows_gaps: bool = False,
     is_raw: bool = False,
-    table: Table | None = None,
 ) -> Columns:
-    """View ``data`` as columns. If it names them, pick the ``wanted`` ones, in that order.
+    """View recognised data as columns. If it names them, pick the ``wanted`` ones, in that order.
 
-    Text and dates are refused, unless the columns may be left raw. A caller that has the data's
-    ``table`` already may pass it.
+    Text and dates are refused, unless the columns may be left raw for an encoding to convert.
     """
-    if type(data) is np.ndarray and not data.dtype.names:
-        return _from_array(data, label, None, allows_gaps)
-    if is_dask(data):
-        raise TypeError(
-            f"{label} is a Dask collection, which this call would load whole; use mmse.fit or "
-            "mmse.distributed.moments, or apply the call to each block"
-        )
-    if is_sparse(data) and data.ndim == 2 and data.shape[1]:
-        source = data.tocsr()
-        if not source.has_canonical_format:
-            source = source.copy()
-            source.sum_duplicates()
-        return Columns([Deferred(source, type(source).toarray, data.shape, data.dtype)], label)
-    if table := table or as_table(data, label):
-        found = _from_table(table, get_row_labels(data), label, wanted, allows_gaps)
-    elif hasattr(data, "name") and len(data.shape) == 1:
-        names = (name,) if (name := series_name(data)) else None
+    if isinstance(data, Table):
+        table = data if wanted is None else data.select(wanted, label)
+        found = _view_table(table, label, allows_gaps)
+    elif data.is_column:
+        names = (data.name,) if data.name else None
         if names and wanted and len(wanted) == 1:
             find_columns(wanted, names, label)
-        found = Columns(
-            [series_part(data, label, allows_gaps)], label, names, True, get_row_labels(data)
-        )
+        part = read_column(data.data, label, allows_gaps)
+        found = Columns([part], label, names, True, data.row_labels)
     else:
-        dense = data.toarray() if is_sparse(data) else data
-        return _from_array(dense, label, get_row_labels(data), allows_gaps)
+        return _view_matrix(data, label, allows_gaps)
     if not is_raw and found.is_raw:
         _refuse_raw(found)
     return found
@@ -291,31 +282,42 @@ def _refuse_raw(found: Columns) -> None:
             raise TypeError(f"{label} has {format_names(part.levels[:1])}, which is not a number")
 
 
-def _from_array(data: Any, label: str, index: Any, allows_gaps: bool) -> Columns:
+def _view_matrix(values: Values, label: str, allows_gaps: bool) -> Columns:
+    data = values.data
+    if type(data) is not np.ndarray and is_sparse(data):
+        if data.ndim == 2 and data.shape[1]:
+            return _view_sparse(data, label)
+        data = data.toarray()
     array = as_numeric(data, label, allows_gaps)
     if array.ndim not in (1, 2):
         raise ValueError(f"{label} has shape {array.shape}; give it one row for each sample")
     if array.ndim == 1:
-        return Columns([array[:, None]], label, None, True, index)
+        return Columns([array[:, None]], label, None, True, values.row_labels)
     if array.shape[1] == 0:
         raise ValueError(f"{label} has no columns; give at least one")
-    return Columns([array], label, None, False, index)
+    return Columns([array], label, None, False, values.row_labels)
 
 
-def _from_table(
-    table: Table, index: Any, label: str, wanted: Sequence[str] | None, allows_gaps: bool
-) -> Columns:
-    names = table.names if wanted is None else tuple(wanted)
+def _view_sparse(matrix: Native, label: str) -> Columns:
+    source = matrix.tocsr()
+    if not source.has_canonical_format:
+        source = source.copy()
+        source.sum_duplicates()
+    return Columns([Deferred(source, type(source).toarray, matrix.shape, matrix.dtype)], label)
+
+
+def _view_table(table: Table, label: str, allows_gaps: bool) -> Columns:
+    names, index = table.names, table.row_labels
     if not names:
         raise ValueError(f"{label} has no columns; give at least one")
-    whole = table.whole() if names == table.names else None
-    if whole is not None and whole.dtype.kind in "biufc":
-        return Columns([whole], label, names, False, index)
-    labels = [f"{label} column {name!r}" for name in names]
-    series = [table.column(j) for j in find_columns(names, table.names, label)]
-    if index is None:
-        index = check_same_labels(zip(labels, map(get_row_labels, series), strict=True))
-    parts = [series_part(*pair, allows_gaps) for pair in zip(series, labels, strict=True)]
-    if len(lengths := {part.shape[0] for part in parts}) > 1:
+    matrix = table.to_matrix()
+    if matrix is not None and matrix.dtype.kind in "biufc":
+        return Columns([matrix], label, names, False, index)
+    columns = {f"{label} column {name!r}": table.column(j) for j, name in enumerate(names)}
+    if index is None:  # a dict may hold series, each with an index of its own
+        index = check_same_labels((own, get_row_labels(each)) for own, each in columns.items())
+    parts = [read_column(column, own, allows_gaps) for own, column in columns.items()]
+    lengths = {part.shape[0] for part in parts}
+    if len(lengths) > 1:
         raise ValueError(f"{label} has columns of unequal length, {sorted(lengths)}")
     return Columns(parts, label, names, False, index)

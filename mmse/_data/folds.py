@@ -8,7 +8,7 @@ from .._numerics.arrays import Array
 
 
 def deal_shuffled_folds(start: int, count: int, folds: int) -> Array:
-    """The folds of ``count`` rows from row number ``start``: a fixed shuffle.
+    """Return the folds of ``count`` rows from row number ``start`` on, by a fixed shuffle.
 
     Each run of ``folds`` rows is dealt one to a fold, beginning at a fold that a hash of the run's
     number picks. So folds are even, follow no period in the data, and need no count of the rows.
@@ -23,7 +23,7 @@ def deal_shuffled_folds(start: int, count: int, folds: int) -> Array:
 
 
 def deal_consecutive_folds(start: int, count: int, folds: int, rows: int) -> Array:
-    """The same where each fold is one run of ``rows`` rows in all, the longer runs first."""
+    """Return those rows' folds, if all ``rows`` are cut into runs, with the longer runs first."""
     size, longer = divmod(rows, folds)
     ends = np.cumsum(size + (np.arange(folds) < longer))
     return np.searchsorted(ends, np.arange(start, start + count), side="right")

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .._numerics.arrays import Array
-from .frames import as_table, is_instance, masked_integers
+from .._numerics.arrays import Array, Index
+from .frames import Native, as_table, is_instance
+from .native import is_pandas_extension, read_levels, read_masked_integers, standardise_column
+from .parts import MISSING, Labels
 from .spelling import match_spellings
-
-MISSING = -1
 
 
 class RowLabels(NamedTuple):
@@ -21,7 +21,7 @@ class RowLabels(NamedTuple):
     labels: Array
     names: tuple[str, ...] = ()  # of the columns that held the labels, if they had names
 
-    def take(self, rows: slice | Array) -> RowLabels:
+    def take(self, rows: Index) -> RowLabels:
         """Return the labels of some rows."""
         return self._replace(codes=self.codes[rows])
 
@@ -29,7 +29,8 @@ class RowLabels(NamedTuple):
 class Groups(NamedTuple):
     """Group k has the label ``labels[k]``, and the rows ``order[edges[k]:edges[k + 1]]``.
 
-    Labels are sorted, and a group's rows keep their order. ``order`` is None if that is no change.
+    Labels are sorted, and a group's rows keep their order. ``order`` is None if the rows are sorted
+    by label already. Rows that lack a label come before the first edge.
     """
 
     labels: Array
@@ -45,39 +46,42 @@ class Groups(NamedTuple):
         return mask
 
     def rows(self, group: int) -> Array:
-        """The row numbers of one group."""
+        """Return the row numbers of one group."""
         start, stop = self.edges[group : group + 2]
         return np.arange(start, stop) if self.order is None else self.order[start:stop]
 
 
-def group_rows(given: Any, label: str) -> Groups:
-    """Group rows by labels of any kind. Rows that lack one come before the first edge."""
-    keys, levels = _keys(given, label)
-    rows = len(keys)
-    lacking = levels is not None and (keys == MISSING).any()
-    if not rows:
+def group_rows(given: object, label: str) -> Groups:
+    """Group rows by labels of any kind."""
+    # Integers sort as they are, which saves encoding them.
+    integers = _view_integers(standardise_column(given))
+    keys, levels = encode_labels(given, label) if integers is None else (integers, None)
+    if not len(keys):
         return Groups(keys, np.zeros(1, int), None)
-    order, ordered = (None, keys) if (keys[:-1] <= keys[1:]).all() else _sorted(keys)
-    edges = np.concatenate([[0], np.flatnonzero(ordered[:-1] != ordered[1:]) + 1, [rows]])
-    edges = edges[1:] if lacking else edges
+    order, ordered = (None, keys) if (keys[:-1] <= keys[1:]).all() else _sort_stably(keys)
+    changes = np.flatnonzero(ordered[:-1] != ordered[1:]) + 1
+    edges = np.concatenate([[0], changes, [len(keys)]])
+    if levels is not None and keys.min() == MISSING:
+        edges = edges[1:]
     firsts = keys[edges[:-1] if order is None else order[edges[:-1]]]
     return Groups(firsts if levels is None else levels[firsts], edges, order)
 
 
-def _keys(given: Any, label: str) -> tuple[Array, Array | None]:
-    """Integers that sort as the labels do, and the labels that they index unless they are those."""
-    dtype = getattr(given, "dtype", None)
-    is_integer = isinstance(dtype, np.dtype) and dtype.kind in "iu"
-    is_integer |= is_instance(given, "polars", "Series") and dtype.is_integer()  # type: ignore[union-attr]
-    if is_integer and not np.ma.is_masked(given):
-        values = np.asarray(given)
-        if values.ndim == 1 and values.dtype.kind in "iu":
-            return values, None
-    return encode_labels(given, label)
+def _view_integers(column: Native) -> Array | None:
+    """Return a column of integers without gaps as an array. Return None for anything else."""
+    dtype = getattr(column, "dtype", None)
+    if is_instance(column, "polars", "Series"):
+        is_integer = column.dtype.is_integer()
+    else:
+        is_integer = isinstance(dtype, np.dtype) and dtype.kind in "iu"
+    if not is_integer or np.ma.is_masked(column):
+        return None
+    values = np.asarray(column)
+    return values if values.ndim == 1 and values.dtype.kind in "iu" else None
 
 
-def _sorted(keys: Array) -> tuple[Array, Array]:
-    """A stable order of integers, and integers that are equal where the ordered ones are."""
+def _sort_stably(keys: Array) -> tuple[Array, Array]:
+    """Return the stable order of integers, and numbers that change where the sorted ones do."""
     bits = len(keys).bit_length()
     if (int(keys.max()) - int(keys.min())) >> (63 - bits) or keys.dtype == np.uint64:
         keys = np.unique(keys, return_inverse=True)[1]
@@ -91,64 +95,82 @@ def _sorted(keys: Array) -> tuple[Array, Array]:
     return order, tagged
 
 
-def encode_labels(given: Any, label: str) -> tuple[Array, Array]:
-    """Each label's place among the distinct labels, or `MISSING`, and those labels, sorted.
+def encode_labels(given: Native, label: str) -> tuple[Array, Array]:
+    """Return each label's place among the distinct labels, or `MISSING`, and those labels, sorted.
 
     The rows of a frame or of a matrix count as tuples.
     """
     if table := as_table(given, label):
         return encode_together([table.column(j) for j in range(len(table.names))], label)
-    if (found := _coded_by_counting(given)) is not None:
-        return found
-    if hasattr(given, "factorize"):  # pandas
-        codes, distinct = given.factorize()
-        return _ranked(codes, np.asarray(distinct))
-    if (masked := masked_integers(given)) is not None:
+    if isinstance(given, Labels):  # as files give their text
+        return _encode_category(given.codes, given.levels)
+    column = standardise_column(given)
+    if is_pandas_extension(column):
+        column = column.to_pandas()
+    if (integers := _view_integers(column)) is not None:
+        return _encode_integers(integers)
+    if hasattr(column, "factorize"):  # pandas
+        codes, distinct = column.factorize()
+        return _sort_labels(codes, np.asarray(distinct))
+    if (category := read_levels(column)) is not None:
+        return _encode_category(*category)
+    if (masked := read_masked_integers(column)) is not None:
         codes = np.full(len(masked), MISSING)
-        codes[~masked.mask], distinct = encode_labels(masked.compressed(), label)
+        codes[~masked.mask], distinct = _encode_integers(masked.compressed())
         return codes, distinct
+    return _encode_array(_as_label_array(column, label), label)
+
+
+def _as_label_array(given: Native, label: str) -> Array:
     if isinstance(given, (str, bytes)) or not hasattr(given, "__len__"):
         raise TypeError(f"{label} is {given!r:.60}; give a label for each row")
     if isinstance(given, Sequence):
-        values = np.fromiter(given, object, len(given))
-    else:
-        values = np.asarray(
-            given.astype(object).filled(np.nan) if np.ma.is_masked(given) else given
-        )
+        return np.fromiter(given, object, len(given))  # so that a tuple stays one label
+    return np.asarray(given.astype(object).filled(np.nan) if np.ma.is_masked(given) else given)
+
+
+def _encode_array(values: Array, label: str) -> tuple[Array, Array]:
     if values.ndim == 2:
         return encode_together(list(values.T), label)
     if values.ndim != 1:
         raise ValueError(f"{label} has shape {values.shape}; give a label for each row")
     if values.dtype.kind in "biufmM":
         distinct, codes = np.unique(values, return_inverse=True)
-        return _ranked(codes, distinct)
+        return _sort_labels(codes, distinct)
     cells = values.tolist()
     try:
         places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
     except TypeError as error:
         raise TypeError(f"{label} has an {error}; give numbers, text, dates or tuples") from None
     codes = np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
-    return _ranked(codes, np.fromiter(places, object, len(places)))
+    return _sort_labels(codes, np.fromiter(places, object, len(places)))
 
 
-def _coded_by_counting(given: Any) -> tuple[Array, Array] | None:
-    """Integers that span no more than their number need neither a sort nor a hash table."""
-    dtype = getattr(given, "dtype", None)
-    if not (isinstance(dtype, np.dtype) and dtype.kind == "i") or np.ma.is_masked(given):
-        return None
-    values = np.asarray(given)
-    if values.ndim != 1 or not len(values):
-        return None
+def _encode_integers(values: Array) -> tuple[Array, Array]:
+    """Encode integers. If their range is no wider than their number, count them and do not sort."""
+    if not len(values) or values.dtype.kind == "u" or _measure_range(values) > len(values):
+        distinct, codes = np.unique(values, return_inverse=True)
+        return codes, distinct
     least = int(values.min())
-    if int(values.max()) - least > len(values):
-        return None
     steps = np.subtract(values, least, dtype=np.intp)
     occurs = np.bincount(steps) > 0
-    return (occurs.cumsum() - 1).take(steps), (occurs.nonzero()[0] + least).astype(dtype)
+    return (occurs.cumsum() - 1).take(steps), (occurs.nonzero()[0] + least).astype(values.dtype)
 
 
-def _ranked(codes: Array, distinct: Array) -> tuple[Array, Array]:
-    """The same codes, for ``distinct`` sorted and rid of what stands for a missing value."""
+def _measure_range(values: Array) -> int:
+    return int(values.max()) - int(values.min())
+
+
+def _encode_category(codes: Array, levels: Sequence[object]) -> tuple[Array, Array]:
+    """Encode a category, without the levels that no row has."""
+    cells = np.fromiter(levels, object, len(levels))
+    counts = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(levels) + 1)[1:]
+    cells[counts == 0] = None
+    return _sort_labels(codes, cells)
+
+
+def _sort_labels(codes: Array, distinct: Array) -> tuple[Array, Array]:
+    """Sort the distinct labels, leave out any that mean "missing", and renumber the codes."""
     if distinct.dtype != object:
         known = np.flatnonzero(distinct == distinct)
         order = known[np.argsort(distinct[known])]
@@ -162,7 +184,7 @@ def _ranked(codes: Array, distinct: Array) -> tuple[Array, Array]:
         order = np.array(places, np.intp)
     ranks = np.full(len(distinct) + 1, MISSING)  # the last is for codes that are missing already
     ranks[order] = np.arange(len(order))
-    return ranks[codes], _typed(distinct[order])
+    return ranks[codes], _narrow_dtype(distinct[order])
 
 
 def _is_missing(cell: object) -> bool:
@@ -170,42 +192,41 @@ def _is_missing(cell: object) -> bool:
     return cell is None or not (equal is True or equal is np.True_)
 
 
-def _typed(labels: Array) -> Array:
-    """Numbers or strings as an array of their own dtype, if they are all of one kind."""
-    if labels.dtype != object or len(kinds := set(map(type, labels))) != 1:
+def _narrow_dtype(labels: Array) -> Array:
+    """Give numbers or strings their own dtype in place of ``object``, if all are of one kind."""
+    kinds = set(map(type, labels)) if labels.dtype == object else set()
+    if len(kinds) != 1 or not issubclass(kinds.pop(), (int, float, str, np.generic)):
         return labels
-    is_plain = issubclass(kinds.pop(), (int, float, str, np.generic))
-    typed = np.array(labels.tolist()) if is_plain else labels
-    return typed if (typed == labels).all() else labels
+    narrow = np.array(labels.tolist())
+    return narrow if (narrow == labels).all() else labels
 
 
-def encode_together(columns: list[Any], label: str) -> tuple[Array, Array]:
+def encode_together(columns: Sequence[object], label: str) -> tuple[Array, Array]:
     """Do what `encode_labels` does, where a row's label is the tuple of several columns."""
     parts = [encode_labels(column, label) for column in columns]
-    if len(lengths := {len(codes) for codes, _ in parts}) != 1:
+    lengths = {len(codes) for codes, _ in parts}
+    if len(lengths) != 1:
         raise ValueError(f"{label} needs columns of one length, not {sorted(lengths)}")
     if len(parts) == 1:
         return parts[0]
-    keys = np.zeros(len(parts[0][0]), np.intp)
+    keys = np.zeros(lengths.pop(), np.intp)
     for codes, distinct in parts:
-        keys = keys * (len(distinct) + 1) + codes + 1
-        _, firsts, keys = np.unique(keys, return_index=True, return_inverse=True)
-    is_whole = np.all([codes[firsts] != MISSING for codes, _ in parts], axis=0)
-    cells = zip(
-        *(as_python_labels(distinct[codes[firsts[is_whole]]]) for codes, distinct in parts),
-        strict=True,
-    )
-    ranks = np.where(is_whole, is_whole.cumsum() - 1, MISSING)
-    return ranks[keys], np.fromiter(cells, object, is_whole.sum())
+        keys, combinations = _encode_integers(keys * (len(distinct) + 1) + codes + 1)
+    examples = np.zeros(len(combinations), np.intp)  # a row that has each combination
+    examples[keys] = np.arange(len(keys))
+    is_complete = np.all([codes[examples] != MISSING for codes, _ in parts], axis=0)
+    cells = [as_python_labels(distinct[codes[examples[is_complete]]]) for codes, distinct in parts]
+    ranks = np.where(is_complete, is_complete.cumsum() - 1, MISSING)
+    return ranks[keys], np.fromiter(zip(*cells, strict=True), object, is_complete.sum())
 
 
-def as_python_labels(labels: Array) -> list[Any]:
-    """Labels as Python's own values. Dates stay NumPy's, which could else become integers."""
+def as_python_labels(labels: Array) -> list[Native]:
+    """Return labels as Python's own values. Dates stay NumPy's, lest they become integers."""
     return list(labels) if labels.dtype.kind in "mM" else labels.tolist()
 
 
 def unite_labels(first: Array, second: Array) -> tuple[Array, Array, Array]:
-    """The union of two arrays of distinct labels, sorted, and where each one's stand in it."""
+    """Return the sorted union of two sets of labels, and the places in it of each set's labels."""
     if first.dtype.kind == second.dtype.kind:
         both = np.concatenate([first, second])
     else:  # NumPy would turn numbers into text
@@ -214,18 +235,17 @@ def unite_labels(first: Array, second: Array) -> tuple[Array, Array, Array]:
     return union, codes[: len(first)], codes[len(first) :]
 
 
-def locate_groups(groups: Array | None, given: Any, label: str) -> Array:
-    """Where each given label stands among ``groups``."""
+def locate_groups(groups: Array | None, given: object, label: str) -> Array:
+    """Return the place among ``groups`` of each given label. Refuse one that is not there."""
     if groups is None:
         raise ValueError(f"{label} needs fits of groups, as fit(X, y, by=labels) makes them")
     codes, distinct = encode_labels(given, label)
     if (codes == MISSING).any():
         raise ValueError(f"{label} has a missing value at row {codes.argmin()}; drop or fill it")
     places = find_labels(groups, distinct)
-    if len(unknown := distinct[places == MISSING]):
-        raise ValueError(
-            f"there is no group {as_python_labels(unknown)[0]!r:.60}; see groups for the labels"
-        )
+    unknown = as_python_labels(distinct[places == MISSING])
+    if unknown:
+        raise ValueError(f"there is no group {unknown[0]!r:.60}; see groups for the labels")
     return places[codes]
 
 

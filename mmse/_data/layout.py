@@ -5,22 +5,25 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._numerics.arrays import Array
+from .coordinates import Grid
+from .frames import PandasIndex
 from .groups import as_python_labels
 
 
 class StackLayout(NamedTuple):
-    """Who the members are: the shape that they stand in, and their labels if they are groups."""
+    """The shape that the members stand in, and what labels them: groups, rows or coordinates."""
 
     shape: tuple[int, ...]
     groups: Array | None = None
-    dropped: int = 0  # rows in all, for a missing value
-    index: Any = None  # the labels of the rows at which windows end
+    dropped: int = 0  # the rows of all members that were dropped for a missing value
+    index: PandasIndex = None  # the labels of the rows at which windows end
     by: tuple[str, ...] = ()  # the names of the columns that held the groups' labels, if known
+    grid: Grid | None = None  # the dimensions and coordinates of an xarray field
 
     @property
     def size(self) -> int:
@@ -28,16 +31,20 @@ class StackLayout(NamedTuple):
         return math.prod(self.shape)
 
     def labels(self, members: Array) -> Array | None:
-        """Some members' groups, if they are groups."""
+        """Return the labels of some members, if they are groups."""
         return None if self.groups is None else self.groups[members]
 
     def take(self, members: Array) -> StackLayout:
         """Return the layout of some members, given their flat positions in the new shape."""
-        index = None if self.index is None else self.index[members.ravel()]
-        return self._replace(shape=members.shape, groups=self.labels(members), index=index)
+        return self._replace(
+            shape=members.shape,
+            groups=self.labels(members),
+            index=None if self.index is None else self.index[members.ravel()],
+            grid=self.grid and self.grid.take(self.shape, members),
+        )
 
     def name(self, member: int) -> str:
-        """What a message calls a member, given its flat position."""
+        """Name a member for a message, given its flat position."""
         if self.groups is not None:
             return f"group {as_python_labels(self.groups[member : member + 1])[0]!r:.60}"
         place = tuple(map(int, np.unravel_index(member, self.shape)))
@@ -45,14 +52,14 @@ class StackLayout(NamedTuple):
 
     @contextmanager
     def naming(self, member: int) -> Iterator[None]:
-        """Put the member's name before the message of a bad value."""
+        """Put the member's name before the message of any ValueError."""
         try:
             yield
         except ValueError as error:
             raise ValueError(f"in {self.name(member)}: {error}") from None
 
-    def checked(self, check: Callable[[Any], object]) -> None:
-        """Check a slice of all members. If that fails, find the first bad one and check it."""
+    def checked(self, check: Callable[[int | slice], object]) -> None:
+        """Run a check on all members at once. If it fails, bisect to name the first bad one."""
         if not self.shape:
             check(0)
             return
@@ -70,28 +77,32 @@ class StackLayout(NamedTuple):
                 raise ValueError("its values are on the edge of the possible; give more digits")
 
 
-def has_stack_axes(X: Any, y: Any) -> bool:
-    """Whether X or y has more axes than one table does."""
+def has_stack_axes(X: object, y: object) -> bool:
+    """Tell whether X or y has more axes than one table does."""
     return count_axes(X) > 2 or count_axes(y) > 2
 
 
-def count_axes(data: Any) -> int:
-    """The number of axes of an array or of nested lists, without converting them."""
+def count_axes(data: object) -> int:
+    """Count the axes of an array, a frame or nested lists, without converting them."""
     if isinstance(data, (list, tuple)):
         return 1 + count_axes(data[0]) if data else 1
-    return getattr(data, "ndim", 0)
+    axes = getattr(data, "ndim", None)
+    return len(getattr(data, "shape", ())) if axes is None else axes
 
 
-def is_one_target(x: tuple[int, ...], y: tuple[int, ...]) -> bool:
-    """Whether y is (..., rows), not (..., rows, targets). If both fit, its count of axes tells."""
-    rows = x[-2]
-    if y[-2:-1] != (rows,) or y[-1] != rows:
-        return y[-2:-1] != (rows,)
-    return len(y) < len(x)
+def is_one_target(phi: tuple[int, ...], p: tuple[int, ...]) -> bool:
+    """Tell from the shapes whether p is (..., features), and not (..., features, targets).
+
+    If both readings fit, it has targets unless it has fewer axes than Φ.
+    """
+    features = phi[-2]
+    if p[-2:-1] != (features,) or p[-1] != features:
+        return p[-2:-1] != (features,)
+    return len(p) < len(phi)
 
 
 def broadcast_stack_shapes(shapes: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
-    """The shape that the stack axes of some named arguments broadcast to."""
+    """Return the shape that the stack axes of some named arguments broadcast to."""
     listed = ", ".join(f"{label} {shape}" for label, shape in shapes.items() if shape)
     try:
         shape = np.broadcast_shapes(*shapes.values())
@@ -103,6 +114,6 @@ def broadcast_stack_shapes(shapes: dict[str, tuple[int, ...]]) -> tuple[int, ...
 
 
 def flatten_stack(array: Array, shape: tuple[int, ...], axes: int) -> Array:
-    """An array broadcast to a stack, with one axis for the members before its own last ``axes``."""
+    """Broadcast an array to a stack, and give it one axis of members before its last ``axes``."""
     own = array.shape[array.ndim - axes :]
     return np.broadcast_to(array, shape + own).reshape(math.prod(shape), *own)

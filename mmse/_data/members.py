@@ -2,27 +2,17 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-from typing import Any, NamedTuple
+from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
 from .._numerics.arrays import Array, Index
-from .arguments import are_names
-from .checks import as_numeric, find_columns
-from .frames import as_table, is_sparse
-from .groups import RowLabels, encode_labels
-from .layout import (
-    StackLayout,
-    broadcast_stack_shapes,
-    count_axes,
-    flatten_stack,
-    is_one_target,
-)
-from .options import Missing, WeightType
-from .pairing import check_axes
-from .samples import NoRows, Samples, attach_weights, read_samples, without_gaps
-from .schema import is_dropping
+from .arguments import are_names as are_names
+from .groups import RowLabels
+from .layout import StackLayout
+from .parts import copy_rows
+from .samples import Samples, attach_weights
 
 
 class Batch(NamedTuple):
@@ -32,10 +22,11 @@ class Batch(NamedTuple):
     weights: Array | None  # (members, rows)
 
 
-class Members:
-    """``data`` has the columns of every member, and ``lengths`` counts each one's rows.
+class Members(ABC):
+    """Many tables that have the same columns, which ``data`` describes.
 
-    Among all their rows, each one's begin at ``starts``, and those at ``gaps`` were dropped.
+    The rows of all members are numbered one after the other. Member k has ``lengths[k]`` of them
+    from ``starts[k]`` on, and those numbered in ``gaps`` were dropped for a missing value.
     """
 
     layout: StackLayout
@@ -44,24 +35,26 @@ class Members:
     lengths: Array
     gaps: Array = np.zeros(0, int)
 
-    def dropped(self, index: Any) -> Any:
-        """How many rows some members, or one, have lost for a missing value."""
+    @abstractmethod
+    def batch(self, index: Index) -> Batch:
+        """Return the rows of some members."""
+
+    @abstractmethod
+    def cluster_codes(self, index: Index) -> list[Array]:
+        """Return the codes of a batch's clusters, of shape (members, rows), for each way."""
+
+    @abstractmethod
+    def member(self, index: int) -> Samples:
+        """Return the rows of one member."""
+
+    @abstractmethod
+    def has_rows(self) -> Array:
+        """Return a mask of the members that have any row present."""
+
+    def dropped(self, index: Index | int) -> Array:
+        """Count the rows that some members, or one, have lost for a missing value."""
         starts = self.starts[index]
         return self.gaps.searchsorted(starts + self.lengths[index]) - self.gaps.searchsorted(starts)
-
-    def batch(self, index: Index) -> Batch:
-        """The rows of some members."""
-        raise NotImplementedError
-
-    def member(self, index: int) -> Samples:
-        """The rows of one member."""
-        raise NotImplementedError
-
-    def has_rows(self) -> Array:
-        """Which members have any row present."""
-        if self.data.weights is None:
-            return self.lengths > 0
-        return np.array([self.member(i).rows_present > 0 for i in range(self.layout.size)])
 
     def check(self, index: int) -> None:
         """Refuse a member's first NaN or infinity."""
@@ -70,7 +63,7 @@ class Members:
 
 
 class Runs(Members):
-    """Member k has ``lengths[k]`` rows from ``starts[k]`` on, of the rows taken in ``order``."""
+    """Members that are runs of the rows of one table, once those are put in ``order``."""
 
     def __init__(
         self,
@@ -80,50 +73,69 @@ class Runs(Members):
         order: Array | None = None,
         groups: Array | None = None,
     ) -> None:
-        self.data, self.starts, self.lengths, self.order = data, starts, lengths, order
-        self.layout = StackLayout(starts.shape, groups, data.dropped)
+        self.data = data
+        self.starts = starts
+        self.lengths = lengths
+        self.order = order
+        by = data.groups.names if data.groups else ()
+        self.layout = StackLayout(starts.shape, groups, data.dropped, by=by)
         if data.gaps is not None:
             self.gaps = data.gaps if order is None else np.flatnonzero(np.isin(order, data.gaps))
 
     @classmethod
     def of_groups(cls, data: Samples) -> Runs:
         """Make a member of each of the table's groups."""
-        assert data.groups is not None
-        labels, edges, order, names = data.groups
-        runs = cls(data, edges[:-1], np.diff(edges), order, labels)
-        runs.layout = runs.layout._replace(by=names)
-        return runs
+        groups = data.groups
+        assert groups is not None
+        return cls(data, groups.edges[:-1], np.diff(groups.edges), groups.order, groups.labels)
 
     def rows(self, index: int) -> Index:
-        """Where one member's rows lie in the table."""
+        """Return where one member's rows lie in the table."""
         span = slice(self.starts[index], self.starts[index] + self.lengths[index])
         return span if self.order is None else self.order[span]
 
     def member(self, index: int) -> Samples:
-        """The rows of one member."""
+        """Return the rows of one member."""
         return self.data.take(self.rows(index))._replace(dropped=int(self.dropped(index)))
 
     def batch(self, index: Index) -> Batch:
-        """The rows of some members: a view, if they are equally long and lie side by side."""
+        """Return the rows of some members: a view, if they are equally long and adjacent."""
+        rows, shape, is_own = self._locate_batch(index)
+        data = self.data
+        parts = [copy_rows(part, rows).reshape(*shape, -1) for part in data.x.parts + data.y.parts]
+        if data.weights is None:
+            return Batch(parts, is_own)
+        weights = data.weights[rows].reshape(shape)
+        return Batch(parts, weights if is_own is None else weights * is_own)
+
+    def cluster_codes(self, index: Index) -> list[Array]:
+        """Return the codes of a batch's clusters, of shape (members, rows), for each way."""
+        rows, shape, _ = self._locate_batch(index)
+        return [way.codes[rows].reshape(shape) for way in self.data.clusters]
+
+    def _locate_batch(self, index: Index) -> tuple[Index, tuple[int, int], Array | None]:
+        """Return a batch's rows in the table, its shape, and a mask that is false on padding."""
         starts, lengths = self.starts[index], self.lengths[index]
-        shape = count, longest = len(starts), int(lengths.max())
-        is_row = None if lengths.min() == longest else np.arange(longest) < lengths[:, None]
+        count, longest = len(starts), int(lengths.max())
+        is_own = None if lengths.min() == longest else np.arange(longest) < lengths[:, None]
         rows: Index
-        if is_row is None and (starts[1:] - starts[:-1] == longest).all():
+        if is_own is None and (starts[1:] - starts[:-1] == longest).all():
             rows = slice(starts[0], starts[0] + count * longest)
-        else:
-            steps = np.arange(longest) if is_row is None else np.arange(longest) * is_row
+        else:  # the padding repeats a member's first row
+            steps = np.arange(longest) if is_own is None else np.arange(longest) * is_own
             rows = (starts[:, None] + steps).ravel()
-        rows = rows if self.order is None else self.order[rows]
-        x, y, weights, *_ = self.data
-        parts = [_taken(part, rows).reshape(*shape, -1) for part in x.parts + y.parts]
-        if weights is None:
-            return Batch(parts, is_row)
-        weights = weights[rows].reshape(shape)
-        return Batch(parts, weights if is_row is None else weights * is_row)
+        return rows if self.order is None else self.order[rows], (count, longest), is_own
+
+    def has_rows(self) -> Array:
+        """Return a mask of the members that have any row present."""
+        if self.data.weights is None:
+            return self.lengths > 0
+        weights = self.data.weights if self.order is None else self.data.weights[self.order]
+        present_before = np.concatenate([[0], np.cumsum(weights > 0)])
+        return present_before[self.starts + self.lengths] > present_before[self.starts]
 
     def check(self, index: int) -> None:
-        """Refuse a member's first NaN or infinity, by its row in the whole table."""
+        """Refuse a member's first NaN or infinity, and name its row in the whole table."""
         is_own = np.zeros(self.data.x.rows, bool)
         is_own[self.rows(index)] = True
         weights = is_own if self.data.weights is None else is_own * self.data.weights
@@ -136,106 +148,52 @@ class Runs(Members):
                 raise
 
 
-def _taken(part: Any, rows: Index) -> Array:
-    is_by_rows = isinstance(part, np.ndarray) and part.flags.c_contiguous
-    # `take` is the quicker, but it would first copy an array of any other layout.
-    return part.take(rows, axis=0) if is_by_rows and not isinstance(rows, slice) else part[rows]
-
-
 class Stack(Members):
-    """Tables of one shape, on leading axes that broadcast. None is copied for being shared."""
+    """Tables of one shape. ``whole`` is the batch of all of them, in which none is copied.
+
+    ``first`` is the first table, and each way of clustering has codes of shape (members, rows).
+    """
 
     def __init__(
-        self, X: Any, y: Any, weights: Any, cluster: Any, missing: Missing, weight_type: WeightType
+        self,
+        layout: StackLayout,
+        first: Samples,
+        whole: Batch,
+        clusters: tuple[RowLabels, ...],
+        gaps: Array,
     ) -> None:
-        if is_sparse(X):
-            raise TypeError("a stack takes no sparse X; use X.toarray(), or several targets")
-        check_axes(X=X, y=y, weights=weights)
-        drops = is_dropping(missing)
-        x, y = as_numeric(X, "X", drops), as_numeric(y, "y", drops)
-        x = x.reshape(-1, 1) if x.ndim < 2 else x
-        self.shared = X if as_table(X, "X") else None  # it has the names
-        self.is_flat = is_one_target(x.shape, y.shape)
-        arrays = {"X": x, "y": y[..., None] if self.is_flat else y}
-        if weights is not None:
-            arrays["weights"] = as_numeric(weights, "weights", drops)[..., None]
-        for label, array in arrays.items():
-            if array.shape[-2:-1] != x.shape[-2:-1]:
-                raise ValueError(
-                    f"X has {x.shape[-2]:,} rows in each member but {label} has shape "
-                    f"{np.shape(y if label == 'y' else weights)}; give one row for each sample"
-                )
-        self.layout = StackLayout(
-            broadcast_stack_shapes({k: a.shape[:-2] for k, a in arrays.items()})
-        )
-        self.x, self.y, *rest = (flatten_stack(a, self.layout.shape, 2) for a in arrays.values())
-        self.weights = rest[0][..., 0] if rest else None
-        self.lengths = np.full(self.layout.size, x.shape[-2])
-        self.starts = np.arange(self.layout.size) * x.shape[-2]
-        self.weight_type = weight_type
-        self.cluster = cluster
-        table = self._table(0, None, "precision")
-        if self.weights is None:
-            self._table(0, None, weight_type)
-        else:
-            self._check_weights(self.weights, drops)
-        if drops:
-            gaps: Any = np.isnan(self.x).any(axis=2) | np.isnan(self.y).any(axis=2)
-            self.weights, self.gaps = without_gaps(self.weights, gaps)
-            self.layout = self.layout._replace(dropped=len(self.gaps))
-        first = None if self.weights is None else self.weights[0]
-        self.data = table._replace(weights=first, weight_type=weight_type)
-
-    def _check_weights(self, weights: Array, drops: bool) -> None:
-        """Put the members with the most doubtful weights to the checks of one table."""
-        weights = np.where(np.isnan(weights), 0, weights) if drops else weights
-        suspects = [weights.argmin(), weights.argmax()]
-        if self.weight_type == "frequency" and weights.dtype.kind == "f":
-            suspects.append((weights > np.floor(weights)).argmax())
-        for index in np.array(suspects) // weights.shape[1]:
-            with self.layout.naming(index), suppress(NoRows):
-                self._table(index, weights[index], self.weight_type)
-
-    def _table(self, index: int, weights: Array | None, weight_type: WeightType) -> Samples:
-        x = self.x[index] if self.shared is None else self.shared
-        y = self.y[index, :, 0] if self.is_flat else self.y[index]
-        return read_samples(x, y, weights, weight_type=weight_type)
+        self.layout = layout
+        self.data = first
+        self.lengths = np.full(layout.size, first.x.rows)
+        self.starts = np.arange(layout.size) * first.x.rows
+        self.gaps = gaps
+        self._whole = whole
+        self._clusters = clusters
 
     def member(self, index: int) -> Samples:
-        """The rows of one member."""
-        data = self._table(index, None, "precision")
-        if self.weights is not None:
-            dropped = int(self.dropped(index))
-            data = attach_weights(data.x, data.y, self.weights[index], dropped, self.weight_type)
-        return data if self.cluster is None else data._replace(clusters=(self._clusters(index),))
-
-    def _clusters(self, index: int) -> RowLabels:
-        shape = (*self.layout.shape, self.x.shape[1])
-        if np.shape(self.cluster)[-1:] != shape[-1:]:
-            raise ValueError(
-                f"cluster has shape {np.shape(self.cluster)}; give a label for each row"
-            )
-        own = np.broadcast_to(self.cluster, shape)[np.unravel_index(index, self.layout.shape)]
-        clusters = RowLabels(*encode_labels(own, "cluster"))
-        if (clusters.codes < 0).any():
-            raise ValueError("cluster has a missing value; drop or fill it")
-        return clusters
+        """Return the rows of one member."""
+        parts, weights = self._whole
+        split = len(self.data.x.parts)
+        data = attach_weights(
+            self.data.x.with_parts([part[index] for part in parts[:split]]),
+            self.data.y.with_parts([part[index] for part in parts[split:]]),
+            None if weights is None else weights[index],
+            int(self.dropped(index)),
+            self.data.weight_type,
+        )
+        clusters = tuple(way._replace(codes=way.codes[index]) for way in self._clusters)
+        return data._replace(clusters=clusters)
 
     def batch(self, index: Index) -> Batch:
-        """The rows of some members."""
-        weights = None if self.weights is None else self.weights[index]
-        return Batch([self.x[index], self.y[index]], weights)
+        """Return the rows of some members."""
+        parts, weights = self._whole
+        return Batch([part[index] for part in parts], None if weights is None else weights[index])
 
+    def cluster_codes(self, index: Index) -> list[Array]:
+        """Return the codes of a batch's clusters, of shape (members, rows), for each way."""
+        return [way.codes[index] for way in self._clusters]
 
-def labels_in(frame: Any, by: Any) -> tuple[Any, Any]:
-    """The labels that ``by`` gives or names, and the frame without any columns that it names."""
-    if isinstance(by, list) and any(hasattr(each, "name") for each in by[:1] if count_axes(each)):
-        raise TypeError("by is a list of columns; give their names, or one frame of them")
-    table = as_table(frame, "X")
-    if table is None or not are_names(by, table.names):
-        return by, frame
-    names = [by] if isinstance(by, str) else by
-    find_columns(names, table.names, "for by, the frame")
-    columns = {name: table.column(j) for j, name in enumerate(table.names)}
-    labels = {name: columns.pop(name) for name in names}
-    return labels[names[0]] if len(names) == 1 else labels, columns
+    def has_rows(self) -> Array:
+        """Return a mask of the members that have any row present."""
+        weights = self._whole.weights
+        return self.lengths > 0 if weights is None else weights.any(axis=1)

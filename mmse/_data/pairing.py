@@ -4,27 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import combinations
-from typing import Any
+from typing import TypeVar
 
 from .checks import find_columns, format_names
-from .frames import Table, is_instance
+from .frames import Native, PandasIndex, get_row_labels, is_data_array, is_instance, is_pandas
+
+Given = TypeVar("Given")
 
 
-def _is_pandas(data: object) -> bool:
-    return is_instance(data, "pandas", "Series") or is_instance(data, "pandas", "DataFrame")
-
-
-def get_row_labels(data: Any) -> Any:
-    """The pandas index that labels the rows of ``data``, or None."""
-    if isinstance(data, Table):
-        return data.row_labels
-    if is_instance(data, "xarray", "DataArray"):
-        return data.indexes.get(data.dims[0]) if data.ndim else None
-    return data.index if _is_pandas(data) else None
-
-
-def check_same_labels(labelled: Iterable[tuple[str, Any]]) -> Any:
-    """The one index of several named ones, or None. Rows are paired only where labels agree."""
+def check_same_labels(labelled: Iterable[tuple[str, PandasIndex | None]]) -> PandasIndex | None:
+    """Return the index that some named arguments share, or None. Refuse indexes that differ."""
     indexes = [(name, index) for name, index in labelled if index is not None]
     for name, index in indexes[1:]:
         first_name, first = indexes[0]
@@ -46,18 +35,22 @@ def check_paired(**named: object) -> None:
     check_same_labels((name, get_row_labels(data)) for name, data in named.items())
 
 
-def reorder_by_labels(given: Any, labels: Sequence[Any] | None, what: str, axis: int = 0) -> Any:
-    """A pandas object with one axis in the order of ``labels``. Anything else is left as it is.
+def reorder_by_labels(
+    given: Given, labels: Sequence[object] | None, what: str, axis: int = 0
+) -> Given:
+    """Put one axis of a pandas object in the order of ``labels``. Leave anything else as it is.
 
-    Other labels are refused, unless either side has merely 0, 1, …, or there is just one.
+    Other labels are refused, unless either side is merely numbered 0, 1, …, or has just one label.
     """
-    if not _is_pandas(given) or labels is None or axis >= given.ndim:
+    frame: Native = given
+    if not is_pandas(frame) or labels is None or axis >= frame.ndim:
         return given
-    own, wanted = ([str(label) for label in each] for each in (given.axes[axis], labels))
+    own = [str(label) for label in frame.axes[axis]]
+    wanted = [str(label) for label in labels]
     if own == wanted or len(own) == len(wanted) == 1:
         return given
     if sorted(own) == sorted(set(wanted)):
-        return given.take(find_columns(wanted, own, what), axis=axis)
+        return frame.take(find_columns(wanted, own, what), axis=axis)
     if _are_numbering(own) or _are_numbering(wanted):
         return given
     raise ValueError(
@@ -70,25 +63,36 @@ def _are_numbering(labels: list[str]) -> bool:
     return labels == list(map(str, range(len(labels))))
 
 
-def reorder_covariance(given: Any, labels: Sequence[Any] | None, what: str) -> Any:
-    """`reorder_by_labels` for a series of variances, or for both axes of a frame."""
+def reorder_covariance(given: Given, labels: Sequence[object] | None, what: str) -> Given:
+    """Apply `reorder_by_labels` to a series of variances, or to both axes of a frame."""
     return reorder_by_labels(reorder_by_labels(given, labels, what), labels, what, axis=1)
 
 
-def get_text_columns(data: Any) -> list[str] | None:
-    """The names of a pandas frame's columns, if they are text."""
+def get_text_columns(data: Native) -> list[str] | None:
+    """Return the names of a pandas frame's columns, if they are text."""
     is_frame = is_instance(data, "pandas", "DataFrame")
     return list(data.columns) if is_frame and data.columns.inferred_type == "string" else None
 
 
-def check_axes(**named: Any) -> None:
-    """Refuse xarray's arrays whose common dimensions differ in their order or their labels."""
-    arrays = [pair for pair in named.items() if is_instance(pair[1], "xarray", "DataArray")]
+def check_dimensions(**named: Native) -> None:
+    """Refuse xarray's arrays in which a dimension of one name differs in labels or in length."""
+    arrays = [pair for pair in named.items() if is_data_array(pair[1])]
     for (first, a), (second, b) in combinations(arrays, 2):
-        common = [dim for dim in a.dims if dim in b.dims]
-        if common != [dim for dim in b.dims if dim in common]:
+        for dim in (dim for dim in a.dims if dim in b.dims):
+            check_same_labels([(first, a.indexes.get(dim)), (second, b.indexes.get(dim))])
+            if a.sizes[dim] != b.sizes[dim]:
+                raise ValueError(
+                    f"the dimension {dim!r} has length {a.sizes[dim]:,} in {first} and "
+                    f"{b.sizes[dim]:,} in {second}; align them"
+                )
+
+
+def check_axes(**named: Native) -> None:
+    """Do what `check_dimensions` does, and refuse common dimensions in different orders too."""
+    arrays = [pair for pair in named.items() if is_data_array(pair[1])]
+    for (first, a), (second, b) in combinations(arrays, 2):
+        if [dim for dim in a.dims if dim in b.dims] != [dim for dim in b.dims if dim in a.dims]:
             raise ValueError(
                 f"{first} has the dimensions {a.dims}, {second} {b.dims}; transpose one"
             )
-        for dim in common:
-            check_same_labels([(first, a.indexes.get(dim)), (second, b.indexes.get(dim))])
+    check_dimensions(**named)

@@ -9,8 +9,8 @@ import numpy as np
 
 from .._data.checks import check_integer
 from .._data.frames import Data
-from .._data.options import Missing, WeightType
-from .._data.samples import read_samples
+from .._data.inputs import Inputs, read_table
+from .._data.options import Missing, WeightType, check_options
 from .._driver import solve
 from .._model.solution import Solution
 from .._moments.moments import Moments
@@ -108,7 +108,9 @@ def forward(
     >>> forward(X, 2 * X[:, 3] + X[:, 1], n_features=1).selected
     ('x3',)
     """
-    data = read_samples(X, y, weights, missing=missing, weight_type=weight_type)
+    data = read_table(
+        Inputs(X, y, weights), check_options(missing=missing, weight_type=weight_type)
+    )
     return _forward(*splits_of_rows(data, intercept, folds, shuffle), n_features, max_features)
 
 

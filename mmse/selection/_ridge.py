@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from .._data.checks import check_finite
 from .._data.frames import Data
-from .._data.options import Missing, WeightType
-from .._data.samples import read_samples
+from .._data.inputs import Inputs, read_table
+from .._data.options import Missing, WeightType, check_options
 from .._driver import solve
 from .._model.solution import Solution
 from .._model.solver import solve_for_ridges
@@ -84,7 +84,9 @@ def ridge_cv(
     >>> ridge_cv(range(10), [1, -1] * 5, [0, 1, 1000]).ridge
     1000.0
     """
-    data = read_samples(X, y, weights, missing=missing, weight_type=weight_type)
+    data = read_table(
+        Inputs(X, y, weights), check_options(missing=missing, weight_type=weight_type)
+    )
     return _ridge_cv(*splits_of_rows(data, intercept, folds, shuffle), ridges)
 
 

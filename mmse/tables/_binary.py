@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._data.checks import format_names
+from .._data.frames import list_stored_categories, restore_category
 from .._support.files import PathLike
 from .._support.warnings import warn
 from . import _piece
@@ -80,6 +81,7 @@ def parquet_table(paths: Sequence[Path], folder: Path) -> Table:
             if len(set(stored)) < len(stored):
                 raise ValueError(f"{path.name} has two columns of one name; rename one")
             periods = _periods(file.schema_arrow)
+            categories = list_stored_categories(file.schema_arrow)
             read = stored if names is None else list(filter(set(names).__contains__, stored))
             for batch in file.iter_batches(_rows_in_piece(8 * len(read) + 1), columns=read):
                 constants = {
@@ -89,7 +91,8 @@ def parquet_table(paths: Sequence[Path], folder: Path) -> Table:
                 }
                 columns = dict(zip(batch.schema.names, batch.columns, strict=True))
                 starts = {n: _starts(columns[n], periods[n]) for n in periods.keys() & columns}
-                yield columns | starts | constants
+                restored = {n: restore_category(columns[n]) for n in categories if n in columns}
+                yield columns | restored | starts | constants
 
     first = next((batch for path in paths for batch in batches(path, None)), None)
     if first is None:

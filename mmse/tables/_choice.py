@@ -5,20 +5,16 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 from .._data.checks import suggest_name
+from .._data.identifiers import UNNAMED, is_identifier, may_be_identifier
 from .._data.terms.formula import Formula, parse_formula
 from .._data.terms.variables import Variable
 from ._cells import are_booleans, filled, is_number, key, kind
 from ._dates import are_dates, fit_format
 from ._piece import Table
 
-_UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?|__index_level_\d+__|__null_dask_index__|\.\.\.\d+)?")
-_ID = re.compile(r"(?i:(.*[ _.-])?id|row[ _.-]?(names?|id|num(ber)?))|.*[a-z]I[dD]")
-# These may also be measurements, so their values must go up in ones.
-_COUNTER = re.compile(r"(?i)index|idx|level_0|row|obs|observation|case|record|n[or]\.?|#")
 _FEW = 10  # filled cells, below which a column's kind is in doubt
 
 Names: TypeAlias = str | float | Sequence[str | float]
@@ -138,7 +134,7 @@ class Header:
         reserved = [
             name
             for j, name in enumerate(self.names)
-            if name in set_aside or self._is_id(j) or _UNNAMED.fullmatch(name)
+            if name in set_aside or self._is_id(j) or UNNAMED.fullmatch(name)
         ]
         formula = parse_formula(text, self.names, reserved)
         for name in formula.removed:
@@ -206,7 +202,7 @@ class Header:
         for j, name in enumerate(self.names):
             if j in taken:
                 continue
-            if _UNNAMED.fullmatch(name):
+            if UNNAMED.fullmatch(name):
                 if self.cells[j]:
                     left_out[f"column {j + 1}"] = "unnamed"
             elif reason := self._objection(j, roles):
@@ -239,14 +235,10 @@ class Header:
     def _is_id(self, j: int) -> bool:
         """Whether a column's name and its first numbers both say that it tells the rows apart."""
         name = self.names[j]
-        if self.kinds[j] != "numeric" or not (_ID.fullmatch(name) or _COUNTER.fullmatch(name)):
+        if self.kinds[j] != "numeric" or not may_be_identifier(name):
             return False
         digits = [cell.removesuffix(".0") for cell in self.cells[j] if is_number(cell)]
-        if not all(map(str.isdecimal, digits)):
-            return False
-        if _ID.fullmatch(name):
-            return len(set(digits)) == len(digits)
-        return all(int(b) - int(a) == 1 for a, b in pairwise(digits))
+        return all(map(str.isdecimal, digits)) and is_identifier(name, list(map(int, digits)))
 
 
 def _check_once(names: Sequence[str]) -> None:
