@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .._numerics.arrays import Array, Index
-from .arguments import are_names as are_names
 from .groups import RowLabels
 from .layout import StackLayout
 from .parts import copy_rows

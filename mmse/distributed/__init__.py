@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial, reduce
-from operator import add
+from itertools import chain
+from operator import add, methodcaller
 from typing import Any, NamedTuple
 
 import dask
 
-from .._data.frames import Data
+from .._data.arguments import are_names
+from .._data.frames import Data, as_table
+from .._data.identifiers import JUDGED_ROWS, UNNAMED, list_identifiers, may_be_identifier
 from .._data.inputs import Inputs, read_table
-from .._data.members import are_names
 from .._data.options import Missing, Options, WeightType, check_options
 from .._data.samples import NoRows, Samples, make_no_rows_error
 from .._data.schema import Schema
@@ -82,22 +84,19 @@ class OnDask:
         self._options = options
         X, y = inputs.X, inputs.y
         given = inputs._asdict()
-        columns = getattr(y if isinstance(X, str) else X, "columns", ())
-        listed = [
-            k
-            for k in ("by", "cluster")
-            if isinstance(given[k], list) and are_names(given[k], columns)
-        ]
-        if isinstance(X, str) and hasattr(y, "npartitions") and hasattr(y, "columns"):
+        frame = y if isinstance(X, str) else X
+        is_frame = hasattr(frame, "npartitions") and hasattr(frame, "columns")
+        levels = [frame.index.name] if is_frame and isinstance(frame.index.name, str) else []
+        known = [*getattr(frame, "columns", ()), *levels]
+        listed = [key for key in ("by", "cluster") if are_names(given[key], known)]
+        self._left_out = None
+        if isinstance(X, str) and is_frame:
+            self._left_out = _list_identifiers(y) if "." in X else []
+            lists = (given[key] for key in listed if not isinstance(given[key], str))
+            reserved = [*inputs[2:], *chain(*lists), *levels, *self._left_out]
             names = {str(column): column for column in y.columns}
-            reserved = [
-                inputs.weights,
-                inputs.by,
-                inputs.cluster,
-                *(n for k in listed for n in given[k]),
-            ]
-            needed = list_chunk_inputs(X, tuple(names), reserved)
-            given["y"] = y[[names[name] for name in needed]]  # so that Dask reads no others
+            needed = list_chunk_inputs(X, [*names, *levels], reserved)
+            given["y"] = y[[names[n] for n in needed if n in names]]  # Dask then reads no others
         self._pairing = Pairing(given, shared=listed)
 
     def sum_moments(self) -> Moments:
@@ -113,7 +112,8 @@ class OnDask:
     def _sum(
         self, function: Callable[[Samples], Sum], options: Options, schema: Schema | None
     ) -> Total:
-        leaf = partial(_apply_to_chunk, function, options, schema)
+        read = partial(read_table, options=options, schema=schema, left_out=self._left_out)
+        leaf = partial(_apply_to_chunk, function, read)
         try:
             total = _compute_tree(self._pairing.make_tasks(leaf))
         except Misaligned:
@@ -124,11 +124,21 @@ class OnDask:
         return total
 
 
+def _list_identifiers(frame: Any) -> list[str]:
+    """Judge once, by the first rows of the whole frame, which columns only number the rows."""
+    names = [n for n in frame.columns if may_be_identifier(str(n)) or UNNAMED.fullmatch(str(n))]
+    if not names:
+        return []
+    heads = frame[names].map_partitions(methodcaller("head", JUDGED_ROWS)).compute()
+    table = as_table(heads, "the frame")
+    return list_identifiers(table) if table else []
+
+
 def _apply_to_chunk(
-    function: Callable[[Samples], Sum], options: Options, schema: Schema | None, *chunk: Any
+    function: Callable[[Samples], Sum], read: Callable[[Inputs], Samples], *chunk: Any
 ) -> Total:
     try:
-        return Total(function(read_table(Inputs(*chunk), options, schema)))
+        return Total(function(read(Inputs(*chunk))))
     except NoRows as empty:
         return Total(None, empty.dropped)
 
