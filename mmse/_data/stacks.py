@@ -204,7 +204,9 @@ def _read_features(X: Native, field: Field | None, read: _Reader, options: Optio
         return _make_side(_read_nested(X, "X", read), "X", False)
     # One table for all members, which may have dates and categories like any other.
     drops = options.missing == "drop"
-    x = as_columns(recognise(X, "X"), "X", allows_gaps=drops, is_raw=field is not None)
+    x = as_columns(recognise(X, "X"), "X", allows_gaps=drops, is_raw=True)
+    if field is None and x.is_raw:
+        raise TypeError("X has text or a date, which is not a number; convert it for a stack")
     gaps = x.find_gaps() if drops else None
     if x.is_raw:
         encoding = replace(Encoding.plain(x.names or ("x0",)), has_constant=options.intercept)
