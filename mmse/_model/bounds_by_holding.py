@@ -45,9 +45,13 @@ def solve_one_target(
 
     guess = _guess(m, ridge, _add_holds(held, constraints), theta, bounds)
     point = _find_feasible_point(guess, constraints, bounds) if constraints else guess
-    # Wide data needs few of its weights, and the others would meet their bounds one by one.
-    is_idle = (point == 0) & m.equations.is_wide
-    held = np.where((point == guess) & ((point == low) | (point == high) | is_idle), point, np.nan)
+    held = np.where((point == guess) & ((point == low) | (point == high)), point, np.nan)
+    if m.equations.is_wide:
+        # It needs few of its weights. If the others were free and then crossed their bounds, they
+        # would have to be held one by one.
+        shortest = _solve_with_holds(m, held, constraints, solve).theta[:, 0]
+        if (np.isnan(held) & (shortest.clip(low, high) != shortest)).any():
+            held[(point == 0) & (np.isfinite(low) | np.isfinite(high))] = 0
     tried = set()  # rounding could else lead round in a circle
     while True:
         estimate = _solve_with_holds(m, held, constraints, solve)
