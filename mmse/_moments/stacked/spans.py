@@ -64,7 +64,10 @@ def cut_into_blocks(spans: WindowSpans, length: int) -> tuple[WindowSpans, Array
     Return the spans with a chunk beginning at every block, and the blocks' edges.
     """
     starts, firsts = spans
-    moved = np.arange(len(starts)) + starts
+    if len(firsts) > 1 and firsts[1] < length:  # equal chunks then make equal blocks
+        length -= length % firsts[1]
+    moved = np.arange(len(starts))
+    moved += starts
     edges = np.searchsorted(moved, np.arange(0, moved[-1] + 1, 2 * length))
     # To cut a chunk is to sum its tails twice, so a block begins with one if that is near.
     nearest = firsts[np.searchsorted(firsts, edges, "right") - 1]
@@ -89,9 +92,9 @@ class StepPlan(NamedTuple):
 
 
 def plan_steps(starts: Array, firsts: Array, tail_ends: Array) -> StepPlan:
-    """Plan a block's steps. ``firsts`` count from its first row, and the others from any row.
+    """Plan a block's steps. Each chunk's tails stop short of the row at ``tail_ends``.
 
-    Each chunk's tails stop short of the row at ``tail_ends``.
+    All rows are counted from the block's first.
     """
     count = len(starts)
     lasts = np.append(firsts[1:], count) - 1
@@ -154,6 +157,7 @@ def _sum_earlier_runs(totals: Array, chunks: Array) -> Array:
     np.copyto(sums[:, 1:], totals[:, :-1], where=chunks[1:] == chunks[:-1])
     reach = 1
     while (chunks[reach + 1 :] == chunks[: -reach - 1]).any():
-        sums[:, reach:] += np.where(chunks[reach:] == chunks[:-reach], sums[:, :-reach], 0)
+        # An overflow may spread as NaN to the next chunk, whose windows then count as hard.
+        sums[:, reach:] += sums[:, :-reach] * (chunks[reach:] == chunks[:-reach]).astype(float)
         reach *= 2
     return sums

@@ -26,7 +26,7 @@ from ..summary import MeanAndCovariance
 from .batches import summarize_precisely
 from .quick import MemberEstimates, QuickProblem, solve_sums
 from .sources import RowSource
-from .spans import WindowSpans, cut_into_blocks, plan_steps, sum_steps
+from .spans import StepPlan, WindowSpans, cut_into_blocks, plan_steps, sum_steps
 from .sums import PackedSums, estimate_rounding
 
 # The rows that all of a chunk's tails share become a core if they pass this share of a block.
@@ -51,10 +51,12 @@ class Windows(RowSource):
             self._ends[order] = np.arange(count)
         self._data = _copy_rows(data, order)
         starts = spans.starts if order is None else spans.starts[self._ends]
-        self.members = Runs(self._data, starts, self._ends + 1 - starts)
+        lengths = self._ends - starts
+        lengths += 1
+        self.members = Runs(self._data, starts, lengths)
         self.members.layout = StackLayout((count,), None, data.dropped, data.row_labels)
         weights = self._data.weights
-        rows, log_weight = self.members.lengths, np.zeros(count)
+        rows, log_weight = lengths, np.zeros(count)
         if weights is not None:
             rows = self._add_up(weights > 0)
             log_weight = self._add_up(np.log(weights + (weights == 0), dtype=float))
@@ -65,6 +67,7 @@ class Windows(RowSource):
         last_starts = self._starts[np.append(self._firsts[1:], count) - 1]
         self._has_core = self._firsts - last_starts > _CORE_SHARE * length
         self._tail_ends = np.where(self._has_core, last_starts, self._firsts)
+        self._last_plan: tuple[list[Array], StepPlan] | None = None
         if self.is_stackable and self._has_core.any():
             ends = self._tail_ends[self._has_core], self._firsts[self._has_core]
             self._cores = self._summarize_spans(*ends)
@@ -119,7 +122,7 @@ class Windows(RowSource):
         """Sum the windows that end in some whole chunks, and tell where each stands in the sums."""
         chunks = slice(*np.searchsorted(self._firsts, [block.start, block.stop]))
         firsts = self._firsts[chunks]
-        plan = plan_steps(self._starts[block], firsts - block.start, self._tail_ends[chunks])
+        plan = self._plan_steps(block, chunks)
         shift_of_chunk = self._choose_shifts(firsts) * is_shifted
         shift = shift_of_chunk[:, plan.chunk_of_run]
         rows = [self._read_rows(block.start, plan.heads)]
@@ -136,6 +139,15 @@ class Windows(RowSource):
             terms[:, -1] = cores[:, plan.chunk_of_run]
         shift = np.tile(shift, len(plan.heads))
         return PackedSums.from_rows(sum_steps(terms, plan), shift, self._resolution), plan.places
+
+    def _plan_steps(self, block: slice, chunks: slice) -> StepPlan:
+        """Plan a block's steps. Windows of a fixed length have the same plan in most blocks."""
+        rows = self._starts[block], self._firsts[chunks], self._tail_ends[chunks]
+        pattern = [each - block.start for each in rows]
+        last = self._last_plan  # another thread may replace it at any time
+        if last is None or not all(map(np.array_equal, pattern, last[0])):
+            last = self._last_plan = pattern, plan_steps(*pattern)
+        return last[1]
 
     def _choose_shifts(self, firsts: Array) -> Array:
         """Return the values in each chunk's first row, or in a row near it that is present."""
