@@ -14,12 +14,13 @@ from .._data.samples import Samples
 from .._model.estimate import Estimate
 from .._model.solver import compute_estimate, solve_quietly
 from .._moments.moments import Moments, make_moments
+from .._moments.sampled.wide import has_wide_shape
 from .._moments.stacked.quick import MemberEstimates
 from .._moments.stacked.sources import MemberSource, StackedMoments, make_source
 from .._moments.stacked.windows import Windows
 from .._moments.stacks import broadcast_stack
 from .._numerics.arrays import Array
-from .._numerics.routes.stacked import UnlikeMembers, require_alike
+from .._numerics.routes.stacked import ALONE, UnlikeMembers, require_alike
 from .._numerics.threads import run_blocks
 from .._support.warnings import RankWarning, UndefinedWarning, warn
 from . import robust
@@ -118,10 +119,12 @@ def _solve_precisely(store: FitStore, members: Array) -> None:
         def solve_alike(moments: Moments, places: Array) -> None:
             some = np.asarray(own[places])
             try:
-                estimate = _compute_estimate(moments, select_options(store.options, some))
+                estimate = _compute_estimate(
+                    moments, select_options(store.options, some, store.schema.x.width)
+                )
             except ValueError as error:
                 if some.ndim:  # only alone will each show whether the fault is its own
-                    raise UnlikeMembers(np.full(len(some), -1)) from error
+                    raise UnlikeMembers(np.full(len(some), ALONE)) from error
                 store.failures[int(some)] = str(error)
             else:
                 store.put_estimate(some, estimate, moments.rank)
@@ -137,21 +140,12 @@ def _compute_estimate(m: Moments, options: Options) -> Estimate:
     """Solve one member or a stack. It may raise `UnlikeMembers`."""
     if options.has_ridge and m.count is not None:
         # On wide data a ridge takes the stored values as exact, whether or not the rows are kept.
-        is_wide = m.schema.x.width > np.maximum(m.count, 16)
+        is_wide = has_wide_shape(m.schema.x.width, m.count)
         require_alike(is_wide)
         if np.all(is_wide):
             summary = replace(m.summary, covariance=m.summary.covariance.as_stored())
             m = make_moments(summary, m.schema, m.is_centered)
-    if not m.shape:
-        return solve_quietly(m, options).estimate
-    constraints = options.constraints
-    if (
-        options.bounds
-        or options.components
-        or (constraints and constraints.A.shape[-1] > m.schema.x.width)
-    ):
-        raise UnlikeMembers(np.full(m.shape, -1))
-    return compute_estimate(m, options)
+    return compute_estimate(m, options) if m.shape else solve_quietly(m, options).estimate
 
 
 def _report_failures(store: FitStore) -> None:

@@ -93,11 +93,11 @@ class FitStore:
 
     def _make_solution(self, members: Array, moments: Moments) -> Solution:
         """Make the solution of one member or of a stack. It may raise `UnlikeMembers`."""
-        options = select_options(self.options, members)
+        options = select_options(self.options, members, self.schema.x.width)
         theta, intercept, cost, _, units, offset = (
             np.moveaxis(part, -1, 0)[members] for part in self.estimates
         )
-        if members.ndim and (self.robust or options.constraints or options.components):
+        if members.ndim and self.robust:
             raise UnlikeMembers(np.full(len(members), -1))
         if members.ndim and options.bounds:
             raise UnlikeMembers(np.full(len(members), -1))

@@ -21,7 +21,6 @@ from .._data.schema import ColumnSchema, Schema
 from .._numerics.arrays import Array, Statistic, freeze
 from .._numerics.routes.choice import CachedEquations
 from .._numerics.routes.eigen import Spectrum
-from .._numerics.routes.stacked import UnlikeMembers
 from .._numerics.threads import cached_property
 from .._support.public import Public
 from .._support.warnings import UndefinedWarning, warn
@@ -190,7 +189,8 @@ class Moments(Public):
     @cached_property
     def spectrum(self) -> Spectrum:
         """Φ's eigenvalues above zero, and their vectors."""
-        check_single(self)
+        if self.summary.layout:  # a batch inside a solver has no layout, and one rank
+            check_single(self)
         return Spectrum(self.equations.factorization)
 
     @cached_property
@@ -281,8 +281,6 @@ class Moments(Public):
 
     def _gather_members(self, name: str, absent: float = np.nan) -> Any:
         """Read a property from each member of a stack. A member without rows gets ``absent``."""
-        if not self.summary.layout:  # a batch inside a solver, which then takes its members singly
-            raise UnlikeMembers(np.full(self.shape, -1))
         has_rows = np.broadcast_to(self.count != 0, self.shape)
         found = np.array([getattr(self[tuple(place)], name) for place in np.argwhere(has_rows)])
         values = np.full(self.shape + found.shape[1:], absent, found.dtype)
@@ -301,18 +299,16 @@ class Moments(Public):
     @property
     def eigenvalues(self) -> Array:
         """Φ's eigenvalues, largest first, shape (features,). Beyond the rank they are exactly 0."""
-        return (
-            self._gather_members("eigenvalues") if self.shape else freeze(self.spectrum.all_values)
-        )
+        if self.summary.layout:
+            return self._gather_members("eigenvalues")
+        return freeze(self.spectrum.all_values)
 
     @property
     def eigenvectors(self) -> Array:
         """Φ's orthonormal eigenvectors as columns, shape (features, features)."""
-        return (
-            self._gather_members("eigenvectors")
-            if self.shape
-            else freeze(self.spectrum.all_vectors)
-        )
+        if self.summary.layout:
+            return self._gather_members("eigenvectors")
+        return freeze(self.spectrum.all_vectors)
 
     def cost(self, theta: ArrayLike) -> Statistic:
         """Compute J(θ) = σ² − 2 Re θᴴp + θᴴΦθ, without cancellation.

@@ -170,15 +170,15 @@ class Gram:
     def with_constant(self) -> Gram:
         """Return the moments with one more column, orthogonal to the others and of power 1."""
         gram = self.select(np.append(np.arange(self.size), 0)).clear_columns(np.array([self.size]))
-        gram.matrix[-1, -1], gram.scale.exponent[-1] = 1.0, 0
+        gram.matrix[..., -1, -1], gram.scale.exponent[..., -1] = 1.0, 0
         return gram
 
     def clear_columns(self, columns: Array) -> Gram:
         """Return the moments with zeros in place of some columns, which must have rows."""
         matrix = as_twofold(self.block(slice(self.rows), ALL)) + 0.0
         scale = self.scale.take(np.arange(self.size))
-        matrix[:, columns] = matrix[columns] = 0.0
-        scale.sum_rounding[columns] = scale.input_rounding[columns] = 0.0
+        matrix[..., columns] = matrix[..., columns, :] = 0.0
+        scale.sum_rounding[..., columns] = scale.input_rounding[..., columns] = 0.0
         return Gram(matrix, scale, self.tail)
 
     def with_ridge(self, ridge: float | Array) -> Gram:

@@ -16,7 +16,12 @@ _NARROW = 16
 
 def is_wide(data: Samples) -> bool:
     """Tell whether the rows take less space than their moments would."""
-    return data.x.width > max(data.rows_present, _NARROW) and data.rows_present <= MAX_COLUMNS
+    return has_wide_shape(data.x.width, data.rows_present) and data.rows_present <= MAX_COLUMNS
+
+
+def has_wide_shape(features: int, rows: int) -> bool:
+    """Tell whether there are more features than rows, and not merely a few of both."""
+    return (features > rows) & (features > _NARROW)
 
 
 def copy_rows(data: Samples) -> WideRows:

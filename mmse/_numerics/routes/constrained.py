@@ -74,21 +74,23 @@ class Constrained:
         across = np.linalg.qr(adjoint(as_float64(self.a @ whitener)), mode="complete")[0]
         within = whitener @ across[..., self.factorization.rank - self.rank :]
         # A pivot in far smaller units has all its variance from the others, below their rounding.
-        zeros = Twofold(np.zeros((len(self.a.high), within.shape[1])))
+        zeros = Twofold(np.zeros((*self.a.high.shape[:-1], within.shape[-1])))
         exact = self._substituted(Twofold(ldexp(within, self._change)), zeros)
         is_faint = abs_square(within).sum(axis=-1) <= FIXED * abs_square(whitener).sum(axis=-1)
         within = ldexp(exact.high, -self._change)
-        faint = np.flatnonzero(is_faint)
-        within[faint[self._are_fixed(faint)]] = 0
+        faint = np.flatnonzero(is_faint.reshape(-1, is_faint.shape[-1]).any(axis=0))
+        if len(faint):
+            is_faint[..., faint] &= self._are_fixed(faint)
+            within[is_faint] = 0
         return within
 
     def _are_fixed(self, columns: Array) -> Array:
         """Whether each of these weights is a combination of A's rows, whatever the units."""
-        sizes = np.abs(self._given).max(axis=0)
+        sizes = np.abs(self._given).max(axis=-2, keepdims=True)
         span = np.linalg.qr(adjoint(self._given / np.where(sizes, sizes, 1)))[0]
-        left = -span @ adjoint(span[columns])
-        left[columns, np.arange(len(columns))] += 1
-        return abs_square(left).sum(axis=0) <= FIXED
+        left = -span @ adjoint(span[..., columns, :])
+        left[..., columns, np.arange(len(columns))] += 1
+        return abs_square(left).sum(axis=-2) <= FIXED
 
 
 def _row_units(a: Twofold) -> Array:
