@@ -186,7 +186,9 @@ def _autocorrelate(rows: Array, order: int) -> Array:
             np.vecdot(later[:, :1], later, out=r[span])
         r[span] /= samples
 
-    run_blocks(count, choose_block_length(samples + order, least=1), correlate_block)
+    run_blocks(
+        count, choose_block_length(samples + order, least=1), correlate_block, threaded=False
+    )
     return r
 
 
@@ -196,7 +198,10 @@ def _run_recursion(r: Array, resolution: float, units: float | Array = 1.0) -> L
     Rounding can make the Toeplitz matrix of a pure tone slightly indefinite. Such a frame is tried
     again with its power raised by that rounding, and is refused only if that does not help.
     """
-    lags = np.moveaxis(r, -1, 0).copy()
+    # A power of two brings each frame's power near 1, and causes no rounding.
+    scale = np.ldexp(1.0, np.frexp(r[..., :1].real)[1] // 2)
+    units = units * scale
+    lags = np.moveaxis(r / scale / scale, -1, 0).copy()
     a, reflections, costs = run_levinson_durbin(lags)
     is_indefinite = ~(np.abs(reflections) <= 1).all(axis=0)
     for rounding in ROUNDINGS:

@@ -56,6 +56,8 @@ class CirculantEmbedding:
 
     def multiply(self, spectrum: Array, vector: Array) -> Array:
         """Multiply a vector by the Toeplitz matrix that has this spectrum."""
+        if len(spectrum) == 1:  # it is flat
+            return spectrum * vector
         product = spectrum * self._forward(vector, self._size)
         return self._inverse(product, self._size)[: self._length]
 

@@ -26,6 +26,7 @@ ROUNDINGS = 2.0**-50, 2.0**-40
 _CLEAR = 100
 # Refinement that has not reached the rounding in this many steps will not.
 _MOST_STEPS = 12
+# Added to a divisor, this turns 0 / 0 into 0 and changes no other quotient.
 _TINY = float(np.finfo(float).tiny)
 
 
@@ -184,8 +185,10 @@ def run_levinson_durbin(r: Array) -> tuple[Array, Array, Array]:
     """Find the linear predictor of each order in turn from r[k] = E[x[n] x*[n − k]].
 
     ``r`` has shape (order + 1, ...). The axes of a stack come last, so that each step is a few long
-    vector operations. Return the error filter a of the highest order, the reflection coefficient κ
-    of each order from 1, and the mean squared error J of each order from 0.
+    vector operations. Its values must be far from underflow.
+
+    Return the error filter a of the highest order, the reflection coefficient κ of each order
+    from 1, and the mean squared error J of each order from 0.
 
     If r is not positive semidefinite, some |κ| is above 1 or NaN. Once J is 0, and for a silent
     signal, κ is 0 as long as the later lags agree with the predictor.
@@ -200,8 +203,8 @@ def run_levinson_durbin(r: Array) -> tuple[Array, Array, Array]:
         for order in range(1, len(r)):
             current = a[: order + 1]
             # κ = −Σⱼ a[j] r[order − j] / J
-            unexplained = np.linalg.vecdot(backwards[-order - 1 :], current, axis=0)
-            reflections[order - 1] = kappa = -unexplained / (cost + _TINY * (cost == 0))
+            unexplained = np.vecdot(backwards[-order - 1 :].T, current.T).T
+            reflections[order - 1] = kappa = -unexplained / (cost + _TINY)
             # a[j] ← a[j] + κ a*[order − j], and J ← J (1 − |κ|²)
             current += kappa * current[::-1].conj()
             costs[order] = cost = cost * (1 - abs(kappa) ** 2)
