@@ -67,9 +67,8 @@ class DowndatedCovariance:
 
     def compute_matrix(self, size: int) -> Array:
         """Return the whole matrix, of ``size`` rows."""
-        matrix = multiply_by_adjoint(self.explained, sign=-1)
-        if self.prior.axes is not None:
-            matrix += self.prior.compute_matrix(size)
+        prior = None if self.prior.axes is None else self.prior.compute_matrix(size)
+        matrix = multiply_by_adjoint(self.explained, sign=-1, base=prior)
         np.fill_diagonal(matrix, self.diagonal)
         return matrix
 

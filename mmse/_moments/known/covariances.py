@@ -10,17 +10,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import get_lapack_funcs
 
-from ..._data.checks import as_numeric, make_nonfinite_error
+from ..._data.checks import as_floating, as_numeric, make_nonfinite_error
 from ..._data.layout import StackLayout
 from ..._numerics.arrays import Array, adjoint
 from ..._numerics.factorization import Factorization
-from ..._numerics.gram import estimate_entry_rounding, make_known_gram
+from ..._numerics.gram import make_known_gram
 from ..._numerics.routes.basis import Basis
 from ..._numerics.routes.choice import factorize
 from ..._numerics.routes.stacked import split_by_rank
 from ..._numerics.threads import limit_threads_for_factoring
 from ..._numerics.twofold import ldexp
 from .factored import UNIT_VARIANCES, FactoredCovariance, WhitenedNoise
+from .roots import find_root, try_cholesky
 from .statistics import balance_hermitian, check_members, check_semidefinite, get_given_resolution
 
 T = TypeVar("T")
@@ -28,7 +29,8 @@ T = TypeVar("T")
 # Beyond this many variables twice the precision takes far too long. A given matrix is rounded to
 # float64 already, so a backward-stable factor keeps all that it holds.
 LARGE = 128
-# A smaller matrix is factored in float64 only if no pivot is below this, which costs three digits.
+# A smaller matrix is factored in float64 only if the other variables leave each one this share of
+# its variance, or none. That costs at most three digits.
 _LEAST_PIVOT = 1e-3
 # A large noise covariance with a pivot below this may be singular, which needs a precise look.
 _LEAST_NOISE_PIVOT = 1e-9
@@ -99,25 +101,25 @@ def _check_variances(values: Array, label: str) -> None:
 def _factor(values: Array, size: int, label: str) -> FactoredCovariance:
     values = shape_covariance(values, size, label)
     if values.shape[-2] == 1:
-        return factor_variances(read_variances(values, label), size)
-    matrix, exponent = balance_hermitian(values, label)
+        return _factor_variances(read_variances(values, label), size)
     resolution = get_given_resolution(values, label)
-    least_pivot = 0.0 if size > LARGE else _LEAST_PIVOT
-    root = _try_cholesky(matrix, least_pivot)
-    if root is None and matrix.ndim == 2:
-        root = _try_pivoted_cholesky(matrix, least_pivot, resolution)
+    is_large = size > LARGE
+    root = None
+    if is_large and values.ndim == 2:  # a root that is found vouches for the matrix, too
+        matrix = as_floating(values, label)
+        root = find_root(matrix, 0.0, resolution)
     if root is None:
-        _, root = _split_precisely(matrix, exponent, resolution, label, _get_precise_root)
-        return FactoredCovariance(UNIT_VARIANCES, root)
-    units = np.ldexp(1.0, exponent)[..., None]
-    root *= units
-    if root.shape != (size, size) or size <= LARGE:
-        return FactoredCovariance(UNIT_VARIANCES, root)
-    matrix *= units * units.mT
-    return FactoredCovariance(UNIT_VARIANCES, root, matrix.diagonal().real, matrix)
+        matrix = _make_hermitian(values, label)
+        root = find_root(matrix, 0.0 if is_large else _LEAST_PIVOT, resolution)
+    if root is None:
+        _, root = _split_precisely(matrix, resolution, label, _get_precise_root)
+    elif is_large and root.shape == (size, size):  # the matrix is quicker to use than such a root
+        matrix = matrix.copy()
+        return FactoredCovariance(UNIT_VARIANCES, root, matrix.diagonal().real, matrix)
+    return FactoredCovariance(UNIT_VARIANCES, root)
 
 
-def factor_variances(variances: Array, size: int) -> FactoredCovariance:
+def _factor_variances(variances: Array, size: int) -> FactoredCovariance:
     """Return the covariance of uncorrelated variables. One of variance 0 gets an axis of zeros."""
     if variances.all():
         return FactoredCovariance(variances)
@@ -132,57 +134,38 @@ def _whiten(values: Array, size: int, label: str) -> WhitenedNoise:
     values = shape_covariance(values, size, label)
     if values.shape[-2] == 1:
         return WhitenedNoise(read_variances(values, label))
-    matrix, exponent = balance_hermitian(values, label)
-    root = _try_cholesky(matrix, _LEAST_NOISE_PIVOT if size > LARGE else _LEAST_PIVOT)
+    matrix = _make_hermitian(values, label)
+    root = try_cholesky(matrix, _LEAST_NOISE_PIVOT if size > LARGE else _LEAST_PIVOT)
     if root is None:
         resolution = get_given_resolution(values, label)
-        split = _split_precisely(matrix, exponent, resolution, label, _get_precise_whitener)
-        return WhitenedNoise(*split)
-    whitener = adjoint(np.linalg.inv(root)) * np.ldexp(1.0, -exponent)[..., None]
-    return WhitenedNoise(UNIT_VARIANCES, whitener)
+        return WhitenedNoise(*_split_precisely(matrix, resolution, label, _get_precise_whitener))
+    if root.ndim > 2:
+        return WhitenedNoise(UNIT_VARIANCES, adjoint(np.linalg.inv(root)))
+    with limit_threads_for_factoring(size):
+        return WhitenedNoise(UNIT_VARIANCES, get_lapack_funcs("trtri", (root,))(adjoint(root))[0])
 
 
-def _try_cholesky(matrix: Array, least_pivot: float) -> Array | None:
-    """Return the triangular L with L Lᴴ = matrix, or None unless every pivot is above the least."""
-    try:
-        root = np.linalg.cholesky(matrix)
-    except np.linalg.LinAlgError:
-        return None
-    return root if (root.diagonal(0, -2, -1).real ** 2 > least_pivot).all() else None
-
-
-def _try_pivoted_cholesky(matrix: Array, least_pivot: float, resolution: float) -> Array | None:
-    """Return an L with as many columns as the rank, or None unless L Lᴴ = matrix to rounding."""
-    power = matrix.diagonal().real
-    if matrix[power <= 0].any():
-        return None
-    rounding = estimate_entry_rounding(power, resolution).max()
-    with limit_threads_for_factoring(len(matrix)):
-        # LAPACK reads the transpose without a copy, and the transpose of its factor is our L.
-        factor, order, rank, _ = get_lapack_funcs("pstrf", (matrix,))(matrix.T, tol=rounding)
-    if factor[rank - 1, rank - 1].real ** 2 <= least_pivot:
-        return None
-    root = np.triu(factor[:rank]).T[np.argsort(order)]
-    # The factorisation looks at the diagonal alone, so it can miss that a matrix is indefinite.
-    residual = root @ adjoint(root)
-    residual -= matrix
-    parts = residual.view(float)
-    return root if max(parts.max(), -parts.min()) <= 2 * rounding else None
+def _make_hermitian(values: Array, label: str) -> Array:
+    """Check square matrices, and return exactly Hermitian copies in the user's units."""
+    matrix, exponent = balance_hermitian(values, label)
+    units = np.ldexp(1.0, exponent)
+    matrix *= units[..., None]
+    matrix *= units[..., None, :]
+    return matrix
 
 
 def _split_precisely(
     matrix: Array,
-    exponent: Array,
     resolution: float,
     label: str,
     split: Callable[[Factorization], tuple[Array, Array]],
 ) -> tuple[Array, Array]:
-    """Check and factor balanced matrices in twice the precision, which finds their exact rank.
+    """Check and factor Hermitian matrices in twice the precision, which finds their exact rank.
 
     ``split`` makes variances and axes of a factorisation. They are returned for the whole stack.
     """
     shape = matrix.shape
-    members = ldexp(matrix, exponent[..., None] + exponent[..., None, :]).reshape(-1, *shape[-2:])
+    members = matrix.reshape(-1, *shape[-2:])
 
     def check(index: int | slice) -> None:
         check_semidefinite(make_known_gram(members[index], resolution), label)

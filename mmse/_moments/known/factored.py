@@ -15,6 +15,8 @@ UNIT_VARIANCES = np.ones(1)
 UNIT_VARIANCES.setflags(write=False)
 # A band of this many rows of a large matrix stays in cache while it is mirrored.
 _BAND = 128
+# Rows with a smaller share of nonzeros, as when they pick out pilots, multiply quicker as sparse.
+_SPARSE = 0.02
 
 
 @dataclass(eq=False)
@@ -107,7 +109,8 @@ class FactoredCovariance:
     def premultiply(self, rows: Array | csr_array) -> Array:
         """Return rows @ C, for one finite covariance."""
         if self.matrix is not None:
-            return rows @ self.matrix
+            is_selection = isinstance(rows, np.ndarray) and np.mean(rows != 0) < _SPARSE
+            return (csr_array(rows) if is_selection else rows) @ self.matrix
         if self.axes is not None:
             return rows @ self.axes @ adjoint(self.axes)
         return (rows if isinstance(rows, np.ndarray) else rows.toarray()) * self.variances
@@ -152,14 +155,16 @@ class WhitenedNoise:
         return x * self._weights[:, 0] if self.axes is None else x @ self._weights.T
 
 
-def multiply_by_adjoint(root: Array, sign: int = 1) -> Array:
-    """Return ± root rootᴴ. Its upper triangle mirrors the lower, so it is exactly Hermitian."""
+def multiply_by_adjoint(root: Array, sign: int = 1, base: Array | None = None) -> Array:
+    """Return base ± root rootᴴ. One triangle mirrors the other, so it is exactly Hermitian."""
     size = root.shape[-2]
     product = np.empty((*root.shape[:-1], size), root.dtype)
     right = sign * adjoint(root)
     for start in range(0, size, _BAND):
         band, before, through = slice(start, start + _BAND), slice(start), slice(start + _BAND)
         np.matmul(root[..., band, :], right[..., through], out=product[..., band, through])
+        if base is not None:
+            product[..., band, through] += base[..., band, through]
         np.conjugate(product[..., band, before].mT, out=product[..., before, band])
         corner = product[..., band, band]
         corner[...] = (corner + adjoint(corner)) / 2
