@@ -11,7 +11,7 @@ from ..equations import NormalEquations
 from ..factorization import Factorization
 from ..gram import Gram
 from ..threads import cached_property, limit_threads_for_factoring
-from ..twofold import Matrix, as_float64, ldexp
+from ..twofold import Matrix, as_float64, column_dots, ldexp
 from .cholesky import Cholesky, is_plainly_regular
 from .lowrank import LowRankGram, Woodbury
 from .pivoted import find_basis
@@ -85,6 +85,10 @@ class CachedEquations(NormalEquations):
     @cached_property
     def minimum(self) -> Matrix:
         """J*."""
+        is_rough = isinstance(self.factorization, Cholesky) and not self.phi.is_precise
+        if is_rough and as_float64(self.p).shape[-1] > self.phi.size:
+            # p − Φθ is then mere rounding, and for so many targets it would double the time.
+            return self.sigma2 - column_dots(self.theta, self.p).real
         return self.cost(self.theta)
 
     def solve_with_ridge(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from scipy.linalg import get_lapack_funcs
+from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
 from ..arrays import Array, adjoint
 from ..factorization import Factorization
@@ -45,7 +45,12 @@ class Cholesky(Factorization):
         return get_lapack_funcs("trtri", (self._factor,))(self._factor)[0]
 
     def _rough_solve(self, right: Array) -> Array:
-        return get_lapack_funcs("potrs", (self._factor, right))(self._factor, right)[0]
+        if right.shape[-1] <= len(right) or right.ndim != 2:
+            return get_lapack_funcs("potrs", (self._factor, right))(self._factor, right)[0]
+        # LAPACK would transpose all these right sides first, so solve θᵀ Rᵀ R* = pᵀ instead.
+        trsm = get_blas_funcs("trsm", (self._factor, right))
+        half = trsm(1, self._factor.conj(), right.T, side=1)
+        return trsm(1, self._factor, half, side=1, trans_a=1, overwrite_b=True).T
 
     @cached_property
     def _rate(self) -> float:
