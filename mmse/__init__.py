@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from ._fit import fit
     from ._load import load
     from ._many.solutions import Solutions
-    from ._model.inference.diagnostics import FTest, Influence
+    from ._model.inference.hypotheses import Contrast, FTest
+    from ._model.inference.influence import Influence
     from ._model.posterior import Posterior, lmmse
     from ._model.solution import Solution
     from ._moments.moments import Moments
@@ -38,8 +39,9 @@ __all__ = [
 
 # Names load on first use, so that a fit never waits for matplotlib, nor `mmse --help` for NumPy.
 _HOMES = {
-    "FTest": "_model.inference.diagnostics",
-    "Influence": "_model.inference.diagnostics",
+    "Contrast": "_model.inference.hypotheses",
+    "FTest": "_model.inference.hypotheses",
+    "Influence": "_model.inference.influence",
     "Moments": "_moments.moments",
     "Posterior": "_model.posterior",
     "RankWarning": "_support.warnings",

@@ -16,7 +16,7 @@ from ._data.samples import Samples
 from ._data.schema import Schema
 from ._many import Solutions
 from ._model.inference.robust import sum_scores
-from ._model.solution import Solution
+from ._model.solution import Solution, add_scores
 from ._model.solver import solve_quietly, warn_if_singular
 from ._moments.derived import with_intercept
 from ._moments.moments import Moments, sum_moments
@@ -79,7 +79,7 @@ def add_robust_errors(
     schema = fit.moments.schema
     if isinstance(fit, Solution):
         scores = source.sum_chunks(partial(sum_scores, fit.inference, options), schema)
-        return fit.with_robust(options, scores)
+        return add_scores(fit, options, scores)
     group_scores = source.sum_chunks(_many.make_score_pass(fit, options), schema)
     return _many.with_robust(fit, options, group_scores)
 

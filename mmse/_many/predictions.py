@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.arguments import read_row_labels
-from .._data.checks import as_numeric, check_finite, check_row_weights
+from .._data.checks import as_numeric, check_finite
 from .._data.columns import Columns
 from .._data.groups import MISSING, group_rows, locate_groups
 from .._data.layout import StackLayout, broadcast_stack_shapes, count_axes, flatten_stack
 from .._data.options import Missing
-from .._data.pairing import check_paired
 from .._data.parts import Indicators
 from .._data.schema import is_dropping
 from .._model.estimate import CANCELLATION
+from .._model.inference.prediction import read_new_weights
 from .._model.solution import Solution
 from .._moments.stacks import reorder_label_parts
 from .._numerics.arrays import Array
@@ -74,7 +74,7 @@ def assign_rows(
         side.read(values[(0,) * len(stack)], "X", missing)  # this refuses the wrong width
         check_finite(np.where(np.isnan(values), 0, values) if drops else values, "X")
         x = Columns([values.reshape(-1, side.width)], "X")
-        gaps = x.gaps() if drops else None
+        gaps = x.find_gaps() if drops else None
     else:
         x, is_single, gaps = side.read(X, "X", missing)
         count = x.rows
@@ -123,7 +123,7 @@ def predict(store: FitStore, cases: Assignments) -> Array:
     is_singular = estimates.rank[cases.members] < store.schema.x.width
 
     def estimate_again(fit: Solution, z: Array, places: Array) -> None:
-        fit.inference.determines(z, "predict")
+        fit.inference.warn_if_undetermined(z, "predict")
         values[places] = fit.estimate.predict_deviations(z)
 
     _visit_cases(store, cases, np.flatnonzero(is_lossy | is_singular), estimate_again)
@@ -175,20 +175,17 @@ def predict_intervals(
     store: FitStore, cases: Assignments, X: object, level: float, mean: bool, weights: object
 ) -> Array:
     """Return what `Solutions.predict_interval` does."""
-    check_paired(X=X, weights=weights)
-    new_weights = np.broadcast_to(check_row_weights(weights, cases.shape), cases.shape).reshape(-1)
+    new_weights = read_new_weights(store.options, X, weights, cases.shape).reshape(-1)
     dtype = np.result_type(cases.x.dtype, store.estimates.theta)
     ends = np.full((len(new_weights), store.schema.y.width, 2), np.nan, dtype)
 
     def find_ends(fit: Solution, z: Array, places: Array) -> None:
-        fit.inference.determines(z, "predict_interval")
-        covariance = fit.inference.covariance("predict_interval")
-        stderr = np.sqrt(covariance.leverage(z)) * covariance.deviation[..., None, :]
-        if not mean:
-            share = np.asarray(fit.moments.total_weight)[..., None] / new_weights[places]
-            own = fit.inference.classical.deviation[..., None, :] * np.sqrt(share)[..., None]
-            stderr = np.hypot(stderr, own)
-        ends[places] = covariance.interval(fit.estimate.predict_deviations(z), stderr, level)
+        inference = fit.inference
+        inference.warn_of_obstacle("predict_interval")
+        inference.warn_if_undetermined(z, "predict_interval")
+        stderr = inference.compute_prediction_stderr(z, None if mean else new_weights[places])
+        estimates = fit.estimate.predict_deviations(z)
+        ends[places] = inference.chosen.compute_interval(estimates, stderr, level)
 
     _visit_cases(store, cases, np.arange(len(cases.members)), find_ends)
     if not np.isfinite(ends).all():

@@ -127,12 +127,14 @@ def _blank_undetermined_levels(store: FitStore, members: Array, coefficients: Ar
 
     def find_open(fit: Solution, _: Array) -> Array:
         covariance = fit.inference.classical
-        is_open = (covariance.undetermined & is_level)[..., None]
+        is_open = (covariance.factorization.undetermined[..., : len(is_level)] & is_level)[
+            ..., None
+        ]
         if fit.options.has_ridge:  # it determines every effect of a level that occurs
             return is_open & (fit.estimate.theta == 0)
         if not store.is_centered:
             return is_open
-        is_intercept_open = covariance.is_undetermined(covariance.origin())[..., None]
+        is_intercept_open = covariance.is_undetermined(covariance.origin)[..., None]
         return np.concatenate([is_open, is_intercept_open & is_open.any(-2, keepdims=True)], -2)
 
     singular = np.flatnonzero((store.estimates.rank[members] < features) & is_level.any())

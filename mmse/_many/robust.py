@@ -10,7 +10,7 @@ from .._data.groups import locate_groups
 from .._data.members import Members, Runs
 from .._data.options import Options
 from .._data.samples import Samples
-from .._model.inference.robust import Scores, robust_covariance, sum_scores
+from .._model.inference.robust import Scores, compute_robust_errors, sum_scores
 from .store import FitStore
 
 
@@ -58,5 +58,7 @@ def add_errors(store: FitStore, options: Options, scores: GroupScores) -> FitSto
     robust = {}
     for member, sums in scores.sums.items():
         with store.layout.naming(member):
-            robust[member] = robust_covariance(store.make_member(member).inference, options, sums)
+            robust[member] = compute_robust_errors(
+                store.make_member(member).inference, options, sums
+            )
     return replace(store, robust=robust)

@@ -269,7 +269,7 @@ class Solutions(Public):
         level: float = 0.95,
         *,
         mean: bool = False,
-        weights: ArrayLike = 1.0,
+        weights: ArrayLike | None = None,
         by: Data | str | Sequence[str] | None = None,
         missing: Missing = "raise",
     ) -> Array:

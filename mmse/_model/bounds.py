@@ -11,7 +11,7 @@ from .._numerics.arrays import Array, freeze
 from .._numerics.routes.block_pivoting import BoundedProblem, solve_by_pivoting
 from .._numerics.routes.choice import try_quick_routes
 from .._numerics.twofold import Matrix, ldexp
-from .constraints import by_name
+from .constraints import arrange_by_name
 
 
 def check_bounds(pair: BoundsLike, m: Moments, constraints: Constraints | None) -> Bounds:
@@ -20,7 +20,7 @@ def check_bounds(pair: BoundsLike, m: Moments, constraints: Constraints | None) 
         raise TypeError("bounds must be a pair (low, high), such as (0, np.inf)")
     features, sides = m.schema.x.width, []
     for given, unbounded in zip(pair, (-np.inf, np.inf), strict=True):
-        cells = np.array(by_name(given, m.names, unbounded, "bounds"), object)
+        cells = np.array(arrange_by_name(given, m.names, unbounded, "bounds"), object)
         side = as_floating(np.where(np.equal(cells, None), unbounded, cells), "bounds")  # type: ignore[call-overload]
         if side.shape not in ((), (features,)) or np.isnan(side).any():
             raise ValueError(

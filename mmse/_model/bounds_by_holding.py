@@ -18,7 +18,7 @@ from .._moments.moments import Moments
 from .._numerics.arrays import Array
 from .._numerics.routes.active_set import minimize_in_box
 from .._numerics.routes.choice import factorize
-from .constraints import Restriction, independent, largest
+from .constraints import Restriction, find_independent_rows, find_largest
 from .estimate import Estimate
 
 # For the guess, constraints enter as rows of this weight.
@@ -104,12 +104,12 @@ def _compute_multipliers(a: Array, slope: Array, size: Array) -> Array:
     """Return Lagrange's μ, for which μ A is J's slope, from the slopes with the least rounding."""
     if not (a.any() and size.any() and np.isfinite(size).all()):
         return np.zeros(len(a))
-    rank = len(independent(Constraints(a, np.zeros(len(a)))))
-    rows = largest(a, axis=1)
+    rank = len(find_independent_rows(Constraints(a, np.zeros(len(a)))))
+    rows = find_largest(a, axis=1)
     trust = 1 / np.maximum(size / size.max(), _FLAT)
     basis = qr(a / rows * trust, mode="r", pivoting=True)[1][:rank]
     square = (a / rows)[:, basis]
-    columns = largest(square, axis=0)
+    columns = find_largest(square, axis=0)
     return lstsq((square / columns).T, slope[basis] / columns[0])[0] / rows[:, 0]
 
 
@@ -121,12 +121,12 @@ def _find_feasible_point(guess: Array, constraints: Constraints, bounds: Bounds)
     box = np.tile([-np.inf, np.inf], (a.shape[1], 1))
     box[:features] = np.transpose(bounds)
     # `linprog` has absolute tolerances, so everything is scaled near 1, by powers of two.
-    units = _round_up_to_power_of_two(largest(a, axis=0)[0])
-    rows = largest(a / units, axis=1)
+    units = _round_up_to_power_of_two(find_largest(a, axis=0)[0])
+    rows = find_largest(a / units, axis=1)
     a = a / units / rows
     b = constraints.b / rows[:, 0]
     least = np.zeros(len(box)).clip(*box.T) * units * a.any(axis=0)
-    size = _round_up_to_power_of_two(largest(np.append(b, least), axis=0))
+    size = _round_up_to_power_of_two(find_largest(np.append(b, least), axis=0))
     away = np.zeros(len(box))
     away[:features] = (guess == bounds.low) * 1.0 - (guess == bounds.high)
     box = box * (units / size)[:, None]
@@ -172,7 +172,7 @@ def _add_holds(held: Array, constraints: Constraints | None) -> Constraints | No
 
 def _drop_implied(constraints: Constraints) -> Constraints | None:
     try:
-        rows = independent(constraints)
+        rows = find_independent_rows(constraints)
     except ValueError:
         raise _make_contradiction_error() from None
     return Constraints(constraints.A[rows], constraints.b[rows]) if len(rows) else None

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lstsq, qr
 
 from .._data.checks import check_finite, find_columns
-from .._data.frames import as_table, is_instance
+from .._data.frames import Table, as_table, is_instance
 from .._data.options import Constraints, Options
 from .._data.pairing import get_row_labels, reorder_by_labels
 from .._moments.known.statistics import get_given_resolution
@@ -21,6 +21,7 @@ from .._numerics.routes.stacked import UnlikeMembers
 from .._numerics.scale import Scale
 from .._numerics.twofold import Matrix, Twofold, concatenate, ldexp
 from .estimate import Estimate
+from .relations import check_unambiguous, name_coefficients, name_reference_levels
 
 # Constraints are often computed, so they count as the same if they agree to this many ulps.
 _ULPS = 4096
@@ -28,16 +29,14 @@ _ULPS = 4096
 _ROUNDING = 2.0**-48
 # Rows with no singular value below this are independent in any dtype.
 _PLAIN = 1e-2
+_TEXT = 'equations such as ["a + b = 1"]'
 
 
 def read_linear_system(pair: Any, m: Moments, label: str) -> Constraints:
-    """A pair (A, b) as arrays of the right shapes for these moments."""
+    """Return a pair (A, b) as arrays of the right shapes for these moments."""
     if not (isinstance(pair, (tuple, list)) and len(pair) == 2):
-        raise TypeError(f"{label} must be a pair (A, b), for A @ theta = b")
-    a = by_name(pair[0], row_names(m), 0.0, "A")
-    if a is not pair[0] and m.is_centered and not a[..., -1].any():
-        a = a[..., :-1]
-    a = np.atleast_2d(check_finite(a, "A"))
+        raise TypeError(f"{label} must be a pair (A, b), for A @ theta = b, or {_TEXT}")
+    a = np.atleast_2d(check_finite(_arrange_rows(pair[0], m), "A"))
     b = reorder_by_labels(pair[1], get_row_labels(pair[0]) if len(a) > 1 else None, "b")
     b = check_finite(
         reorder_by_labels(b, m.schema.y.names if np.shape(b)[1:] != (1,) else None, "b", axis=1),
@@ -55,29 +54,50 @@ def read_linear_system(pair: Any, m: Moments, label: str) -> Constraints:
     return Constraints(freeze(a.copy()), freeze(b))
 
 
-def row_names(m: Moments) -> tuple[str, ...]:
-    """The names of the features, and of any intercept."""
-    return (*m.names, "(intercept)") if m.is_centered else m.names
+def _arrange_rows(given: object, m: Moments) -> object:
+    """Put an A that names its columns in the fit's order, without any reference levels.
+
+    It gets a last column for the intercept only if that has a nonzero entry.
+    """
+    if (table := _as_named_table(given, m.names, "A")) is None:
+        return given
+    features = m.schema.x
+    for name in table.names:
+        check_unambiguous(name, features, m.is_centered)
+    names = name_coefficients(features, m.is_centered)
+    if m.is_centered and "intercept" in set(table.names).difference(names):
+        names = (*names[:-1], "intercept")  # the shorter spelling, unless a feature has it
+    a = _stack_by_name(table, (*names, *name_reference_levels(features)), 0.0, "A")
+    has_intercept = m.is_centered and a[..., features.width].any()
+    return a[..., : features.width + has_intercept]
 
 
-def by_name(given: Any, names: tuple[str, ...], default: float, label: str) -> Any:
-    """Values under names, as an array whose last axis is ``names``. Others are left as they are."""
+def arrange_by_name(given: object, names: tuple[str, ...], default: float, label: str) -> object:
+    """Turn values under names into an array whose last axis is ``names``. Return others as is."""
+    table = _as_named_table(given, names, label)
+    return given if table is None else _stack_by_name(table, names, default, label)
+
+
+def _as_named_table(given: Any, names: tuple[str, ...], label: str) -> Table | None:
+    """View a dict, a frame or a series as a table, unless its columns are merely numbered."""
     if is_instance(given, "pandas", "Series") and given.index.inferred_type == "string":
         given = given.to_dict()
-    table = as_table(given, label)
-    if table is None:
-        return given
-    if all(name.isdigit() for name in table.names) and set(table.names).isdisjoint(names):
-        return given  # a frame whose columns are merely numbered
+    if (table := as_table(given, label)) is None:
+        return None
+    is_numbered = all(name.isdigit() for name in table.names) and set(table.names).isdisjoint(names)
+    return None if is_numbered else table
+
+
+def _stack_by_name(table: Table, names: tuple[str, ...], default: float, label: str) -> Array:
     cells = [default] * len(names)
     for j, place in enumerate(find_columns(table.names, names, f"for {label}, the fit")):
         cells[place] = table.column(j)
     return np.stack(np.broadcast_arrays(*cells), axis=-1)
 
 
-def independent(pair: Constraints, resolution: float = 2.0**-52) -> Array:
-    """The rows that imply all the others. Raises if some contradict each other."""
-    a, b = _evened(pair.A, pair.by_target)
+def find_independent_rows(pair: Constraints, resolution: float = 2.0**-52) -> Array:
+    """Return the rows that imply all the others, and refuse rows that contradict each other."""
+    a, b = _equilibrate(pair.A, pair.by_target)
     r, order = qr(a.T, mode="r", pivoting=True)
     tolerance = min(_ULPS * resolution, np.sqrt(resolution) / 16)
     rank = np.count_nonzero(np.abs(r.diagonal()) > tolerance)
@@ -98,17 +118,19 @@ def independent(pair: Constraints, resolution: float = 2.0**-52) -> Array:
 
 
 def check_constraints(pair: Any, m: Moments) -> Constraints:
-    """The constraints that a user gave, less any that the others imply."""
+    """Return the constraints that a user gave, less any that the others imply."""
     given = read_linear_system(pair, m, "constraints")
     if not len(given.A):
         return given
-    parts = by_name(pair[0], row_names(m), 0.0, "A"), pair[1]
-    rows = independent(given, max(get_given_resolution(part, "constraints") for part in parts))
+    parts = _arrange_rows(pair[0], m), pair[1]
+    rows = find_independent_rows(
+        given, max(get_given_resolution(part, "constraints") for part in parts)
+    )
     return Constraints(freeze(given.A[rows]), freeze(given.b[rows]))
 
 
 def make_stated_values_exact(estimate: Estimate, options: Options) -> Estimate:
-    """The estimate, without rounding in a value that the constraints state, or fix at zero."""
+    """Remove the rounding from each value that the constraints state outright, or fix at zero."""
     assert options.constraints
     a, b = options.constraints.A, options.constraints.by_target
     values = np.concatenate([estimate.theta, estimate.intercept.conj()[..., None, :]], axis=-2)
@@ -132,8 +154,8 @@ def find_stated_values(a: Array, b: Array) -> Array:
 
 
 def _is_fixed_at_zero(a: Array, b: Array) -> Array:
-    """Which unknowns, (..., columns, targets), are a combination of A's rows that gives 0 on b."""
-    a, b = _evened(a, b)
+    """Tell which unknowns, (..., columns, targets), follow from the constraints to be zero."""
+    a, b = _equilibrate(a, b)
     combinations = np.linalg.pinv(a)
     combinations[np.abs(combinations) < _ROUNDING] = 0
     is_fixed = np.abs(combinations @ a - np.eye(a.shape[-1])).max(axis=-1) < _ROUNDING
@@ -141,25 +163,25 @@ def _is_fixed_at_zero(a: Array, b: Array) -> Array:
     return is_fixed[..., None] & is_zero
 
 
-def _evened(a: Array, b: Array) -> tuple[Array, Array]:
-    """The same constraints in units that make A's columns, and then its rows, alike in size."""
-    a = a / largest(a, axis=-2)
-    rows = largest(a, axis=-1)
+def _equilibrate(a: Array, b: Array) -> tuple[Array, Array]:
+    """Scale the constraints so that A's columns, and then its rows, are alike in size."""
+    a = a / find_largest(a, axis=-2)
+    rows = find_largest(a, axis=-1)
     return a / rows, b / rows
 
 
 def are_plainly_independent(stack: Constraints) -> Array:
-    """Which members' constraints are finite, and far from implying one another."""
+    """Tell which members' constraints are finite, and far from implying one another."""
     is_finite = np.isfinite(np.concatenate(stack, axis=-1)).all(axis=(1, 2), keepdims=True)
     rows, columns = stack.A.shape[1:]
     if rows == 1:
         return is_finite.ravel() & stack.A.any(axis=(1, 2))
-    a = _evened(np.where(is_finite, stack.A, 0), stack.b)[0]
+    a = _equilibrate(np.where(is_finite, stack.A, 0), stack.b)[0]
     return (np.linalg.svd(a, compute_uv=False)[:, -1] > _PLAIN) & (rows <= columns)
 
 
-def largest(a: Array, axis: int) -> Array:
-    """The largest magnitudes along an axis, which is kept, or 1 where all are zero."""
+def find_largest(a: Array, axis: int) -> Array:
+    """Return the largest magnitudes along an axis, which is kept, or 1 where all are zero."""
     found = np.abs(a).max(axis=axis, keepdims=True)
     return np.where(found, found, 1)
 
@@ -191,7 +213,7 @@ class Restriction:
         if (is_constant := gram.power() <= gram.scale.zero_threshold).any():
             if m.shape:
                 raise UnlikeMembers(np.where(is_constant.any(axis=-1), -1, 0))
-            gram = _with_true_zeros(gram, is_constant, a.high)
+            gram = _zero_constant_columns(gram, is_constant, a.high)
             p = p * ~is_constant[..., None]
             self._change = (exponent[equations.x] - gram.scale.exponent[:features])[:, None]
         self.system = Constrained(gram, ldexp(a, -gram.scale.exponent[..., None, :]))
@@ -199,15 +221,15 @@ class Restriction:
         self._b = ldexp(b + np.zeros(m.schema.y.width), -exponent[..., None, equations.y])
 
     def solve(self) -> tuple[Matrix, Array]:
-        """θ and the offset, in the equations' units."""
+        """Return θ and the offset, in the equations' units."""
         found = self.system.solve(self._p, self._b)
         features = self._change.shape[-2]
         offset = found.high[..., features:, :].sum(axis=-2).conj()
         return ldexp(found[..., :features, :], self._change), offset
 
 
-def _with_true_zeros(gram: Gram, is_constant: Array, a: Array) -> Gram:
-    """Φ with exact zeros for its constant columns, in units that make them A's equals.
+def _zero_constant_columns(gram: Gram, is_constant: Array, a: Array) -> Gram:
+    """Return Φ with exact zeros for its constant columns, in units that suit their entries in A.
 
     Their own units are those of their rounding, in which their entries would swamp A's others.
     """

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import re
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from .._moments.lagged import make_toeplitz_summary
 from .._moments.moments import Moments, make_moments
 from .._moments.summary import MeanAndCovariance, Tally
 from .._moments.wide_summary import WideSummary
-from .._numerics.arrays import freeze
+from .._numerics.arrays import adjoint, freeze
 from .._numerics.gram import Gram
 from .._numerics.routes.row_gram import RowGram
 from .._numerics.routes.rows import WideRows
@@ -22,17 +23,29 @@ from .._numerics.routes.toeplitz import ToeplitzGram
 from .._numerics.scale import Scale
 from .._numerics.twofold import Twofold, as_float64
 from .estimate import Estimate
-from .inference.covariance import Robust
+from .inference.theory import Inference, RobustErrors
 from .storage import Record, decode_array, encode_array
 
-if TYPE_CHECKING:
-    from .solution import Solution
-
-# Version 2 saved wide data as its rows.
 _OF_ROWS = "values", "low", "weights", "origin", "offset", "variance"
 
 
-def of_solution(fit: Solution) -> Record:
+class SolutionParts(Protocol):
+    """The data that a solution consists of."""
+
+    @property
+    def estimate(self) -> Estimate:
+        """θ, J and the moments."""
+
+    @property
+    def options(self) -> Options:
+        """What was asked for."""
+
+    @property
+    def robust(self) -> RobustErrors | None:
+        """Any standard errors other than the classical ones."""
+
+
+def of_solution(fit: SolutionParts) -> Record:
     """Everything that ``fit`` holds, in JSON's types."""
     estimate, options, robust = fit.estimate, fit.options, fit.robust
     return {
@@ -46,13 +59,8 @@ def of_solution(fit: Solution) -> Record:
         "offset": encode_array(estimate.offset),
         "constraints": options.constraints and list(map(encode_array, options.constraints)),
         "bounds": options.bounds and list(map(encode_array, options.bounds)),
-        "covariance": robust
-        and {
-            "kind": robust.kind,
-            "detail": robust.detail,
-            "root": encode_array(robust.root),
-            "dof": robust.dof,
-        },
+        "weights_column": options.weights_column,
+        "covariance": robust and encode_robust(robust),
     }
 
 
@@ -74,12 +82,37 @@ def solution_parts(record: Record) -> tuple[Any, ...]:
         constraints=constraints,
         bounds=bounds,
         is_selected=record["selected"],
+        weights_column=record.get("weights_column"),
     )
     saved = record["covariance"]
-    robust = saved and Robust(
-        saved["kind"], saved["detail"], decode_array(saved["root"]), saved["dof"]
-    )
-    return estimate, options, robust
+    if saved and "meat" not in saved:
+        return estimate, options, _decode_robust_root(saved, Inference(estimate, options))
+    return estimate, options, saved and decode_robust(saved)
+
+
+def encode_robust(robust: RobustErrors) -> Record:
+    """Make the record of some robust errors, of one fit or of a stack."""
+    arrays = {key: encode_array(getattr(robust, key)) for key in ("root", "meat", "blind", "dof")}
+    return {"kind": robust.kind, "sizes": robust.sizes.tolist()} | arrays
+
+
+def decode_robust(saved: Record) -> RobustErrors:
+    """Restore the robust errors that `encode_robust` recorded."""
+    root, meat, blind = (decode_array(saved[key]) for key in ("root", "meat", "blind"))
+    dof = np.asarray(decode_array(saved["dof"]))
+    dof = dof if np.isnan(dof).any() else dof.astype(int)
+    return RobustErrors(saved["kind"], root, meat, blind, dof, np.array(saved["sizes"], int))
+
+
+def _decode_robust_root(saved: Record, classical: Inference) -> RobustErrors:
+    """Restore those of version 2, which kept R L for each target, where L Lᴴ is the meat."""
+    root = classical.classical.root
+    lengths = np.linalg.norm(root, axis=-1, keepdims=True).clip(np.finfo(float).tiny)
+    q, r = np.linalg.qr(root / lengths)
+    factors = np.linalg.solve(r, adjoint(q) @ (decode_array(saved["root"]) / lengths))
+    meat = classical.scale_meat(factors @ adjoint(factors))
+    sizes = np.array(re.findall(r"\d+", saved["detail"].replace(",", "")), int)
+    return RobustErrors(saved["kind"], root, meat, None, np.array(saved["dof"]), sizes)
 
 
 def of_moments(m: Moments) -> Record:

@@ -37,7 +37,7 @@ def name_coefficients(features: ColumnSchema, has_intercept: bool) -> tuple[str,
     return (*(f"`{name}`" if name == INTERCEPT else name for name in names), INTERCEPT)
 
 
-def check_unambiguous(name: str, features: ColumnSchema, has_intercept: bool) -> None:
+def check_unambiguous(name: object, features: ColumnSchema, has_intercept: bool) -> None:
     """Refuse the intercept's name where a feature has it too."""
     if name == INTERCEPT and has_intercept and INTERCEPT in features.shown("x"):
         raise ValueError(
@@ -141,25 +141,28 @@ class SumParser:
         self._rest = ""
 
     def parse_sum(self, text: str) -> Array:
-        """Read a sum such as "a - 2 b"."""
+        """Read a sum such as "a - 2 b". An equation stands for its left side less its right."""
         return self._parse(text, is_equation=False)
 
     def parse_equation(self, text: str) -> Array:
         """Read an equation such as "a + 2 b = 1", as its left side less its right side."""
         return self._parse(text, is_equation=True)
 
+    @np.errstate(all="ignore")
     def _parse(self, text: str, is_equation: bool) -> Array:
         self._rest = text.strip()
         try:
             row = self._read_sum()
-            if is_equation and not self._skip("==", "="):
-                raise self._stop("an = is needed")
-            if is_equation:
+            if self._skip("==", "="):
                 row = row - self._read_sum()
+            elif is_equation:
+                raise self._stop("an = is needed")
             if self._rest:
                 raise self._stop("a + or a - is needed")
-            if not row[:-1].any():
+            if is_equation and not row[:-1].any():
                 raise _NotLinear("it involves no coefficient that was estimated")
+            if not np.isfinite(row).all():
+                raise _NotLinear("a number is too large")
         except _NotLinear as reason:
             wanted = 'equation, such as "a + 2 b = 1"' if is_equation else 'sum, such as "a - 2 b"'
             names = format_names(name_coefficients(self._features, self._has_intercept))

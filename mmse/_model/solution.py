@@ -2,40 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.checks import check_row_weights, format_names
+from .._data.checks import format_names
 from .._data.frames import Data
-from .._data.options import Missing, Options
-from .._data.pairing import check_paired
+from .._data.options import ByFeature, Missing, Options
 from .._data.samples import read_fitted_rows
+from .._data.schema import is_dropping
 from .._moments.moments import Moments, shape_cost
 from .._moments.sampled.targets import MOST_PAIRED
 from .._numerics.arrays import Array, Statistic, freeze
 from .._numerics.limits import check_size
-from .._numerics.routes.eigen import is_representable
 from .._numerics.threads import cached_property
 from .._support.files import PathLike
+from .._support.public import Public
 from .._support.text import format_number, make_encodable
 from .._support.warnings import UndefinedWarning, warn
 from . import explanation, records, report, storage
 from .estimate import Estimate
-from .inference.covariance import Robust, ratio
-from .inference.diagnostics import FTest, Influence, influence, is_weighted, overall, tested
-from .inference.robust import Scores, robust_covariance
-from .inference.theory import Inference
+from .foreign import make_attribute_error
+from .inference import hypotheses
+from .inference.collinearity import compute_condition, compute_vif
+from .inference.hypotheses import Contrast, FTest, Hypothesis
+from .inference.influence import Influence, is_weighted, measure_influence
+from .inference.prediction import compute_stderr_by_row, read_new_weights
+from .inference.robust import Scores, compute_robust_errors
+from .inference.theory import Inference, RobustErrors
+from .relations import name_coefficients
 
 if TYPE_CHECKING:
     import pandas
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Solution:
+class Solution(Public):
     """The solved normal equations, as `fit` and `solve` return them. It is immutable.
 
     ``print(solution)`` gives a report. A figure that has no meaning for this fit is NaN, with an
@@ -51,29 +55,13 @@ class Solution:
 
     estimate: Estimate
     options: Options
-    robust: Robust | None = None
+    robust: RobustErrors | None = None
+    _internal = frozenset({"estimate", "options", "robust", "inference", "inputs"})
 
     @cached_property
     def inference(self) -> Inference:
-        """The sampling theory.
-
-        :meta private:
-        """
+        """The sampling theory, which computes most of the figures below."""
         return Inference(self.estimate, self.options, self.robust)
-
-    def after_selection(self) -> Solution:
-        """The same fit, known to follow a choice of features on its own rows.
-
-        :meta private:
-        """
-        return replace(self, options=self.options._replace(is_selected=True))
-
-    def with_robust(self, options: Options, sums: Scores) -> Solution:
-        """The same fit with robust errors, from a second pass over all its rows.
-
-        :meta private:
-        """
-        return replace(self, robust=robust_covariance(self.inference, options, sums))
 
     @property
     def moments(self) -> Moments:
@@ -82,12 +70,12 @@ class Solution:
 
     @property
     def ridge(self) -> float:
-        """As given to `solve`."""
+        """The ridge that was added to Φ's diagonal."""
         return float(self.options.ridge)
 
     @property
     def components(self) -> int | None:
-        """As given to `solve`."""
+        """The number of eigen-directions that θ was kept within, or None."""
         return self.options.components
 
     @property
@@ -115,6 +103,11 @@ class Solution:
         """Each category's levels as text, the reference first."""
         encoding = self.moments.schema.x.encoding
         return {v.name: v.levels for v in encoding.needed if v.is_category} if encoding else {}
+
+    @property
+    def count(self) -> int | None:
+        """The number of rows fitted, or the sum of their frequencies. None for known statistics."""
+        return self.moments.count
 
     @property
     def dropped(self) -> int:
@@ -162,7 +155,7 @@ class Solution:
     @property
     def r2(self) -> Statistic:
         """1 − J/σ², with σ² about the mean if the model has a constant. Shaped as `mse`."""
-        return shape_cost(self.moments, 1 - self.inference.unexplained())
+        return shape_cost(self.moments, 1 - self.inference.compute_unexplained())
 
     @property
     def rank(self) -> int:
@@ -177,23 +170,15 @@ class Solution:
     @property
     def dependent(self) -> tuple[str, ...]:
         """The features that take part in a linear dependency, or are constant."""
-        return self.inference.dependent()
+        return self.inference.dependent
 
     @property
     def condition(self) -> float:
         """λmax/λmin of Φ in the user's units, and infinite if Φ is singular."""
-        if self.rank < len(self.names):
-            return np.inf
-        if not self.moments.shape and not is_representable(
-            self.moments.equations.factorization.gram
-        ):
-            warn("the condition number is undefined: Φ is beyond float64's range", UndefinedWarning)
-            return np.nan
-        values = self.moments.eigenvalues
-        return freeze(np.asarray(ratio(values[..., 0], values[..., -1])))
+        return freeze(compute_condition(self.moments))
 
     def predict(self, X: Data, *, missing: Missing = "raise") -> Array | Any:
-        """The estimate θᴴx + intercept for each row.
+        """Return the estimate θᴴx + intercept for each row.
 
         Parameters
         ----------
@@ -216,8 +201,8 @@ class Solution:
         """
         x, single, gaps = self.moments.schema.x.read(X, "X", missing)
         estimates = self.estimate.predicted(x, gaps)
-        self.inference.check_rows(x, "predict")
-        return self._shaped(estimates, single)
+        self.inference.warn_of_undetermined_rows(x, "predict")
+        return _drop_unused_axes(self, estimates, single)
 
     def predict_interval(
         self,
@@ -225,10 +210,10 @@ class Solution:
         level: float = 0.95,
         *,
         mean: bool = False,
-        weights: ArrayLike = 1.0,
+        weights: ArrayLike | None = None,
         missing: Missing = "raise",
     ) -> Array:
-        """Intervals for new observations, or for their expected values.
+        """Return intervals for new observations, or for their expected values.
 
         Parameters
         ----------
@@ -238,9 +223,10 @@ class Solution:
             The coverage, between 0 and 1.
         mean : bool
             Give the confidence interval of E[y | x], without a new observation's own error.
-        weights : float or array_like, shape (rows,)
+        weights : float or array_like, shape (rows,), optional
             The new observations' precisions, on the scale of the fit's weights. They set the size
-            of an observation's own error, which E[y | x] does not have.
+            of an observation's own error. If the fit named a column as its weights, the default is
+            that column of X. A row that has no weight gets the mean of the fit's.
 
         Returns
         -------
@@ -253,26 +239,46 @@ class Solution:
         array([[-0.52,  7.52]])
         """
         x, single, gaps = self.moments.schema.x.read(X, "X", missing)
-        check_paired(X=X, weights=weights)
-        weights = check_row_weights(weights, (x.rows,))
+        own = read_new_weights(self.options, X, weights, (x.rows,))
         estimates = self.estimate.predicted(x, gaps)
-        stderr = self.inference.prediction_stderr(x, None if mean else weights)
-        if np.isnan(stderr).any() and not self.inference.obstacle:
-            self.inference.check_rows(x, "predict_interval")
-        return self._shaped(self.inference.chosen.interval(estimates, stderr, level), single)
+        stderr = compute_stderr_by_row(self.inference, x, None if mean else own)
+        ends = self.inference.chosen.compute_interval(estimates, stderr, level)
+        return _drop_unused_axes(self, ends, single)
 
-    def pairs(self, X: Data, y: Data | None = None) -> tuple[Array, Array]:
-        """The estimates and the observed values for rows of data, as `influence` takes them.
+    def residuals(self, X: Data, y: Data | None = None, *, missing: Missing = "raise") -> Array:
+        """Return y − ŷ for each row, of the rows that were fitted or of new ones.
 
-        :meta private:
+        Parameters
+        ----------
+        X, y
+            As `mmse.fit` had them. Leave y out if X is a frame that holds the target too, as it
+            does after a formula.
+        missing : {"raise", "drop"}
+            With "drop", or if the fit dropped rows itself, a row that lacks a value gets NaN.
+
+        Returns
+        -------
+        ndarray, shape (rows,) or (rows, targets)
+
+        Examples
+        --------
+        >>> import mmse
+        >>> rows = {"x": [0, 1, 2], "y": [0, 2, 1]}
+        >>> mmse.fit("y ~ x", rows).residuals(rows)
+        array([-0.5,  1. , -0.5])
         """
-        x, targets, weights = read_fitted_rows(self.moments.schema, X, y, None, bool(self.dropped))
+        drops = is_dropping(missing) or bool(self.dropped)
+        x, targets, weights = read_fitted_rows(self.moments.schema, X, y, None, drops)
         gaps = np.isnan(weights)
-        observed = np.where(gaps[:, None], np.nan, targets.block(slice(None)).T)
-        return self._shaped(self.estimate.predicted(x, gaps), False), self._shaped(observed, False)
+        residuals = self.estimate.residuals(x, targets)
+        if not np.isfinite(residuals[~gaps]).all():
+            x.magnitudes(~gaps)  # names the NaN or infinity
+        residuals[gaps] = np.nan
+        self.inference.warn_of_undetermined_rows(x, "residuals")
+        return _drop_unused_axes(self, residuals)
 
     def influence(self, X: Data, y: Data | None = None, weights: Data | None = None) -> Influence:
-        """Each row's residual, leverage, studentized residual and Cook's distance.
+        """Measure each row's residual, leverage, studentized residual and Cook's distance.
 
         Parameters
         ----------
@@ -292,24 +298,17 @@ class Solution:
             self.moments.schema, X, y, weights, bool(self.dropped)
         )
         self.estimate.predicted(x, np.isnan(weights))  # refuses NaN
-        return influence(self.inference, x, targets, weights)
-
-    def _shaped(self, values: Array, single: bool) -> Any:
-        """``values`` of shape (rows, targets, ...), without the axes that the user did not give."""
-        values = values[:, 0] if self.moments.schema.flat else values
-        if not single:
-            return values
-        return values[0] if values.ndim > 1 else values.item()
+        return measure_influence(self.inference, x, targets, weights)
 
     @property
     def dof(self) -> int | None:
-        """Residual degrees of freedom: rows − rank − 1 for an intercept, + any constraints."""
+        """The residual degrees of freedom: the rows, less the free parameters."""
         return self.inference.dof
 
     @property
     def residual_std(self) -> Statistic:
-        """The unbiased-variance estimate s of the error at weight 1. Shaped as `mse`."""
-        return self.moments.schema.shape_by_target(self.inference.residual_std("residual_std"))
+        """The deviation s of an error of weight 1, where s² is unbiased. Shaped as `mse`."""
+        return self.moments.schema.shape_by_target(self.inference.compute_residual_std())
 
     @property
     def cov_type(self) -> str:
@@ -320,41 +319,83 @@ class Solution:
     def cov(self) -> Array:
         """The covariance of `coef` and then any intercept: (k, k), or (targets, k, k)."""
         check_size(self.moments.schema.x.width, "cov is as large as Φ, and X has", "Use stderr.")
-        self.inference.stderr("cov")  # which warns of what is undetermined
-        matrix = self.inference.matrix()
+        self.inference.compute_stderr("cov")  # which warns of what is undefined
+        matrix = self.inference.chosen.compute_matrix()
         return freeze(matrix[..., 0, :, :] if self.moments.schema.flat else matrix)
 
     @property
     def f_statistic(self) -> Statistic:
         """F for the hypothesis that the features explain nothing. Shaped as `mse`."""
-        return overall(self.inference).statistic
+        return hypotheses.run_overall_test(self.inference).statistic
 
     @property
     def f_pvalue(self) -> Statistic:
         """The p value of `f_statistic`."""
-        return overall(self.inference).pvalue
+        return hypotheses.run_overall_test(self.inference).pvalue
 
-    def test(self, hypothesis: str | Sequence[str | int] | tuple[ArrayLike, ArrayLike]) -> FTest:
-        """Test several coefficients at once.
+    def test(self, hypothesis: Hypothesis) -> FTest:
+        """Test one or more hypotheses at once, by an F test under the fit's kind of error.
 
         Parameters
         ----------
-        hypothesis : names, or a pair (A, b)
-            That these features' coefficients are all zero, where a category's name stands for all
-            of its levels. Or that ``A @ coef == b``, where a last, extra column is the intercept's.
-            A may be a dict by name, and without b it stands for b = 0.
+        hypothesis : str, list of str, or a pair (A, b)
+            A term's name, such as ``"region"``, says that the term adds nothing, as in `anova`.
+            The name of one level says that its coefficient is zero. An equation, such as
+            ``"a = 2 b"``, says that it holds. A pair says that ``A @ coef == b``, where a last,
+            extra column is the intercept's. A may be a dict by name, and b is 0 if it is left out.
 
         Examples
         --------
         >>> import mmse
         >>> fit = mmse.fit({"g": ["a", "a", "b", "b", "c", "c"]}, [1, 2, 4, 5, 9, 7])
-        >>> round(fit.test("g").statistic, 2), round(fit.test(([1, -1], 0)).pvalue, 3)
+        >>> round(fit.test("g").statistic, 2), round(fit.test("g[b] = g[c]").pvalue, 3)
         (21.17, 0.039)
         """
-        return tested(self.inference, hypothesis)
+        return hypotheses.run_test(self.inference, hypothesis)
+
+    def contrast(self, combination: str | ByFeature) -> Contrast:
+        """Estimate a linear combination of the coefficients, with its error and its p value.
+
+        Parameters
+        ----------
+        combination : str, dict, or array_like of shape (features,)
+            Such as ``"a - 2 b"`` or ``{"a": 1, "b": -2}``. It may name the ``intercept``, and a
+            reference level, whose coefficient is zero.
+
+        Examples
+        --------
+        >>> import mmse
+        >>> fit = mmse.fit({"g": ["a", "a", "b", "b", "c", "c"]}, [1, 2, 4, 5, 9, 7])
+        >>> fit.contrast("g[c] - (g[a] + g[b]) / 2")
+        5 with standard error 0.866, p = 0.01
+        """
+        return hypotheses.estimate_contrast(self.inference, combination)
+
+    def anova(self) -> pandas.DataFrame:
+        """Return the analysis of variance, of type II: a pandas frame with a row for each term.
+
+        Each term is tested after all the others, but for those that contain it. ``sum_sq`` is the
+        fall in the residuals' sum of squares that it brings, and ``df`` the number of its
+        parameters that the data determine. ``F`` and ``pvalue`` follow the fit's kind of error.
+        With several targets the index is (target, term).
+
+        Examples
+        --------
+        >>> import mmse
+        >>> mmse.fit({"g": ["a", "a", "b", "b", "c", "c"]}, [1, 2, 4, 5, 9, 7]).anova().round(3).T
+        term         g
+        sum_sq  42.333
+        df       2.000
+        F       21.167
+        pvalue   0.017
+        """
+        from .frames import make_table
+
+        terms, columns = hypotheses.analyze_variance(self.inference)
+        return make_table(columns, terms, "term", self.moments.schema)
 
     def table(self, level: float = 0.95) -> pandas.DataFrame:
-        """The report's table as a pandas frame, the intercept's row last.
+        """Return the report's table as a pandas frame, the intercept's row last.
 
         Its columns are coef, stderr, t, pvalue, and the interval's low and high. With several
         targets its index is (target, feature).
@@ -365,27 +406,29 @@ class Solution:
         >>> mmse.fit([0, 1, 2, 3], [0, 1, 1, 3]).table().coef.round(9).to_dict()
         {'x0': 0.9, '(intercept)': -0.1}
         """
-        return report.as_frame(self, level)
+        from .frames import make_table
+
+        m = self.moments
+        names = name_coefficients(m.schema.x, m.is_centered)
+        return make_table(report.compute_table(self.inference, level), names, "feature", m.schema)
 
     @property
     def stderr(self) -> Array:
         """Standard errors, shaped as `coef`."""
-        return self.moments.schema.shape_by_target(self.inference.stderr("stderr"))
+        return self.moments.schema.shape_by_target(self.inference.compute_stderr("stderr"))
 
     @property
     def tvalues(self) -> Array:
         """``coef / stderr``, and NaN for a coefficient that constraints fix."""
-        return self.moments.schema.shape_by_target(
-            self.inference.chosen.t(*self._coefficients("tvalues"))
-        )
+        return self._compute_t(*self._get_coefficients("tvalues"))
 
     @property
     def pvalues(self) -> Array:
         """Two-sided p values against a coefficient of zero, shaped as `coef`."""
-        return self._pvalues(*self._coefficients("pvalues"))
+        return self._compute_pvalues(*self._get_coefficients("pvalues"))
 
     def conf_int(self, level: float = 0.95) -> Array:
-        """Confidence intervals for `coef`.
+        """Return confidence intervals for `coef`.
 
         Parameters
         ----------
@@ -403,29 +446,27 @@ class Solution:
         >>> mmse.fit([0, 1, 2, 3], [0, 1, 1, 3]).conf_int(0.9).round(3)
         array([[0.127, 1.673]])
         """
-        return self._intervals(*self._coefficients("conf_int"), level)
+        return self._compute_intervals(*self._get_coefficients("conf_int"), level)
 
     @property
     def intercept_stderr(self) -> Statistic:
         """The standard error of `intercept`."""
         return self.moments.schema.shape_by_target(
-            self.inference.intercept_stderr("intercept_stderr")
+            self.inference.compute_intercept_stderr("intercept_stderr")
         )
 
     @property
     def intercept_tvalue(self) -> Statistic:
         """``intercept / intercept_stderr``."""
-        return self.moments.schema.shape_by_target(
-            self.inference.chosen.t(*self._intercepts("intercept_tvalue"))
-        )
+        return self._compute_t(*self._get_intercepts("intercept_tvalue"))
 
     @property
     def intercept_pvalue(self) -> Statistic:
         """The two-sided p value against an intercept of zero."""
-        return self._pvalues(*self._intercepts("intercept_pvalue"))
+        return self._compute_pvalues(*self._get_intercepts("intercept_pvalue"))
 
     def intercept_conf_int(self, level: float = 0.95) -> Array:
-        """The confidence interval for `intercept`, shape (2,) or (targets, 2).
+        """Return the confidence interval for `intercept`, shape (2,) or (targets, 2).
 
         Examples
         --------
@@ -433,40 +474,44 @@ class Solution:
         >>> mmse.fit([0, 1, 2, 3], [0, 1, 1, 3]).intercept_conf_int().round(2)
         array([-2.23,  2.03])
         """
-        return self._intervals(*self._intercepts("intercept_conf_int"), level)
+        return self._compute_intervals(*self._get_intercepts("intercept_conf_int"), level)
 
-    def _coefficients(self, figure: str) -> tuple[Array, Array]:
-        return self.estimate.theta.conj(), self.inference.stderr(figure)
+    def _get_coefficients(self, figure: str) -> tuple[Array, Array]:
+        return self.estimate.theta.conj(), self.inference.compute_stderr(figure)
 
-    def _intercepts(self, figure: str) -> tuple[Array, Array]:
-        return self.estimate.intercept, self.inference.intercept_stderr(figure)
+    def _get_intercepts(self, figure: str) -> tuple[Array, Array]:
+        return self.estimate.intercept, self.inference.compute_intercept_stderr(figure)
 
-    def _pvalues(self, values: Array, stderr: Array) -> Any:
-        return self.moments.schema.shape_by_target(self.inference.chosen.pvalue(values, stderr))
+    def _compute_t(self, values: Array, stderr: Array) -> Array:
+        return self.moments.schema.shape_by_target(self.inference.chosen.compute_t(values, stderr))
 
-    def _intervals(self, values: Array, stderr: Array, level: float) -> Array:
-        ends = self.inference.chosen.interval(values, stderr, level)
+    def _compute_pvalues(self, values: Array, stderr: Array) -> Array:
+        pvalues = self.inference.chosen.compute_pvalue(values, stderr)
+        return self.moments.schema.shape_by_target(pvalues)
+
+    def _compute_intervals(self, values: Array, stderr: Array, level: float) -> Array:
+        ends = self.inference.chosen.compute_interval(values, stderr, level)
         return freeze(ends[..., 0, :] if self.moments.schema.flat else ends)
 
     @property
     def adjusted_r2(self) -> Statistic:
         """R² with both variances corrected for their degrees of freedom. Shaped as `mse`."""
-        return self.moments.schema.shape_by_target(self.inference.adjusted_r2())
+        return self.moments.schema.shape_by_target(self.inference.compute_adjusted_r2())
 
     @property
     def aic(self) -> Statistic:
         """−2 log L + 2k, where k counts the coefficients and the intercept. Shaped as `mse`."""
-        return self.moments.schema.shape_by_target(self.inference.criterion("aic"))
+        return self.moments.schema.shape_by_target(self.inference.compute_criterion("aic"))
 
     @property
     def bic(self) -> Statistic:
         """−2 log L + k log n. Shaped as `mse`."""
-        return self.moments.schema.shape_by_target(self.inference.criterion("bic"))
+        return self.moments.schema.shape_by_target(self.inference.compute_criterion("bic"))
 
     @property
     def vif(self) -> Array:
         """Variance inflation Φᵢᵢ (Φ⁻¹)ᵢᵢ, shape (features,). Infinite for a dependent feature."""
-        return freeze(self.inference.vif())
+        return freeze(compute_vif(self.moments, self.inference.has_constant))
 
     def explain(self) -> str:
         """Walk through Φ, p, the solve, J* and orthogonality, for up to 12 features.
@@ -477,7 +522,7 @@ class Solution:
         >>> "42 − 38 = 4" in mmse.solve(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)).explain()
         True
         """
-        return explanation.explained(self)
+        return explanation.explain(self.inference)
 
     def save(self, path: PathLike) -> None:
         """Write the fit and its moments as JSON, atomically. `mmse.load` restores them exactly.
@@ -492,13 +537,45 @@ class Solution:
         storage.write(path, "solution", records.of_solution(self))
 
     def __str__(self) -> str:
-        return make_encodable(report.as_text(self))
+        return make_encodable(report.format_text(self.inference))
 
     def _repr_html_(self) -> str:
-        return report.as_html(self)
+        return report.format_html(self.inference)
 
     def __repr__(self) -> str:
         mse = ", ".join(map(format_number, self.estimate.mse.ravel()[:4]))
         targets = format_names(self.moments.targets, 4)
         names = format_names(self.names, 4)
-        return f"<Solution: {targets} from {names}, J = {mse}>"
+        return f"<Solution: {targets} from {names or 'a constant'}, J = {mse}>"
+
+    if not TYPE_CHECKING:  # else a type checker would accept any misspelt name
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise make_attribute_error(self, name)
+
+
+def add_scores(fit: Solution, options: Options, scores: Scores) -> Solution:
+    """Give a fit its robust errors, from the sums of a second pass over all its rows."""
+    return replace(fit, robust=compute_robust_errors(fit.inference, options, scores))
+
+
+def mark_as_selected(fit: Solution) -> Solution:
+    """Record that the features were chosen on the fit's own rows, for the report to say."""
+    return replace(fit, options=fit.options._replace(is_selected=True))
+
+
+def predict_beside_targets(fit: Solution, X: Data, y: Data | None = None) -> tuple[Array, Array]:
+    """Return the estimates and the observed targets, for rows as `residuals` takes them."""
+    x, targets, weights = read_fitted_rows(fit.moments.schema, X, y, None, bool(fit.dropped))
+    gaps = np.isnan(weights)
+    observed = np.where(gaps[:, None], np.nan, targets.block(slice(None)).T)
+    estimates = fit.estimate.predicted(x, gaps)
+    return _drop_unused_axes(fit, estimates), _drop_unused_axes(fit, observed)
+
+
+def _drop_unused_axes(fit: Solution, values: Array, is_single_row: bool = False) -> Any:
+    """Take from values of shape (rows, targets, ...) the axes that the user did not give."""
+    values = values[:, 0] if fit.moments.schema.flat else values
+    if not is_single_row:
+        return values
+    return values[0] if values.ndim > 1 else values.item()

@@ -20,7 +20,7 @@ from .bounds_by_holding import solve_one_target
 from .constraints import Restriction, check_constraints, make_stated_values_exact
 from .estimate import Estimate
 from .relations import resolve_text
-from .report import which_solution
+from .report import describe_singular_solution
 from .solution import Solution
 
 # Below this for each row, times 1 + ‖θ‖², the precise sums cannot tell J from zero. Their error
@@ -178,13 +178,14 @@ def _describe_singularity(solution: Solution) -> str:
     if m.equations.is_wide and not solution.constraints:
         return (
             f"Φ has rank {m.rank:,} of {m.schema.x.width:,}: with more features than rows they are "
-            f"linearly dependent, so θ* is {which_solution(solution)}"
+            f"linearly dependent, so θ* is {describe_singular_solution(solution.options)}"
         )
     dependent = solution.dependent
     message = (
         f"Φ has rank {m.rank} of {len(m.names)}: "
         f"{format_names(dependent, 20)} are linearly dependent "
-        f"or {'constant' if m.is_centered else 'zero'}, so θ* is {which_solution(solution)}"
+        f"or {'constant' if m.is_centered else 'zero'}, "
+        f"so θ* is {describe_singular_solution(solution.options)}"
     )
     gram = m.equations.factorization.gram
     constants = [m.names[i] for i in np.flatnonzero(gram.power() <= gram.scale.zero_threshold)]

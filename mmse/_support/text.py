@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import unicodedata
 from collections.abc import Sequence
 
 _SPELLED = {"θ": "theta", "Φ": "Phi", "σ": "sigma", "λ": "lambda", "μ": "mu", "−": "-", "–": "-"}
 _SPELLED |= {"²": "^2", "ᵀ": "^T", "ᴴ": "^H", "·": " "}
+_LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {"[": "{[}", "]": "{]}", "*": "{*}"}
+_LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 # Past this, an exponent is easier to read than the digits.
 _LONGEST = 1e9
 
@@ -22,6 +26,16 @@ def make_encodable(text: str) -> str:
 def escape_controls(text: str) -> str:
     """Escape control characters, so that the text cannot drive a terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def escape_markdown(text: str) -> str:
+    """Escape whatever Markdown would read as markup."""
+    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", escape_controls(text))
+
+
+def escape_latex(text: str) -> str:
+    """Escape whatever LaTeX would read as a command."""
+    return "".join(_LATEX.get(c, c) for c in escape_controls(text))
 
 
 def format_number(value: complex, digits: int = 6) -> str:

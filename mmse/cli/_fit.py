@@ -11,7 +11,7 @@ from .._data.checks import check_integer
 from .._data.options import Options
 from .._driver import add_robust_errors, fit_source, solve_moments
 from .._many import Solutions
-from .._model.inference.diagnostics import FTest
+from .._model.inference.hypotheses import FTest, analyze_variance
 from .._model.solution import Solution
 from .._moments.derived import with_intercept
 from .._moments.moments import recode
@@ -105,6 +105,8 @@ def _report_single(
     extras["left_out"] |= dict.fromkeys(unselected, "not selected")
     if args.hypothesis:
         extras["hypotheses"] = dict(_tested(solution, words) for words in args.hypothesis)
+    if args.anova:
+        extras["anova"] = _analyze_variance(solution)
     if args.influence:
         extras["influence"] = [
             row._asdict() for row in find_influential_rows(source, solution, args.influence)
@@ -134,6 +136,18 @@ def _tested(solution: Solution, words: list[str]) -> tuple[str, FTest]:
         raise ValueError(f"--hypothesis cannot be tested: {obstacle}")
     shown = ", ".join(word if "=" in word else f"{word} = 0" for word in words)
     return shown, solution.test(words)
+
+
+def _analyze_variance(solution: Solution) -> list[dict[str, object]]:
+    """Return a row for each target and term."""
+    if obstacle := solution.inference.obstacle:
+        raise ValueError(f"--anova cannot test the terms: {obstacle}")
+    terms, columns = analyze_variance(solution.inference)
+    return [
+        {"target": target, "term": term} | {name: v[i, k].item() for name, v in columns.items()}
+        for k, target in enumerate(solution.moments.targets)
+        for i, term in enumerate(terms)
+    ]
 
 
 def _draw(args: Namespace, solution: Solution, options: dict[str, Any]) -> None:

@@ -149,6 +149,7 @@ def _fit(fit: Any) -> None:
         **_NAMES | {"action": "append", "metavar": "NAME|EQUATION"},
         help='test at once that these coefficients are 0, or that equations such as "a = b" hold',
     )
+    add("--anova", action="store_true", help="test each term after the others (type II)")
     add(
         "--influence",
         type=int,

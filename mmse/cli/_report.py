@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from .._many.solutions import Solutions
-from .._model.inference.diagnostics import FTest
+from .._model.inference.hypotheses import FTest
+from .._model.report import format_pvalue
 from .._model.solution import Solution
 from .._support.text import align_columns, escape_controls, format_number
 from .._support.warnings import hold_warnings
@@ -44,6 +45,8 @@ def sections(solution: Solution, extras: dict[str, Any]) -> Iterator[str]:
         yield textwrap.fill(note, 88, break_on_hyphens=False)
     for hypothesis, test in extras.get("hypotheses", {}).items():
         yield f"Test of {escape_controls(hypothesis)}: {test}"
+    if "anova" in extras:
+        yield _format_anova(extras["anova"], len(solution.moments.targets) > 1)
     if "influence" in extras:
         yield _influence(extras["influence"], len(solution.moments.targets) > 1)
     if scores := extras.get("test"):
@@ -54,6 +57,15 @@ def sections(solution: Solution, extras: dict[str, Any]) -> Iterator[str]:
 
 def _counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
+
+
+def _format_anova(rows: list[dict[str, Any]], names_targets: bool) -> str:
+    table = [["Analysis of variance, type II", "sum of squares", "df", "F", "p value"]]
+    for row in rows:
+        name = f"{row['term']}, {row['target']}" if names_targets else row["term"]
+        figures = map(format_number, (row["sum_sq"], row["df"], row["F"]))
+        table.append([escape_controls(name), *figures, format_pvalue(row["pvalue"])])
+    return align_columns(table)
 
 
 def _influence(rows: list[dict[str, Any]], names_targets: bool) -> str:

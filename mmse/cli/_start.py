@@ -11,7 +11,7 @@ from ._parser import OF_ROWS
 from ._paths import check_format, check_outputs, reading
 
 _RESTRICTIONS = ("--constraint", "--bound", "--nonnegative", "--components")
-_CHECKS = ("--hypothesis", "--influence")
+_CHECKS = ("--hypothesis", "--anova", "--influence")
 _ONE_FIT = "that is for a single fit"
 # Options that do not go with others, and why.
 _CONFLICTS = [

@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import csv
-import re
 from collections.abc import Sequence
 from typing import IO, Any
 
-from .._support.text import escape_controls, format_number
+from .._support.text import escape_latex, escape_markdown, format_number
 from ..tables._apply import inert
-
-_LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {"[": "{[}", "]": "{]}", "*": "{*}"}
-_LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 
 
 def write_table(out: IO[str], style: str, columns: Sequence[tuple[str, list[Any]]]) -> None:
     """Write headed columns of text or numbers. CSV keeps every digit, and NaN is left empty."""
-    text = {"csv": inert, "markdown": _markdown, "latex": _latex}[style]
+    text = {"csv": inert, "markdown": escape_markdown, "latex": escape_latex}[style]
 
     def cell(value: Any) -> Any:
         if isinstance(value, str):
@@ -40,11 +35,3 @@ def write_table(out: IO[str], style: str, columns: Sequence[tuple[str, list[Any]
         begin = r"\begin{tabular}{" + "".join("l" if flag else "r" for flag in is_text) + "}"
         lines = [begin, r"\hline", top, r"\hline", *lines, r"\hline", r"\end{tabular}"]
         out.writelines(f"{line}\n" for line in lines)
-
-
-def _markdown(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", escape_controls(text))
-
-
-def _latex(text: str) -> str:
-    return "".join(_LATEX.get(c, c) for c in escape_controls(text))

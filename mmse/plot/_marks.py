@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from .._data.checks import check_finite
 from .._data.options import Bounds, Constraints
+from .._model.inference.theory import NO_RESIDUAL
 from .._model.solution import Solution
 from .._model.solver import solve_quietly
 from .._model.target import Source
@@ -154,12 +155,17 @@ def compute_confidence_region(plane: Section, m: Moments, source: Source, level:
         raise ValueError(f"there is no confidence region for θ {cause}; draw the plain fit")
     if obstacle := fit.inference.obstacle:
         raise ValueError(f"there is no confidence region: {obstacle}")
-    covariance = fit.inference.covariance("confidence")
+    covariance = fit.inference.chosen
     combinations = plane.reader.conj()
     if covariance.is_undetermined(combinations).any():
         raise ValueError("there is no confidence region: the data leave these weights undetermined")
     # The covariance of the coordinates is RᵀR. A complex number has half its variance in each part.
-    roots = covariance.whitened(combinations, level=0) * covariance.deviation[:, None, None]
+    basis, coordinates = np.linalg.qr(combinations)
+    is_new = coordinates.diagonal() != 0  # the two parts of a complex weight are one combination
+    roots = covariance.factor_jointly(basis[:, is_new], 0) @ coordinates[is_new]
+    roots = roots * covariance.deviation[:, None, None]
+    if np.isnan(roots[which]).any():
+        raise ValueError(f"there is no confidence region for this pair: {NO_RESIDUAL}")
     parts = 1 + covariance.is_complex
     count = len(plane.center)
     R = np.linalg.qr(np.vstack([roots[which].real, roots[which].imag]), "r") / np.sqrt(parts)

@@ -10,8 +10,8 @@ from matplotlib.dates import ConciseDateFormatter
 
 from .._data.checks import check_integer, find_columns
 from .._data.frames import Data
-from .._model.inference.diagnostics import is_weighted
-from .._model.solution import Solution
+from .._model.inference.influence import is_weighted
+from .._model.solution import Solution, predict_beside_targets
 from .._numerics.arrays import Array
 from .._support.warnings import hold_warnings
 from ..geometry import NameOrNumber
@@ -196,7 +196,9 @@ def _estimate_rows(
 ) -> tuple[Array, Array, Array]:
     """Return one target's estimates and observations, and a mask of the rows that have both."""
     count = len(fit.moments.targets)
-    estimate, observed = (np.reshape(v, (-1, count))[:, which] for v in fit.pairs(X, y))
+    estimate, observed = (
+        np.reshape(v, (-1, count))[:, which] for v in predict_beside_targets(fit, X, y)
+    )
     kept = ~np.isnan(observed - estimate)
     if not kept.any():
         raise ValueError("X and y have no complete row to draw")

@@ -12,7 +12,7 @@ from .._data.frames import Data
 from .._data.inputs import Inputs, read_table
 from .._data.options import Missing, WeightType, check_options
 from .._driver import solve
-from .._model.solution import Solution
+from .._model.solution import Solution, mark_as_selected
 from .._moments.moments import Moments
 from .._moments.stepwise import Stepwise
 from .._numerics.arrays import Array, freeze
@@ -148,7 +148,7 @@ def _forward(
     best = _best(curve, baseline) if curve.min() < baseline else 1  # else none helps
     kept = search.order[: n_features or best]
     names = tuple(total.names[i] for i in search.order)
-    solution = solve(total.select(kept)).after_selection()
+    solution = mark_as_selected(solve(total.select(kept)))
     return Forward(names, freeze(curve), float(baseline), names[: len(kept)], tuple(kept), solution)
 
 

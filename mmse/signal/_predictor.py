@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from .._data.checks import as_numeric, check_finite, check_integer, check_nonnegative
 from .._data.options import Options
 from .._model import storage
-from .._model.inference.covariance import two_sided
+from .._model.inference.covariance import compute_t_interval
 from .._model.solver import solve_quietly
 from .._moments.moments import Moments
 from .._numerics.arrays import Array, freeze
@@ -187,7 +187,7 @@ class Predictor(Filter):
                 "unknown; use a lower order or a longer series"
             )
         stderr = np.sqrt(self._compute_variances(len(center))).reshape(center.shape)
-        return two_sided(center, stderr, level, np.inf, center.dtype.kind == "c")
+        return compute_t_interval(center, stderr, level, np.inf, center.dtype.kind == "c")
 
     def _compute_variances(self, steps: int) -> Array:
         """Return the variances of the forecasts' errors, shape (steps, channels)."""

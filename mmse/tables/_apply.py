@@ -12,6 +12,7 @@ import numpy as np
 from .._data.checks import format_names
 from .._data.groups import MISSING, find_labels
 from .._data.parts import Labels
+from .._model.solution import Solution, predict_beside_targets
 from .._numerics.arrays import Array
 from .._support.files import PathLike
 from .._support.text import escape_controls
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from .._many.solutions import Solutions
-    from .._model.solution import Solution
     from .._moments.moments import Moments
 
 # What a spreadsheet would evaluate. A signed number is no formula.
@@ -176,7 +176,7 @@ def score(
     pairs, weight = [], []
     for piece in reader.rows(as_paths(files, None)):
         with piece.naming_lines():
-            pairs.append(fit.pairs(piece.frame(fit.inputs), piece.frame(targets)))
+            pairs.append(predict_beside_targets(fit, piece.frame(fit.inputs), piece.frame(targets)))
         weight += [piece.columns[weights]] if weights else []
     predicted, true = map(np.concatenate, zip(*pairs, strict=True))
     measures = report(true, predicted, np.concatenate(weight) if weights else None)

@@ -67,7 +67,7 @@ def assert_same(found, truth):
         ("y ~ a + colour + day", {}),
         ("log(y) ~ a * colour + I(b**2) + C(firm)", {"cov_type": "HC3"}),
         ("y ~ 0 + colour:b", {"cov_type": "HAC", "lags": 3}),
-        ("y ~ colour + a", {"intercept": False, "cluster": "colour"}),
+        ("y ~ colour + a", {"intercept": False, "cluster": "firm"}),
         ("y + b ~ log(firm) + .", {"weights": "w", "cluster": "firm"}),
         ("I(y / b) ~ b + colour", {"weights": "w", "weight_type": "frequency", "cov_type": "HC1"}),
         ("y ~ a + b", {"weights": "w", "weight_type": "absolute", "constraints": ([1, 1], 0)}),
@@ -205,7 +205,7 @@ def test_a_model_from_python_on_files(run):
     found = pd.read_csv(io.StringIO(run("predict fit.json t.csv")))
     assert_allclose(found["predicted log(y)"], fit.predict(FRAME))
     assert tables.score(fit, ["t.csv"])["mse"] == pytest.approx(fit.mse)
-    assert_allclose(fit.pairs(tables.rows(fit, ["t.csv"])), fit.pairs(FRAME))
+    assert_allclose(fit.residuals(tables.rows(fit, ["t.csv"])), fit.residuals(FRAME))
     FRAME.replace("Blue", "pink").to_csv("new.csv")
     assert "new.csv: line 92 has the level 'pink'" in run("predict fit.json new.csv", 1)
 
@@ -346,7 +346,7 @@ def test_labels_stay_as_typed_and_inert(run):
     ]
     Path("new.csv").write_text("g,=x\n7,1\n8,1\n")
     assert "new.csv: line 3 has the group '8'" in run("predict fit.json new.csv --by g", 1)
-    assert "needs their column as --by" in run("predict fit.json new.csv", 1)
+    assert "line 3 has the group '8'" in run("predict fit.json new.csv", 1)
 
 
 def test_more_columns_than_a_matrix_of_moments_could_have(monkeypatch):

@@ -1,188 +1,236 @@
-"""Standard errors that do not trust the classical model: a second pass, over the residuals.
+"""Robust and clustered standard errors: the meat M of the sandwich R M Rᴴ, from the residuals.
 
-With u = Rᴴ[x − E[x], 1] for the classical root R, the estimate is off by R Σ s, where each row's
-score is s = u e* w / Σ w. Each kind of error is a way to sum s sᴴ. The sums of chunks add.
+R is the root of the classical covariance, and u = Rᴴ[x − E[x], 1] is a whitened row. The estimate
+is off by R Σ s, where each row's score is s = u e* w / Σ w. Each kind of error is one way to
+estimate the covariance of Σ s. `sum_scores` reads a chunk of rows, the chunks' results are added,
+and `compute_robust_errors` applies the factors for small samples.
+
+A direction is *blind* if it changes the fit on one row alone, or in one cluster alone, as a level
+that occurs once does. The fit then takes up that row's or that cluster's whole error, so no
+residual shows it, and M would understate the variance of whatever rests on that direction.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from operator import add
 
 import numpy as np
-from scipy.linalg import toeplitz
 
-from ..._data.groups import unite_labels
+from ..._data.groups import RowLabels
 from ..._data.options import Options
-from ..._data.samples import Samples, attach_weights
-from ..._moments.sampled.second_pass import products_about, totals_by_group
+from ..._data.samples import Samples
 from ..._numerics.arrays import Array, abs_square, adjoint
-from ..._numerics.threads import choose_block_length, sum_blocks
-from ..._numerics.twofold import as_float64, ldexp
-from .covariance import Robust
-from .theory import Inference
+from ..._numerics.twofold import ldexp
+from .covariance import CANCELLED
+from .rows import FittedRows, TableRows
+from .scores import ClusterScores, RowScores, SerialScores
+from .theory import EXACT, Inference, RobustErrors
 
-# Above this least eigenvalue of Φ, sums in float64 leave a standard error ten digits.
-_WELL_CONDITIONED = 1e-5
-# A row whose leverage is this near to 1 is fitted exactly, and its residual is mere rounding.
-EXACT = 1e-10
-# A block is this many times the lags long, so that joining its ends costs little.
-_LAGS_IN_BLOCK = 8
-
-
-@dataclass(frozen=True)
-class Products:
-    """Σ s sᴴ, (targets, rank, rank), for independent rows."""
-
-    total: Array
-
-    def __add__(self, other: Products) -> Products:
-        return Products(self.total + other.total)
+# A row that is fitted exactly has far less than this share of a typical row's squared residual.
+_NO_RESIDUAL = 1e-6
+# A probe's eigenvalues, which lie between 1 and 2, are right to this.
+_SAME_EIGENVALUE = 1e-8
 
 
 @dataclass(frozen=True)
-class Clusters:
-    """Σ s within each cluster, (targets, clusters, rank)."""
+class Scores:
+    """What the second pass keeps of some rows. Those of chunks add, in the order of the rows.
 
-    labels: Array
-    sums: Array
+    ``sums`` has one entry. For clusters in two ways it has three: each way, and their pairs.
+    ``probes`` are sums of w u uᴴ that show the blind directions: one over the rows that are fitted
+    exactly, or one `_sum_probe` for each way of clustering. It is empty if none can be blind.
+    """
 
-    @property
-    def total(self) -> Array:
-        """The products of those sums."""
-        return self.sums.mT @ self.sums.conj()
+    sums: tuple[RowScores | SerialScores | ClusterScores, ...]
+    probes: tuple[Array, ...] = ()
 
-    def __add__(self, other: Clusters) -> Clusters:
-        labels, ours, theirs = unite_labels(self.labels, other.labels)
-        dtype = np.result_type(self.sums, other.sums)
-        sums = np.zeros((len(self.sums), len(labels), self.sums.shape[-1]), dtype)
-        sums[:, ours] = self.sums
-        sums[:, theirs] += other.sums
-        return Clusters(labels, sums)
-
-
-@dataclass(frozen=True)
-class Series:
-    """Σ (1 − |i − j| / (lags + 1)) sᵢ sⱼᴴ, with the scores at each end, for a neighbour."""
-
-    total: Array
-    head: Array
-    tail: Array
-    lags: int
-
-    @classmethod
-    def of(cls, scores: Array, lags: int) -> Series:
-        """From consecutive scores, (targets, rows, rank). Bartlett's sum is that of moving sums."""
-        running = np.pad(scores, ((0, 0), (lags + 1, lags), (0, 0))).cumsum(axis=1)
-        moving = running[:, lags + 1 :] - running[:, : -lags - 1]
-        total = moving.mT @ moving.conj() / (lags + 1)
-        return cls(total, scores[:, :lags].copy(), _last(scores, lags).copy(), lags)
-
-    def __add__(self, later: Series) -> Series:
-        lags, before, after = self.lags, self.tail.shape[1], later.head.shape[1]
-        bartlett = toeplitz((1 - np.arange(before + after) / (lags + 1)).clip(0))[:before, before:]
-        across = self.tail.mT @ bartlett @ later.head.conj()
-        head = np.concatenate([self.head, later.head], axis=1)[:, :lags]
-        tail = _last(np.concatenate([self.tail, later.tail], axis=1), lags)
-        return Series(self.total + later.total + across + adjoint(across), head, tail, lags)
+    def __add__(self, later: Scores) -> Scores:
+        if self.probes and later.probes:
+            probes = tuple(map(add, self.probes, later.probes))
+        else:
+            probes = self.probes or later.probes
+        return Scores(tuple(map(add, self.sums, later.sums)), probes)
 
 
-Scores: TypeAlias = Products | Clusters | Series
-
-
-def _last(scores: Array, count: int) -> Array:
-    return scores[:, max(scores.shape[1] - count, 0) :]
-
-
-def sum_scores(fit: Inference, options: Options, data: Samples) -> Scores:
+def sum_scores(fit: Inference, options: Options, data: Samples | FittedRows) -> Scores:
     """Sum the scores of some of the fit's rows, in the way that the kind of error needs."""
-    if fit.obstacle or not fit.dof:
+    is_single = not fit.estimate.moments.shape
+    if fit.obstacle or (is_single and not fit.dof):
         why = fit.obstacle or "no degrees of freedom are left"
         raise ValueError(f"{options.cov_type} standard errors cannot be had: {why}")
-    errors = _weighted_errors(fit, data, options.cov_type)
+    rows = TableRows(fit, data) if isinstance(data, Samples) else data
+    shares = _compute_shares(fit, rows)
+    factors = _compute_residuals(fit, rows, options.cov_type)
     if options.cov_type == "cluster":
-        if len(data.clusters) > 1:
-            raise ValueError("cluster has several columns; errors are clustered one way")
-        return _clustered(fit, data, errors, data.clusters[0].codes, data.clusters[0].labels)
+        factors *= shares[..., None]
+        return _sum_clustered(fit, rows, factors.conj(), shares)
+    is_corrected = options.cov_type in ("HC2", "HC3")  # which give such rows the common variance
+    probes = () if is_corrected else _sum_exact_rows(fit, rows, factors, shares)
+    factors *= shares[..., None]
     if options.cov_type == "HAC":
-        return _serial(fit, data, errors, _lags(fit, options))
-    weights = abs_square(errors)
-    if data.weight_type == "frequency":  # w rows, each with a share of 1 / Σ w
-        weights /= np.maximum(np.asarray(data.weights), 1)[:, None]
-    return Products(np.array([_weighted(fit, data, column) for column in weights.T]))
+        return Scores((rows.sum_serially(factors.conj(), _choose_lags(fit, options)),), probes)
+    powers = abs_square(factors)
+    if rows.weight_type == "frequency":  # w rows, each with a share of 1 / Σ w
+        powers /= np.maximum(np.asarray(rows.weights), 1)[..., None]
+    return Scores((_sum_independent(rows, powers),), probes)
 
 
-def _weighted_errors(fit: Inference, data: Samples, kind: str) -> Array:
-    """Each row's e w / Σ w, (rows, targets), enlarged for its leverage if the kind asks that."""
-    estimate, total = fit.estimate, fit.estimate.moments.total_weight
-    errors = ldexp(estimate.residuals(data.x, data.y), -estimate.target_exponent)
-    errors[:, estimate.cost == 0] = 0  # what an exact fit leaves is rounding
-    shares: Any = 1 / total
-    if data.weights is not None:
-        errors[data.weights == 0] = 0
-        shares = np.divide(data.weights[:, None], total, dtype=float)
-    if kind in ("HC2", "HC3"):
-        own_share = 1 / total if data.weight_type == "frequency" else shares
-        room = 1 - fit.leverage(data.x) * own_share
-        is_judged = room > EXACT
-        errors /= np.where(is_judged, np.sqrt(room.clip(0)) if kind == "HC2" else room, 1)
-        # A row that is fitted exactly tells nothing of its own variance, so it gets the common one.
-        common = np.sqrt(estimate.cost / fit.dof / np.where(own_share, own_share, np.inf))
-        errors = np.where(is_judged, errors, common)
-    errors *= shares
-    return errors
+def compute_robust_errors(fit: Inference, options: Options, scores: Scores) -> RobustErrors:
+    """Form the meat from the sums over all the rows, with Stata's factors for small samples.
 
-
-def _weighted(fit: Inference, data: Samples, weights: Array) -> Array:
-    """Σ weights u uᴴ, by the same accumulation as Φ's."""
-    phi = fit.estimate.moments.equations.factorization
-    if not weights.any():
-        return np.zeros((fit.parameters, fit.parameters))
-    again = attach_weights(data.x, data.y.first(), weights)
-    is_precise = phi.smallest < _WELL_CONDITIONED
-    sums, shift = products_about(again, fit.estimate.center, fit.exponent, is_precise)
-    whitener = fit.whitener_about(shift)
-    return as_float64(adjoint(whitener) @ (sums @ whitener))
-
-
-def _clustered(fit: Inference, data: Samples, errors: Array, codes: Array, labels: Array) -> Scores:
-    present = codes if data.weights is None else codes[data.weights > 0]
-    is_there = np.bincount(present, minlength=len(labels)) > 0
-    center, codes = fit.estimate.center, codes.clip(0)
-    sums, shift = totals_by_group(data, center, errors.conj(), codes, len(labels))
-    sums = ldexp(sums[:, is_there], -np.append(fit.exponent, 0))
-    return Clusters(labels[is_there], sums @ fit.whitener_about(shift).conj())
-
-
-def _serial(fit: Inference, data: Samples, errors: Array, lags: int) -> Scores:
-    def kernel(rows: slice) -> Series:
-        present = slice(None) if data.weights is None else data.weights[rows] > 0
-        whitened = fit.classical.whitened(fit.estimate.deviations(data.x, rows)[:, present])
-        return Series.of(whitened.mT * errors[rows][present].T.conj()[..., None], lags)
-
-    # A block has four arrays of its size.
-    block = max(choose_block_length(4 * data.x.width), _LAGS_IN_BLOCK * lags)
-    return sum_blocks(data.x.rows, block, lambda: kernel)
-
-
-def _lags(fit: Inference, options: Options) -> int:
-    """By default, Newey and West's rule."""
-    rows = fit.dof + fit.parameters
-    return int(4 * (rows / 100) ** (2 / 9)) if options.lags is None else options.lags
-
-
-def robust_covariance(fit: Inference, options: Options, sums: Scores) -> Robust:
-    """The covariance, from the sums over all the rows. Small-sample factors are Stata's."""
-    rows, dof, detail = fit.dof + fit.parameters, fit.dof, ""
-    factor = rows / dof if options.cov_type in ("HC1", "HAC") else 1.0
-    if isinstance(sums, Series):
-        detail = f"Newey–West, {sums.lags} lags"
-    if isinstance(sums, Clusters):
-        if (count := len(sums.labels)) < 2:
+    A member of a stack that has one cluster, or no degrees of freedom, gets NaN.
+    """
+    dof = fit.positive_dof[..., 0]
+    rows = dof + fit.parameters
+    total = scores.sums[0].total
+    blind = scores.probes[0] if scores.probes else None
+    factor = (rows if options.cov_type in ("HC1", "HAC") else dof) / dof
+    sizes = np.zeros((*dof.shape, 0), int)
+    if options.cov_type == "HAC":
+        sizes = _choose_lags(fit, options)[..., None]
+    if ways := [way for way in scores.sums[:2] if isinstance(way, ClusterScores)]:
+        if len(ways) == 2:  # rows that share both labels have been counted twice
+            total = total + ways[1].total - scores.sums[2].total
+        sizes = np.stack([way.count for way in ways], axis=-1)
+        if sizes.ndim == 1 and sizes.min() < 2:
             raise ValueError("cluster has one label; clustered errors need at least two")
-        factor = count / (count - 1) * (rows - 1) / dof
-        dof = count - 1
-        detail = f"{count:,} clusters"
-    values, vectors = np.linalg.eigh(sums.total)
-    root = fit.classical.root @ (vectors * np.sqrt(factor * values.clip(0))[:, None, :])
-    return Robust(options.cov_type, detail, root, dof)
+        clusters = np.where((sizes.min(axis=-1) > 1) & (dof > 0), sizes.min(axis=-1), np.nan)
+        factor = clusters / (clusters - 1) * (rows - 1) / dof
+        dof = clusters - 1
+        blind = _find_blind_directions(fit, ways, scores.probes)
+    meat = fit.scale_meat(total) * factor[..., None, None, None]
+    dof = np.asarray(dof, float if np.isnan(dof).any() else int)
+    return RobustErrors(options.cov_type, fit.classical.root, meat, blind, dof, sizes)
+
+
+def _compute_shares(fit: Inference, rows: FittedRows) -> Array:
+    """Return each row's w / Σ w, (..., rows), or (..., 1) if there are no weights."""
+    weights = 1 if rows.weights is None else rows.weights
+    return np.divide(weights, fit.total_weight, dtype=float)
+
+
+def _compute_own_shares(fit: Inference, rows: FittedRows) -> Array:
+    """Return the shares of single rows, so that a row's leverage is its share times ‖u‖²."""
+    shares = _compute_shares(fit, rows)
+    return np.minimum(shares, 1 / fit.total_weight) if rows.weight_type == "frequency" else shares
+
+
+def _compute_residuals(fit: Inference, rows: FittedRows, kind: str) -> Array:
+    """Return e in balanced units, (..., rows, targets), enlarged for leverage by HC2 and HC3."""
+    residuals = ldexp(rows.residuals, -fit.estimate.target_exponent[..., None, :])
+    if not fit.estimate.cost.all():  # what an exact fit leaves is rounding
+        residuals = np.where(fit.estimate.cost[..., None, :] == 0, 0, residuals)
+    if rows.weights is not None:
+        residuals[rows.weights == 0] = 0
+    if kind not in ("HC2", "HC3"):
+        return residuals
+    shares = _compute_own_shares(fit, rows)[..., None]
+    room = 1 - rows.compute_lengths()[..., None] * shares
+    has_residual = room > EXACT
+    residuals /= np.where(has_residual, np.sqrt(room.clip(0)) if kind == "HC2" else room, 1)
+    # A row that is fitted exactly tells nothing of its own variance, so it gets the common one.
+    common = np.sqrt(fit.balanced_variance[..., None, :] / np.where(shares, shares, np.inf))
+    return np.where(has_residual, residuals, common)
+
+
+def _sum_independent(rows: FittedRows, powers: Array) -> RowScores:
+    """Return Σ s sᴴ, from each row's |e w / Σ w|², (..., rows, targets)."""
+    totals = [rows.sum_products(column) for column in np.moveaxis(powers, -1, 0)]
+    return RowScores(np.stack(totals, axis=-3))
+
+
+def _choose_lags(fit: Inference, options: Options) -> Array:
+    """Return the lags that were asked for, or else those of Newey and West's rule."""
+    rows = np.asarray(fit.dof + fit.parameters)
+    lags = 4 * (rows / 100) ** (2 / 9) if options.lags is None else options.lags
+    return np.broadcast_to(lags, fit.estimate.moments.shape).astype(int)
+
+
+def _sum_clustered(fit: Inference, rows: FittedRows, factors: Array, shares: Array) -> Scores:
+    """Sum the scores, factor u, within the clusters of each way, and within their pairs."""
+    sums = tuple(rows.sum_by_cluster(factors, [way]) for way in rows.clusters)
+    is_whole = _has_all_rows(fit, rows)
+    probes: tuple[Array, ...] = ()
+    if not is_whole or not all(_is_regular(fit, way) for way in sums):
+        probes = tuple(_sum_probe(rows, way, shares) for way in rows.clusters)
+    if len(sums) == 1:
+        return Scores(sums, probes)
+    first, second = rows.clusters
+    pairs = first.codes.astype(np.int64) * len(second.labels) + second.codes
+    if is_whole and np.diff(np.sort(pairs)).all():  # each pair has one row, as in a panel
+        return Scores((*sums, _sum_independent(rows, abs_square(factors))), probes)
+    return Scores((*sums, rows.sum_by_cluster(factors, rows.clusters)), probes)
+
+
+def _has_all_rows(fit: Inference, rows: FittedRows) -> bool:
+    """Tell whether these are all the rows of the fit, and not one chunk of several."""
+    count = rows.residuals.shape[-2]
+    if rows.weights is not None:
+        count = (rows.weights if rows.weight_type == "frequency" else rows.weights > 0).sum(axis=-1)
+    return bool(np.all(count == fit.estimate.moments.count))
+
+
+# Blind directions
+
+
+def _sum_exact_rows(
+    fit: Inference, rows: FittedRows, residuals: Array, shares: Array
+) -> tuple[Array, ...]:
+    """Sum w u uᴴ over the rows of leverage 1, if any, for the projector onto their directions."""
+    # Leverage is dear, so it is computed only for rows that have no residual.
+    typical = fit.estimate.cost / np.asarray(fit.estimate.moments.count)[..., None]
+    is_small = abs_square(residuals) * shares[..., None] <= _NO_RESIDUAL * typical[..., None, :]
+    lengths = rows.compute_lengths(is_small.all(axis=-1) & (shares > 0))
+    is_exact = lengths * _compute_own_shares(fit, rows) >= 1 - EXACT
+    return (rows.sum_products(shares * is_exact),) if is_exact.any() else ()
+
+
+def _sum_probe(rows: FittedRows, way: RowLabels, shares: Array) -> Array:
+    """Return Σ r w u uᴴ / Σ w, where r is a number that the row's cluster draws.
+
+    Without r this is I. So a direction that lies within one cluster is an eigenvector, with that
+    cluster's r as its eigenvalue.
+    """
+    return rows.sum_products(_draw_numbers(way.labels)[way.codes] * shares)
+
+
+def _draw_numbers(labels: Array) -> Array:
+    """Give each label a number between 1 and 2 that looks random, and is the same in any chunk."""
+    from pandas.util import hash_array
+
+    is_numeric = labels.dtype.kind in "biuf"
+    keys = labels.astype(float) if is_numeric else np.array(list(map(str, labels)), object)
+    return 1 + hash_array(keys, categorize=False) / 2.0**64
+
+
+def _pool_targets(fit: Inference, way: ClusterScores) -> Array:
+    """Return the targets' mean meat, (..., rank, rank), which is zero along a blind direction."""
+    is_inexact = fit.balanced_variance[..., None, None] > 0
+    return np.where(is_inexact, fit.scale_meat(way.total), 0).mean(axis=-3)
+
+
+def _is_regular(fit: Inference, way: ClusterScores) -> bool:
+    """Tell whether the scores reach every direction, so that none can be blind."""
+    meat = _pool_targets(fit, way)
+    try:
+        np.linalg.cholesky(meat - CANCELLED * np.eye(meat.shape[-1]))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
+def _find_blind_directions(
+    fit: Inference, ways: list[ClusterScores], probes: tuple[Array, ...]
+) -> Array | None:
+    """Return the sum of the projectors onto each way's blind directions, if there are any."""
+    blind = np.zeros(())
+    for way, probe in zip(ways, probes, strict=False):
+        values, vectors = np.linalg.eigh(probe)
+        drawn = np.sort(_draw_numbers(way.merged.labels[0]))
+        below, above = (drawn.searchsorted(values + side * _SAME_EIGENVALUE) for side in (-1, 1))
+        # Among many clusters an eigenvalue may match by chance, but its scores will not cancel.
+        scatter = np.vecdot(vectors.mT, (_pool_targets(fit, way) @ vectors).mT).real
+        vectors = vectors * ((below < above) & (scatter < CANCELLED))[..., None, :]
+        blind = blind + vectors @ adjoint(vectors)
+    return blind if blind.any() else None

@@ -7,36 +7,72 @@ s²/weight, circular if the data are complex. A figure that has no meaning is Na
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._data.checks import format_names
 from ..._data.columns import Columns
 from ..._data.options import Options
-from ..._numerics.arrays import Array
+from ..._numerics.arrays import Array, Index, abs_square
 from ..._numerics.factorization import Factorization
 from ..._numerics.routes.constrained import Constrained
-from ..._numerics.threads import cached_property, choose_block_length, sum_blocks
-from ..._numerics.twofold import as_float64, ldexp
+from ..._numerics.threads import cached_property, choose_block_length, run_blocks
+from ..._numerics.twofold import ldexp
 from ..._support.warnings import UndefinedWarning, warn
 from ..constraints import Restriction
 from ..estimate import Estimate
-from .covariance import Covariance, Robust, bordered
+from .covariance import Covariance
 
 # The first row that a fit cannot determine ends the check, so wide rows go a few at a time.
 _FEW_ROWS = 16
-# A combination with less than this share of its classical deviation has only that of rounding.
-NO_VARIANCE = 1e-7
+# A row whose leverage is this near to 1 is fitted exactly, and its residual is mere rounding.
+EXACT = 1e-10
+NO_RESIDUAL = (
+    "the residuals cannot show its error, as when it rests on a level that has one row or lies in "
+    "one cluster, or when there are too few clusters"
+)
+
+
+class RobustErrors(NamedTuple):
+    """The parts of a sandwich R M Rᴴ, as `robust.compute_robust_errors` finds them.
+
+    ``blind`` projects onto the directions whose errors no residual shows, if there are any.
+    Only ``root`` has units: its row j is in the inverse of 2^exponent[j], as `Inference.exponent`
+    has them. The other matrices refer to its columns.
+    """
+
+    kind: str
+    root: Array  # R, the classical one, (..., parameters, rank)
+    meat: Array  # M, in units of the classical variance, (..., targets, rank, rank)
+    blind: Array | None  # (..., rank, rank)
+    dof: Array  # (...)
+    sizes: Array  # (..., 0, 1 or 2): the lags of HAC, or the clusters in each way
+
+    @property
+    def detail(self) -> str:
+        """The lags or the numbers of clusters in words, or "" for errors that have neither."""
+        if self.kind == "HAC":
+            return f"Newey–West, {self.sizes[0]} lags"
+        counts = " and ".join(f"{count:,}" for count in self.sizes.tolist())
+        return counts and f"{counts} clusters"
+
+    def take(self, members: Index | int) -> RobustErrors:
+        """Return the errors of some members of a stack, or of one."""
+        blind = None if self.blind is None else self.blind[members]
+        dof, sizes = np.asarray(self.dof[members]), self.sizes[members]
+        return RobustErrors(self.kind, self.root[members], self.meat[members], blind, dof, sizes)
 
 
 @dataclass(frozen=True, eq=False)
 class Inference:
-    """How far an estimate can be trusted. Each method takes the figure's name, for its warning."""
+    """The figures that judge an estimate. Methods take the figure's name, to put in a warning."""
 
     estimate: Estimate
     options: Options
-    robust: Robust | None = None
+    robust: RobustErrors | None = None
+
+    # The model
 
     @cached_property
     def _system(self) -> Constrained | None:
@@ -46,21 +82,17 @@ class Inference:
     @cached_property
     def factorization(self) -> Factorization:
         """The factorisation that tells what the data, with any constraints, determine."""
-        return (
-            self._system.factorization
-            if self._system
-            else self.estimate.moments.equations.factorization
-        )
+        return (self._system or self.estimate.moments.equations).factorization
 
     @property
-    def _lacks_level(self) -> bool:
-        """Whether there is an intercept that `factorization` knows nothing of."""
+    def _has_free_intercept(self) -> bool:
+        """Whether there is an intercept that no constraint has made a column of `factorization`."""
         m = self.estimate.moments
         return m.is_centered and self.factorization.gram.size == m.schema.x.width
 
     @property
     def exponent(self) -> Array:
-        """The features' units in the covariance's root."""
+        """The features' units in the covariance's root, as powers of two."""
         return self.factorization.gram.scale.exponent[..., : self.estimate.theta.shape[-2]]
 
     @property
@@ -68,22 +100,39 @@ class Inference:
         """Whether the errors' variances are known, and not estimated."""
         return self.estimate.moments.summary.tally.is_absolute
 
-    @cached_property
-    def parameters(self) -> int:
-        """The number that were fitted freely, the intercept included."""
-        return (self._system or self.factorization).rank + self._lacks_level
+    @property
+    def total_weight(self) -> Array:
+        """The sum of the rows' weights, (..., 1)."""
+        return np.asarray(self.estimate.moments.total_weight)[..., None]
 
     @property
-    def dof(self) -> Any:
-        """The residual degrees of freedom, or None for known statistics."""
+    def mean_weight(self) -> Array:
+        """The weight of an average row, (..., 1). Under frequency weights it is 1."""
+        count = self.estimate.moments.count
+        return self.total_weight / np.asarray(1 if count is None else count)[..., None]
+
+    @cached_property
+    def parameters(self) -> int:
+        """The number of parameters that were fitted freely, the intercept included."""
+        return (self._system or self.factorization).rank + self._has_free_intercept
+
+    @property
+    def dof(self) -> int | None:
+        """The residual degrees of freedom, or None for known statistics. A stack has an array."""
         count = self.estimate.moments.count
         return None if count is None else count - self.parameters
 
     @cached_property
+    def positive_dof(self) -> Array:
+        """`dof` with shape (..., 1), but NaN where there are none or there is an obstacle."""
+        dof = np.zeros(self.estimate.cost.shape[:-1]) if self.obstacle else np.asarray(self.dof)
+        return np.where(dof > 0, dof, np.nan)[..., None]
+
+    @cached_property
     def obstacle(self) -> str | None:
-        """Why sampling theory does not apply, if it does not."""
+        """The reason why sampling theory does not apply, or None if it does."""
         components = self.options.components
-        if self.estimate.moments.count is None:
+        if self.dof is None:
             return "known statistics have no sampling error"
         if self.options.has_ridge:
             return "a ridge biases the estimate"
@@ -102,39 +151,56 @@ class Inference:
         return m.is_centered or (m.summary.has_means and m.rank > m.centered().rank)
 
     @cached_property
-    def _dof(self) -> Array:
-        """Shape (..., 1), and NaN where there is an obstacle."""
-        dof = np.zeros(self.estimate.cost.shape[:-1]) if self.obstacle else self.dof
-        return np.where(dof > 0, dof, np.nan)[..., None]
+    def dependent(self) -> tuple[str, ...]:
+        """The features that take part in a dependency."""
+        names, factorization = self.estimate.moments.names, self.factorization
+        if factorization.rank == factorization.gram.size:
+            return ()
+        undetermined = factorization.undetermined[..., : len(names)]
+        is_involved = undetermined.reshape(-1, len(names)).any(axis=0)
+        return tuple(names[i] for i in is_involved.nonzero()[0])
+
+    # The covariance
+
+    @cached_property
+    def balanced_variance(self) -> Array:
+        """J / dof, which is s² / Σ w, in the targets' balanced units, (..., targets)."""
+        return self.estimate.cost / self.positive_dof
 
     @property
-    def _weight(self) -> Array:
-        return np.asarray(self.estimate.moments.total_weight)[..., None]
+    def _estimated_deviation(self) -> Array:
+        return np.ldexp(np.sqrt(self.balanced_variance), self.estimate.target_exponent)
 
     @cached_property
     def classical(self) -> Covariance:
         """Cov θ = s² (Σ w x xᴴ)⁻¹ = Φ⁻¹ J / dof. Under absolute weights s is known to be 1."""
-        estimate, m, dof = self.estimate, self.estimate.moments, self._dof
+        estimate, m = self.estimate, self.estimate.moments
         *stack, features, _ = estimate.theta.shape
-        deviation = np.ldexp(np.sqrt(estimate.cost / dof), estimate.target_exponent)
-        if self.obstacle:
-            root = np.empty((*stack, features + m.is_centered, 0))
-        else:
-            root = self._root()
-            if self.is_absolute:
-                deviation = np.ones_like(deviation) / np.sqrt(self._weight)
-                dof = np.full_like(dof, np.inf)
-        center = estimate.center if m.is_centered else None
-        is_complex = estimate.theta.dtype.kind == "c"
+        deviation, dof = self._estimated_deviation, self.positive_dof
+        if self.is_absolute and not self.obstacle:
+            deviation = np.ones_like(deviation) / np.sqrt(self.total_weight)
+            dof = np.full_like(dof, np.inf)
+        no_root = np.empty((*stack, features + m.is_centered, 0))
         return Covariance(
-            root[..., None, :, :], deviation, dof, self.factorization, features, center, is_complex
+            no_root if self.obstacle else self._compute_root(),
+            deviation,
+            dof,
+            self.factorization,
+            features,
+            center=estimate.center if m.is_centered else None,
+            is_complex=estimate.theta.dtype.kind == "c",
+            is_constrained=self._system is not None,
         )
 
-    def _root(self) -> Array:
-        """Of Φ⁻¹, with a last row for the estimate at E[x] if there is an intercept."""
+    def _compute_root(self) -> Array:
+        """Return a root of Φ⁻¹, with a last row for the estimate at E[x] beside an intercept."""
         whitener = (self._system or self.factorization).whitener
-        if self._lacks_level:
-            return bordered(whitener)
+        if self._has_free_intercept:
+            *stack, features, rank = whitener.shape
+            root = np.zeros((*stack, features + 1, rank + 1), whitener.dtype)
+            root[..., :features, :rank] = whitener
+            root[..., -1, -1] = 1
+            return root
         # Under a constraint that row is already there, but it has been balanced with the others.
         exponent = self.factorization.gram.scale.exponent.copy()
         exponent[..., : self.estimate.theta.shape[-2]] = 0
@@ -142,140 +208,127 @@ class Inference:
 
     @cached_property
     def chosen(self) -> Covariance:
-        """The covariance that was asked for."""
-        if not self.robust:
+        """The covariance that was asked for: the robust one if there is one."""
+        if not (robust := self.robust):
             return self.classical
-        deviation = np.ldexp(1.0, self.estimate.target_exponent)
-        dof = np.array([self.robust.dof])
-        return replace(self.classical, root=self.robust.root, deviation=deviation, dof=dof)
+        return replace(
+            self.classical,
+            root=robust.root,
+            meat=robust.meat,
+            blind=robust.blind,
+            deviation=self._estimated_deviation,
+            dof=robust.dof[..., None],
+        )
 
-    def covariance(self, figure: str) -> Covariance:
-        """That covariance, with a warning if it has no meaning."""
-        self._check(figure)
-        return self.chosen
+    def scale_meat(self, total: Array) -> Array:
+        """Put a covariance of the scores in units of the classical one. An exact fit gets I."""
+        variance = self.balanced_variance[..., None, None]
+        is_exact = variance == 0
+        return np.where(is_exact, np.eye(total.shape[-1]), total / np.where(is_exact, 1, variance))
 
-    def whitener_about(self, shift: Array) -> Array:
-        """The classical root, for rows [x − shift, 1] in place of [x − E[x], 1]."""
-        root, m = self.classical.root[0], self.estimate.moments
-        if not m.is_centered:
-            return np.vstack([root, 0 * root[:1]])
-        step = ldexp(as_float64(shift - m.summary.unscaled_mean[: len(shift)]), -self.exponent)
-        return np.vstack([root[:-1], root[-1] + step.conj() @ root[:-1]])
+    def compute_lengths(self, x: Columns) -> Array:
+        """Return ‖u‖² for each whitened row u. Times the row's w / Σ w, it is the leverage."""
+        lengths, classical = np.empty(x.rows), self.classical
 
-    def leverage(self, x: Columns, covariance: Covariance | None = None) -> Array:
-        """`Covariance.leverage` of each row, (rows, 1 or targets). By default, the classical."""
-        covariance = covariance or self.classical
-        leverage = np.empty((x.rows, len(covariance.root)))
+        def measure(rows: slice) -> None:
+            whitened = classical.whiten(self.estimate.deviations(x, rows))
+            lengths[rows] = abs_square(whitened).sum(axis=0)
 
-        def kernel(rows: slice) -> int:
-            leverage[rows] = covariance.leverage(self.estimate.deviations(x, rows))
-            return 0
+        run_blocks(x.rows, choose_block_length(2 * (x.width + 1)), measure)
+        return lengths
 
-        sum_blocks(x.rows, choose_block_length(2 * x.width), lambda: kernel)
-        return leverage
+    # Warnings
+
+    def warn_of_obstacle(self, figure: str) -> None:
+        """Warn that a figure is undefined, if sampling theory does not apply."""
+        if self.obstacle:
+            warn(f"{figure} is undefined: {self.obstacle}", UndefinedWarning)
+
+    def warn_of_blindness(self, figure: str, robust: Array, classical: Array) -> None:
+        """Warn if a robust standard error is undefined where the classical one is not."""
+        if (np.isnan(robust) & ~np.isnan(classical)).any():
+            warn(f"{figure} is undefined for an estimate: {NO_RESIDUAL}", UndefinedWarning)
 
     @cached_property
-    def _is_determined(self) -> bool:
-        """Whether one θ alone is the best, by the data or by what the options adds."""
+    def is_unique(self) -> bool:
+        """Whether one θ alone is the best, by the data or by what the options add."""
         options = self.options
         is_biased = options.has_ridge or options.components or options.bounds
         return bool(is_biased) or self.factorization.rank == self.factorization.gram.size
 
-    def check_rows(self, x: Columns, figure: str) -> None:
+    def warn_of_undetermined_rows(self, x: Columns, figure: str) -> None:
         """Warn if a singular fit cannot determine the estimate for some row."""
+        if self.is_unique:
+            return
         step = choose_block_length(2 * x.width, _FEW_ROWS)
-        for start in () if self._is_determined else range(0, x.rows, step):
-            if not self.determines(self.estimate.deviations(x, slice(start, start + step)), figure):
+        for start in range(0, x.rows, step):
+            z = self.estimate.deviations(x, slice(start, start + step))
+            if self.warn_if_undetermined(z, figure):
                 return
 
     @np.errstate(invalid="ignore")  # rows with gaps
-    def determines(self, z: Array, figure: str) -> bool:
-        """Whether it does for every column z = x − E[x]. If not, it warns."""
-        if self._is_determined or not self.classical.is_undetermined(z).any():
-            return True
+    def warn_if_undetermined(self, z: Array, figure: str) -> bool:
+        """Warn if the estimate is undetermined at a column z = x − E[x], and return whether so."""
+        if self.is_unique or not self.classical.is_undetermined(z).any():
+            return False
         warn(
             f"{figure} is undefined for rows that break the dependency among "
-            f"{format_names(self.dependent())}: the data do not determine them",
+            f"{format_names(self.dependent)}: the data do not determine them",
             UndefinedWarning,
         )
-        return False
+        return True
 
-    def _check(self, figure: str) -> None:
-        if self.obstacle:
-            warn(f"{figure} is undefined: {self.obstacle}", UndefinedWarning)
+    # The figures
 
-    def dependent(self) -> tuple[str, ...]:
-        """The features that take part in a dependency."""
-        m, phi = self.estimate.moments, self.factorization
-        if phi.rank == phi.gram.size:
-            return ()
-        undetermined = phi.undetermined[..., : len(m.names)]
-        is_involved = undetermined.reshape(-1, len(m.names)).any(axis=0)
-        return tuple(m.names[i] for i in is_involved.nonzero()[0])
-
-    def stderr(self, figure: str) -> Array:
-        """Of θ, (..., features, targets)."""
-        if not self.obstacle and (dependent := self.dependent()):
+    def compute_stderr(self, figure: str) -> Array:
+        """Return the standard errors of θ, (..., features, targets)."""
+        self.warn_of_obstacle(figure)
+        if not self.obstacle and self.dependent:
             warn(
-                f"{figure} is undefined for {format_names(dependent)}: "
+                f"{figure} is undefined for {format_names(self.dependent)}: "
                 "a singular Φ leaves them undetermined",
                 UndefinedWarning,
             )
-        stderr = self.covariance(figure).stderr()
-        return self._resolved(stderr, self.classical.stderr(), figure) if self.robust else stderr
+        stderr = self.chosen.compute_coef_stderr()
+        if self.robust and np.isnan(stderr).any():
+            self.warn_of_blindness(figure, stderr, self.classical.compute_coef_stderr())
+        return stderr
 
-    def _resolved(self, robust: Array, classical: Array, figure: str) -> Array:
-        """Robust errors, with NaN where the sums that make them cancel to their rounding."""
-        if (is_lost := robust < NO_VARIANCE * classical).any():
-            warn(
-                f"{figure} is undefined for some coefficients: the rows that determine them leave "
-                "no error to judge by, as when a category is also the cluster",
-                UndefinedWarning,
-            )
-        return np.where(is_lost, np.nan, robust)
-
-    def matrix(self) -> Array:
-        """The covariance of the coefficients, with NaN wherever `stderr` has it."""
-        matrix = self.chosen.matrix()
-        if not self.robust:
-            return matrix
-        own, usual = (np.abs(m.diagonal(0, -2, -1)) for m in (matrix, self.classical.matrix()))
-        is_lost = own < NO_VARIANCE**2 * usual
-        return np.where(is_lost[..., None] | is_lost[..., None, :], np.nan, matrix)
-
-    def intercept_stderr(self, figure: str) -> Array:
-        """Of the intercept, (..., targets)."""
+    def compute_intercept_stderr(self, figure: str) -> Array:
+        """Return the standard error of the intercept, (..., targets)."""
         if not self.estimate.moments.is_centered:
             warn(f"{figure} is undefined: the fit has no intercept", UndefinedWarning)
             return np.full(self.estimate.cost.shape, np.nan)
-        stderr = self.covariance(figure).intercept_stderr()
+        self.warn_of_obstacle(figure)
+        stderr = self.chosen.compute_intercept_stderr()
         if np.isnan(stderr).any() and not self.obstacle:
-            warn(
-                f"{figure} is undefined: a singular Φ leaves the intercept undetermined",
-                UndefinedWarning,
-            )
-        if self.robust:
-            return self._resolved(stderr, self.classical.intercept_stderr(), figure)
+            if self.classical.is_undetermined(self.classical.origin).any():
+                why = "a singular Φ leaves the intercept undetermined"
+                warn(f"{figure} is undefined: {why}", UndefinedWarning)
+            self.warn_of_blindness(figure, stderr, self.classical.compute_intercept_stderr())
         return stderr
 
-    def residual_std(self, figure: str) -> Array:
-        """s, the error's deviation at a weight of 1."""
-        self._check(figure)
-        variance = self.estimate.cost * self._weight / self._dof
-        return np.ldexp(np.sqrt(variance), self.estimate.target_exponent)
+    def compute_prediction_stderr(self, z: Array, weights: Array | None) -> Array:
+        """Return the errors of the estimates at columns z = x − E[x], (..., cases, targets).
 
-    def prediction_stderr(self, x: Columns, weights: Array | None) -> Array:
-        """Of the estimates, (rows, targets), and of new observations if they have ``weights``."""
-        covariance = self.covariance("predict_interval")
-        stderr = np.sqrt(self.leverage(x, covariance)) * covariance.deviation
+        With ``weights``, (..., cases), they are the errors of new observations of those weights.
+        A weight of NaN stands for the mean weight.
+        """
+        stderr = self.chosen.compute_stderr(z)
         if weights is None:
             return stderr
-        return np.hypot(
-            stderr, self.classical.deviation * np.sqrt(self._weight / weights[..., None])
-        )
+        weights = np.where(np.isnan(weights), self.mean_weight, weights)
+        own = np.sqrt(self.total_weight / weights)[..., None]
+        return np.hypot(stderr, own * self.classical.deviation[..., None, :])
 
-    def unexplained(self) -> Array:
-        """1 − R²: J as a share of y's variance if the model has a constant, and else of σ²."""
+    def compute_residual_std(self) -> Array:
+        """Return s, the deviation of an error of weight 1, (..., targets)."""
+        self.warn_of_obstacle("residual_std")
+        variance = self.estimate.cost * self.total_weight / self.positive_dof
+        return np.ldexp(np.sqrt(variance), self.estimate.target_exponent)
+
+    def compute_unexplained(self) -> Array:
+        """Return 1 − R²: J as a share of y's variance if the model has a constant, else of σ²."""
         m = self.estimate.moments
         equations = m.summary.centered if self.has_constant else m.equations
         power = equations.joint.power()[..., equations.y]
@@ -285,32 +338,22 @@ class Inference:
         change = self.estimate.target_exponent - equations.joint.scale.exponent[..., equations.y]
         return np.ldexp(self.estimate.cost / np.where(is_silent, np.nan, power), 2 * change)
 
-    def adjusted_r2(self) -> Array:
-        """R² with both variances corrected for their degrees of freedom."""
-        self._check("adjusted_r2")
-        total = self._dof + self.parameters - self.has_constant
-        return 1 - self.unexplained() * total / self._dof
+    def compute_adjusted_r2(self) -> Array:
+        """Return R² with both variances corrected for their degrees of freedom."""
+        self.warn_of_obstacle("adjusted_r2")
+        total = self.positive_dof + self.parameters - self.has_constant
+        return 1 - self.compute_unexplained() * total / self.positive_dof
 
-    def criterion(self, figure: str) -> Array:
-        """AIC or BIC."""
-        self._check(figure)
+    def compute_criterion(self, figure: str) -> Array:
+        """Return the information criterion that ``figure`` names: "aic" or "bic"."""
+        self.warn_of_obstacle(figure)
         estimate, parts = self.estimate, 1 + self.classical.is_complex
-        rows = self._dof + self.parameters
+        rows = self.positive_dof + self.parameters
         with np.errstate(divide="ignore"):  # an exact fit has an infinite likelihood
-            log_variance = np.log(estimate.cost * self._weight / rows)
+            log_variance = np.log(estimate.cost * self.total_weight / rows)
         log_variance += estimate.target_exponent * np.log(4)
         log_weight = np.asarray(estimate.moments.summary.tally.log_weight)[..., None]
         # −2 log L, at the best variance of an error of weight 1, or at the known one
         misfit = rows * np.exp(log_variance) if self.is_absolute else rows * (log_variance + 1)
         deviance = misfit + rows * np.log(2 * np.pi / parts) - log_weight
         return parts * (deviance + self.parameters * (2 if figure == "aic" else np.log(rows)))
-
-    def vif(self) -> Array:
-        """Φᵢᵢ (Φ⁻¹)ᵢᵢ, where Φᵢᵢ is about the mean if other columns make a constant."""
-        m = self.estimate.moments
-        phi, power = m.equations.factorization, m.equations.factorization.gram.power()
-        if self.has_constant and not m.is_centered:
-            centered = m.summary.centered.factorization
-            variance = centered.gram.rescaled(phi.gram.scale.exponent).power()
-            power = np.where(centered.undetermined, power, variance)
-        return np.where(phi.undetermined, np.inf, power * phi.inverse_diagonal())

@@ -15,12 +15,12 @@ from .accumulate import SAFE, route_for
 _FOR_SCIPY = 2**14
 
 
-def products_about(
+def sum_products_about(
     data: Samples, center: Array, exponent: Array, is_precise: bool
 ) -> tuple[Matrix, Array]:
-    """Σ w z zᴴ for z = [x − shift, 1], with x in units of 2^exponent, and that shift.
+    """Return Σ w z zᴴ for z = [x − shift, 1], with x in units of 2^exponent, and that shift.
 
-    The shift is ``center``, but for the columns that it would fill in.
+    The shift is ``center``, but 0 for sparse columns and dummies, whose zeros it would fill in.
     """
     route, movable = route_for(data)
     shift = np.append(center, passes.typical_row(data)[data.x.width :]) * movable
@@ -28,7 +28,7 @@ def products_about(
     sizes = (np.abs(shift) + np.ldexp(1.0, units)).tolist()
     is_safe = all(1 / SAFE < size < SAFE for size in sizes)
     if is_safe and not is_precise and data.x.fit_float64(sizes[: data.x.width]):
-        scale = np.ldexp(1.0, -np.append(units, 0))
+        scale = np.ldexp(1.0, -np.pad(units, (0, 1)))
         sums = route.fast_pass(data, shift) * scale * scale[:, None]
     else:
         sums = route.precise_pass(data, ldexp(shift, -units), units)
@@ -36,19 +36,19 @@ def products_about(
     return sums[kept[:, None], kept] * passes.weight_unit(data), shift[: data.x.width]
 
 
-def totals_by_group(
+def sum_by_group(
     data: Samples, center: Array, factors: Array, codes: Array, groups: int
 ) -> tuple[Array, Array]:
-    """Σ factor [x − shift, 1] in each group, (columns of factors, groups, features + 1).
+    """Return Σ factor [x − shift, 1] in each group, (columns of factors, groups, features + 1).
 
-    The shift, also returned, is ``center``, but for sparse columns and dummies.
+    The shift is returned too. It is as in `sum_products_about`.
     """
     from scipy.sparse import csc_array
 
     x = data.x
     shift = center * sparse.shiftable(data)[: x.width]
 
-    def kernel(rows: slice) -> Array:
+    def sum_block(rows: slice) -> Array:
         length = rows.stop - rows.start
         absent = None if data.weights is None else data.weights[rows] == 0
         blocks = [*sparse.blocks(x, rows, shift, absent), np.ones((length, 1))]
@@ -57,5 +57,6 @@ def totals_by_group(
         return np.array([np.hstack([sparse.dense(s @ block) for block in blocks]) for s in sums])
 
     # A block has at least as many values as its result, so that many small groups cost no more.
-    least = max(groups * x.width // x.stored_width, _FOR_SCIPY)
-    return sum_blocks(x.rows, choose_block_length(x.stored_width, least), lambda: kernel), shift
+    stored = max(x.stored_width, 1)
+    block = choose_block_length(stored, max(groups * x.width // stored, _FOR_SCIPY))
+    return sum_blocks(x.rows, block, lambda: sum_block), shift

@@ -147,7 +147,6 @@ def test_the_report_keeps_the_digits_that_people_compare():
         ({"cluster": GROUP[1:]}, "299 labels"),
         ({"cluster": [None, *GROUP[1:]]}, "missing value at row 0"),
         ({"cluster": np.zeros(N)}, "at least two"),
-        ({"cluster": np.c_[GROUP, GROUP]}, "one way"),
         ({"weight_type": "frequency"}, "no weights"),
         ({"weights": W, "weight_type": "frequency"}, "whole number"),
         ({"missing": "skip"}, "missing must be"),

@@ -1,0 +1,61 @@
+"""Intervals for new rows: the weights that they are given, and their standard errors."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._data.checks import check_row_weights
+from ..._data.columns import Columns, as_columns
+from ..._data.frames import Data, as_table, is_instance
+from ..._data.options import Options
+from ..._data.pairing import check_paired
+from ..._numerics.arrays import Array
+from ..._numerics.threads import choose_block_length, run_blocks
+from .theory import Inference
+
+
+def read_new_weights(
+    options: Options, X: Data, weights: ArrayLike | None, shape: tuple[int, ...]
+) -> Array:
+    """Return the weights of new rows in this shape, with NaN for a row that has none.
+
+    They are those given, or else those in the column of X that the fit took its weights from.
+    """
+    if weights is not None:
+        check_paired(X=X, weights=weights)
+        return np.broadcast_to(check_row_weights(weights, shape), shape)
+    name = options.weights_column
+    table = (
+        as_table(X.to_dict() if is_instance(X, "pandas", "Series") else X, "X") if name else None
+    )
+    if table is None or name not in table.names:
+        return np.broadcast_to(np.nan, shape)
+    column = table.column(table.names.index(name))
+    column = column if hasattr(column, "__len__") else [column]
+    own = as_columns(column, f"the weights {name!r}", allows_gaps=True).block(slice(None))[0]
+    is_absent = np.isnan(own) | (own == 0)  # as the fit itself takes such a row
+    own = np.where(is_absent, np.nan, check_row_weights(np.where(is_absent, 1, own), own.shape))
+    return np.broadcast_to(own, shape)
+
+
+def compute_stderr_by_row(fit: Inference, x: Columns, weights: Array | None) -> Array:
+    """Return `Inference.compute_prediction_stderr` for each row, (rows, targets), and warn."""
+    targets = fit.estimate.cost.shape[-1]
+    stderr = np.empty((x.rows, targets))
+
+    def compute_block(rows: slice) -> None:
+        z = fit.estimate.deviations(x, rows)
+        stderr[rows] = fit.compute_prediction_stderr(z, None if weights is None else weights[rows])
+
+    fit.warn_of_obstacle("predict_interval")
+    copies = 2 + 2 * targets * bool(fit.robust)  # of a block, while it is worked on
+    run_blocks(x.rows, choose_block_length(copies * (x.width + 1)), compute_block)
+    if not fit.obstacle and np.isnan(stderr).any():
+        fit.warn_of_undetermined_rows(x, "predict_interval")
+        row = np.isnan(stderr).any(axis=1) & ~x.find_gaps()
+        if fit.robust and row.any():
+            z = fit.estimate.deviations(x, slice(row.argmax(), row.argmax() + 1))
+            robust, classical = fit.chosen.compute_stderr(z), fit.classical.compute_stderr(z)
+            fit.warn_of_blindness("predict_interval", robust, classical)
+    return stderr

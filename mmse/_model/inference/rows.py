@@ -1,0 +1,150 @@
+"""The rows of a fit, read again for robust errors: those of one table, or of a stack of tables.
+
+Both give the few sums that `robust` needs, over the whitened rows u = Rᴴ[x − E[x], 1]. A table
+never forms u for all its rows, and keeps its sparse columns and categories sparse.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from ..._data.groups import RowLabels
+from ..._data.options import WeightType
+from ..._data.samples import Samples, attach_weights
+from ..._moments.sampled.second_pass import sum_by_group, sum_products_about
+from ..._numerics.arrays import Array, abs_square, adjoint
+from ..._numerics.threads import choose_block_length, sum_blocks
+from ..._numerics.twofold import as_float64, ldexp
+from .scores import ClusterScores, ClusterSums, SerialScores, number_combinations, sum_by_code
+from .theory import Inference
+
+# Above this least eigenvalue of Φ, sums in float64 leave a standard error ten digits.
+_WELL_CONDITIONED = 1e-5
+# A block is this many times the lags long, so that joining its ends costs little.
+_LAGS_IN_BLOCK = 8
+# The sum over a block of a series holds this many arrays of the block's size.
+_SERIAL_COPIES = 4
+
+
+class TableRows:
+    """Some or all of the rows of one fit."""
+
+    def __init__(self, fit: Inference, data: Samples) -> None:
+        self._fit, self._data = fit, data
+        self.residuals = fit.estimate.residuals(data.x, data.y)
+        self.weights, self.weight_type = data.weights, data.weight_type
+        self.clusters = data.clusters
+
+    def compute_lengths(self, among: Array | None = None) -> Array:
+        """Return ‖u‖² for each row. Where a mask is given, the other rows get 0."""
+        if among is None:
+            return self._fit.compute_lengths(self._data.x)
+        lengths = np.zeros(len(among))
+        if len(index := np.flatnonzero(among)):
+            lengths[index] = self._fit.compute_lengths(self._data.x.take(index))
+        return lengths
+
+    def sum_products(self, factors: Array) -> Array:
+        """Return Σ factor u uᴴ, (rank, rank), by the same accumulation as Φ's."""
+        fit, data = self._fit, self._data
+        if not factors.any():
+            return np.zeros((fit.classical.root.shape[-1],) * 2)
+        is_precise = fit.estimate.moments.equations.factorization.smallest < _WELL_CONDITIONED
+        weighted = attach_weights(data.x, data.y.first(), factors)
+        sums, shift = sum_products_about(weighted, fit.estimate.center, fit.exponent, is_precise)
+        root = self._shift_root(shift)
+        return as_float64(adjoint(root) @ (sums @ root))
+
+    def sum_by_cluster(self, factors: Array, ways: Sequence[RowLabels]) -> ClusterScores:
+        """Sum the scores, factor u, over the rows that share their label in each of ``ways``."""
+        codes, labels = ways[0].codes.clip(0), (ways[0].labels,)  # an absent row may have no label
+        if len(ways) > 1:
+            firsts, codes = number_combinations([way.codes.clip(0) for way in ways])
+            labels = tuple(way.labels[way.codes[firsts].clip(0)] for way in ways)
+        clusters, center = len(labels[0]), self._fit.estimate.center
+        present = codes if self.weights is None else codes[self.weights > 0]
+        kept = np.flatnonzero(np.bincount(present, minlength=clusters))
+        sums, shift = sum_by_group(self._data, center, factors, codes, clusters)
+        sums = ldexp(sums[:, kept], -np.pad(self._fit.exponent, (0, 1)))
+        sums = sums @ self._shift_root(shift).conj()
+        return ClusterScores((ClusterSums(0 * kept, tuple(way[kept] for way in labels), sums),))
+
+    def sum_serially(self, factors: Array, lags: Array) -> SerialScores:
+        """Sum the scores, factor u, of the rows that are present, in their order."""
+        fit, x, weights = self._fit, self._data.x, self.weights
+        classical = fit.classical
+
+        def sum_block(rows: slice) -> SerialScores:
+            present = slice(None) if weights is None else weights[rows] > 0
+            whitened = classical.whiten(fit.estimate.deviations(x, rows)[:, present])
+            scores = whitened.T * factors[rows][present].T[..., None]
+            return SerialScores.from_scores(scores, np.array(scores.shape[1]), lags)
+
+        block = choose_block_length(_SERIAL_COPIES * (x.width + 1), _LAGS_IN_BLOCK * int(lags) + 1)
+        return sum_blocks(x.rows, block, lambda: sum_block)
+
+    def _shift_root(self, shift: Array) -> Array:
+        """Return the R that whitens rows [x − shift, 1], in place of [x − E[x], 1]."""
+        root, m = self._fit.classical.root, self._fit.estimate.moments
+        if not m.is_centered:
+            return np.pad(root, ((0, 1), (0, 0)))
+        step = as_float64(shift - m.summary.unscaled_mean[: len(shift)])
+        step = ldexp(step, -self._fit.exponent)
+        return np.vstack([root[:-1], root[-1] + step.conj() @ root[:-1]])
+
+
+class StackedRows:
+    """Some or all of the rows of a stack of fits, with the members on the first axis.
+
+    ``z`` is x − E[x], (members, features, rows), and ``residuals`` is (members, rows, targets).
+    The weights and the clusters' codes are (members, rows). A row of weight zero is absent,
+    whatever it holds, so members of unequal length may be padded.
+    """
+
+    def __init__(
+        self,
+        fit: Inference,
+        z: Array,
+        residuals: Array,
+        weights: Array | None,
+        weight_type: WeightType = "precision",
+        clusters: tuple[RowLabels, ...] = (),
+    ) -> None:
+        z = z if weights is None else np.where(weights[:, None] > 0, z, 0)
+        self._whitened = fit.classical.whiten(z)
+        self.residuals, self.weights, self.weight_type = residuals, weights, weight_type
+        self.clusters = clusters
+
+    def compute_lengths(self, among: Array | None = None) -> Array:
+        """Return ‖u‖² for each row. As u is at hand, a mask would save nothing."""
+        return abs_square(self._whitened).sum(axis=-2)
+
+    def sum_products(self, factors: Array) -> Array:
+        """Return Σ factor u uᴴ, (members, rank, rank)."""
+        return (self._whitened * factors[:, None]) @ adjoint(self._whitened)
+
+    def sum_by_cluster(self, factors: Array, ways: Sequence[RowLabels]) -> ClusterScores:
+        """Sum the scores, factor u, over each member's rows that share their label in each way."""
+        shape = factors.shape[:2]
+        present = np.nonzero(np.ones(shape, bool) if self.weights is None else self.weights)
+        members, codes = present[0], [way.codes[present] for way in ways]
+        firsts, numbers = number_combinations([members, *codes])
+        scores = factors[present][..., None] * self._whitened.mT[present][:, None]
+        sums = sum_by_code(scores, numbers, len(firsts)).swapaxes(0, 1)
+        labels = tuple(way.labels[own[firsts]] for way, own in zip(ways, codes, strict=True))
+        return ClusterScores((ClusterSums(members[firsts], labels, sums),), shape[:1])
+
+    def sum_serially(self, factors: Array, lags: Array) -> SerialScores:
+        """Sum the scores, factor u, of the rows that are present, with each member's own lags."""
+        scores = self._whitened.mT[:, None] * factors.mT[..., None]
+        if self.weights is None:
+            return SerialScores.from_scores(scores, np.full(len(scores), scores.shape[-2]), lags)
+        order = np.argsort(self.weights == 0, axis=-1, kind="stable")  # absent rows go last
+        scores = np.take_along_axis(scores, order[:, None, :, None], axis=-2)
+        return SerialScores.from_scores(scores, np.count_nonzero(self.weights, axis=-1), lags)
+
+
+FittedRows: TypeAlias = TableRows | StackedRows
