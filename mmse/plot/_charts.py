@@ -12,6 +12,8 @@ from .. import geometry, selection
 from .._model.solver import solve_quietly
 from .._model.target import Source, select_target
 from ..geometry import NameOrNumber
+from ..signal import LinearPrediction
+from ._filters import draw_model_spectrum, is_model
 from ._style import (
     BLUE,
     GREY,
@@ -30,13 +32,25 @@ _MOST_NAMED_STEPS = 25  # and more than this overlap along an axis
 _LINEAR_SPREAD = 50  # eigenvalues further apart leave the small ones unreadable on a linear axis
 
 
-def spectrum(source: Source, *, target: NameOrNumber | None = None, ax: Axes | None = None) -> Axes:
+def spectrum(
+    source: Source | LinearPrediction,
+    *,
+    target: NameOrNumber | None = None,
+    rate: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Draw each eigenvalue of Φ beside the share of y that its direction explains.
+
+    For a predictor of horizon 1, draw the power spectrum of the signal that it models instead.
+    To see its eigenvalues, pass its ``solution``.
 
     Parameters
     ----------
-    source : Moments, Solution or Filter
+    source : Moments, Solution, Filter or LinearPrediction
     target : name or number, optional
+        The target to draw, or the channel of a predictor.
+    rate : float, optional
+        A predictor's sampling rate in Hz. By default frequency is in cycles per sample.
     ax : Axes, optional
 
     Examples
@@ -45,6 +59,10 @@ def spectrum(source: Source, *, target: NameOrNumber | None = None, ax: Axes | N
     >>> len(spectrum(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)).patches)
     2
     """
+    if is_model(source):
+        return draw_model_spectrum(source, target, rate, ax)
+    if rate is not None:
+        raise ValueError("only a predictor of horizon 1 has a spectrum in Hz; leave out rate")
     best = solve_quietly(select_target(source, target))
     ax = ensure_axes(ax)
     values = best.moments.eigenvalues[: best.rank]
