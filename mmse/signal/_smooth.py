@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 from .._data.checks import as_numeric, check_choice, check_nonnegative, check_sequence
 from .._moments.known.statistics import get_given_resolution
 from .._numerics.arrays import Array, abs_square
+from ._autoregression import Autoregression
 from ._correlation import Correlation, check_autocorrelation
+from ._levinson import LinearPrediction
 from ._predictor import Predictor
 from ._stationary import FFT_ROUNDING, CirculantEmbedding, solve_covariance
 
@@ -20,11 +22,13 @@ _RIPPLE = 1e-3
 # Lags below this share of the power change no digit, and would only lengthen the FFTs.
 _NEGLIGIBLE = 1e-20
 
+_Description: TypeAlias = Correlation | Predictor | LinearPrediction
+
 
 def smooth(
     x: ArrayLike,
-    signal_autocorr: Correlation | Predictor,
-    noise_var: float | Correlation | Predictor,
+    signal_autocorr: _Description,
+    noise_var: float | _Description,
     missing: Literal["raise", "fill"] = "raise",
     *,
     blur: ArrayLike | None = None,
@@ -40,7 +44,7 @@ def smooth(
     signal_autocorr : array_like of shape (lags,), function of the lag, or Predictor
         E[s[n] s*[n − k]] for k = 0, 1, …, of a signal of zero mean. It counts as zero beyond the
         lags given. A stable predictor of horizon 1 stands for the autoregressive signal that it
-        describes, with that signal's mean.
+        describes, with that signal's mean. So does the result of `lpc` for one frame.
     noise_var : float, array_like of shape (lags,), function of the lag, or Predictor
         The variance of white noise. Coloured noise is described in the same ways as the signal.
         The noise is uncorrelated with the signal.
@@ -124,9 +128,9 @@ def _check_record(x: ArrayLike, missing: str) -> tuple[Array, Array]:
     return values, ~gaps.ravel()
 
 
-def _describe_noise(given: float | Correlation | Predictor, span: int) -> _Process:
+def _describe_noise(given: float | _Description, span: int) -> _Process:
     """Check the noise's statistics, which may be a single variance."""
-    if not (callable(given) or isinstance(given, Predictor)):
+    if not (callable(given) or isinstance(given, (Predictor, LinearPrediction))):
         values = as_numeric(given, "noise_var")
         if not values.ndim:
             variance = check_nonnegative(values.item(), "noise_var")
@@ -139,25 +143,36 @@ def _describe_noise(given: float | Correlation | Predictor, span: int) -> _Proce
     return _describe_process(given, "noise_var", span, 0.0)
 
 
-def _describe_process(
-    given: Correlation | Predictor, label: str, span: int, ripple: float
-) -> _Process:
+def _describe_process(given: _Description, label: str, span: int, ripple: float) -> _Process:
     """Check an autocorrelation, or derive one from a predictor, for ``span`` samples."""
     mean, resolution = 0.0, 0.0
-    if isinstance(given, Predictor):
-        lags = given.get_model(label, one_channel=True).compute_autocovariance(span)
+    if isinstance(given, (Predictor, LinearPrediction)):
+        model = _get_model(given, label)
+        lags = model.compute_autocovariance(span)
         if lags is None:
             raise ValueError(
                 f"{label} is a predictor that is unstable or has no error, so it describes no "
                 'stationary signal; fit it with method="correlation", or remove the trend'
             )
-        mean = given.intercept / given.error_filter.sum()
+        mean = model.intercept.item() / given.error_filter.sum()
     else:
         values = [given(k) for k in range(span)] if callable(given) else given
         lags = check_autocorrelation(values, label, span, ripple)
         resolution = get_given_resolution(values, label)
     last = np.flatnonzero(np.abs(lags) > _NEGLIGIBLE * lags[0].real).max(initial=0)
     return _Process(label, mean, lags[: last + 1], span, resolution, ripple)
+
+
+def _get_model(given: Predictor | LinearPrediction, label: str) -> Autoregression:
+    """Return the model of the one signal that a predictor describes."""
+    if isinstance(given, Predictor):
+        return given.get_model(label, one_channel=True)
+    if np.size(given.mse) != 1:
+        raise ValueError(f"{label} has a predictor for each of several frames; give one of them")
+    taps = -given.error_filter.reshape(-1, 1, 1)[1:]
+    return Autoregression(
+        taps if given.order else np.zeros((1, 1, 1)), np.zeros(1), np.reshape(given.mse, (1, 1))
+    )
 
 
 def _find_noise_floor(noise: _Process) -> float:

@@ -10,7 +10,7 @@ from scipy.linalg import convolution_matrix, toeplitz
 from scipy.signal import lfilter
 from truth import normal, outside, rational, solve_exactly
 
-from mmse.signal import predictor, smooth
+from mmse.signal import levinson, predictor, smooth
 
 K = np.arange(400)
 SIGNALS = [0.99**K, (0.6 + 0.7j) ** K, np.array([2.0, 1.0]), np.ones(1), np.cos(0.3 * K)]
@@ -77,6 +77,14 @@ def test_predictors_bring_their_means():
     deviation = rng.normal(size=30)
     truth = means[0] + cross @ np.linalg.solve(covariance, deviation)
     assert_allclose(smooth(deviation + 3 * means[0] + means[1], s, v, blur=blur), truth)
+
+
+def test_the_predictor_of_a_frame_describes_its_signal():
+    x = normal(np.random.default_rng(0), 20, complex)
+    found = smooth(x, levinson([1, 0.8j]), levinson([0.5]), blur=[1, 1])
+    assert_allclose(found, smooth(x, 0.8j**K, 0.5, blur=[1, 1]))
+    with pytest.raises(ValueError, match="several frames"):
+        smooth(x, levinson(np.ones((2, 1))), 1)
 
 
 def test_speech_is_restored_from_an_echo_in_rumble():
