@@ -26,7 +26,8 @@ class Deferred:
     dtype: np.dtype[np.generic]
 
     def __getitem__(self, rows: Index) -> Array:
-        return self.convert(_take_source_rows(self.source, rows)).reshape(-1, self.shape[1])
+        block = self.convert(_take_source_rows(self.source, rows))
+        return block.reshape(-1 if self.shape[1] else len(block), self.shape[1])
 
 
 class Days(Deferred):
@@ -92,7 +93,7 @@ class Indicators:
 
     def multiply(self, right: Array, rows: slice) -> Array:
         """Multiply some rows by a matrix, which comes down to looking up the matrix's rows."""
-        found = np.vstack([right, 0 * right[:1]]).take(self.codes[rows], axis=0)
+        found = np.pad(right, ((0, 1), (0, 0))).take(self.codes[rows], axis=0)
         return found if self.values is None else found * self.values[rows, None]
 
     def to_sparse(self, rows: slice) -> Native:

@@ -21,6 +21,7 @@ from .._model.constraints import (
     read_linear_system,
 )
 from .._model.relations import resolve_text
+from .._model.solver import check_has_parameters
 from .._moments.moments import Moments, make_moments
 from .._moments.stacked.quick import QuickProblem
 from .._moments.stacked.sources import MemberSource
@@ -44,8 +45,7 @@ def match_member_options(
     Also return the members whose own options leave them no solution, each with the reason.
     """
     layout, schema = source.layout, source.schema
-    if not schema.x.width:
-        raise ValueError("X has no features: a category needs at least two levels")
+    check_has_parameters(schema.x, is_centered)
     if options.components is not None:
         check_integer(options.components, "components", 1, schema.x.width)
     options = resolve_text(options, schema.x, is_centered)

@@ -51,6 +51,7 @@ def decode_fits(record: Record) -> FitStore:
         return _store_solutions(fits, layout, failures)
     m = records.moments_of(record["moments"])
     theta, intercept, cost = (decode_array(record[key]) for key in ("theta", "intercept", "cost"))
+    theta = theta.reshape(len(theta), *cost.shape)  # without features, JSON loses its shape
     offset = decode_array(record["offset"]) if "offset" in record else np.zeros_like(intercept)
     rank, units = np.array(record["rank"]), np.array(record["units"], np.int32)
     estimates = MemberEstimates(theta, intercept, cost, rank, units, offset)

@@ -56,6 +56,9 @@ class _Steps:
                 + self._format_matrix(estimate.center[:, None], ["E[x]"])
                 + self._format_by_target(f"E[y] = {format_number(mean)}" for mean in means)
             )
+        if not self._names:
+            yield "There are no features, so the intercept is E[y], and J is the variance of y."
+            return
         words = f"Φ = E[x x{self._h}] says how the features vary together."
         yield words + self._format_matrix(m.phi, self._names)
         words = f"p = E[x y{self._star}] says how each varies with the target."

@@ -67,10 +67,10 @@ def of_solution(fit: SolutionParts) -> Record:
 def solution_parts(record: Record) -> tuple[Any, ...]:
     """The fields of a `Solution`, in order, from a record of any version."""
     record = _from_version_1(record) if "layout" in record else record
-    arrays = (freeze(decode_array(record[key])) for key in ("theta", "intercept", "cost"))
-    estimate = Estimate(
-        moments_of(record["moments"]), *arrays, offset=decode_array(record["offset"])
-    )  # type: ignore[misc]
+    theta, intercept, cost = (decode_array(record[key]) for key in ("theta", "intercept", "cost"))
+    theta = theta.reshape(len(theta), len(cost))  # without features, JSON loses its shape
+    arrays = freeze(theta), freeze(intercept), freeze(cost)
+    estimate = Estimate(moments_of(record["moments"]), *arrays, decode_array(record["offset"]))
     pairs: Any = (
         record[key] and kind._make(freeze(decode_array(part)) for part in record[key])
         for key, kind in (("constraints", Constraints), ("bounds", Bounds))

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._data.checks import check_integer, check_nonnegative, format_names
 from .._data.options import Bounds, Constraints, Options
+from .._data.schema import ColumnSchema
 from .._moments.moments import Moments, check_single
 from .._numerics.arrays import Array, abs_square, adjoint, freeze
 from .._numerics.routes.eigen import Eigen
@@ -128,21 +129,28 @@ def _estimate_cost_rounding(theta: Array, rows: int | Array | None) -> Array:
 
 def _match_options(options: Options, m: Moments) -> Options:
     """Check the options that refer to the features, and put constraints and bounds in arrays."""
-    if not (features := m.schema.x.width):
-        raise ValueError("X has no features: a category needs at least two levels")
+    check_has_parameters(m.schema.x, m.is_centered)
     if not isinstance(options.ridge, float):
         options = options._replace(ridge=check_nonnegative(options.ridge, "ridge"))
     if options.components is not None:
-        check_integer(options.components, "components", 1, features)
+        check_integer(options.components, "components", 1, m.schema.x.width)
     options = resolve_text(options, m.schema.x, m.is_centered)
     if options.given_constraints is not None:
         constraints = check_constraints(options.given_constraints, m)
         kept = constraints if len(constraints.A) else None
         options = options._replace(constraints=kept, given_constraints=None)
-    if options.given_bounds is not None:
+    if options.given_bounds is not None and m.schema.x.width:  # a mean alone has none to keep
         bounds = check_bounds(options.given_bounds, m, options.constraints)
         options = options._replace(bounds=bounds, given_bounds=None)
     return options
+
+
+def check_has_parameters(features: ColumnSchema, has_intercept: bool) -> None:
+    """Refuse a model without features, unless it is the formula y ~ 1, which fits a mean."""
+    if not features.width and (not features.encoding or features.encoding.terms):
+        raise ValueError("X has no features: a category needs at least two levels")
+    if not features.width and not has_intercept:
+        raise ValueError("the model has neither a feature nor an intercept; for a mean, fit y ~ 1")
 
 
 def warn_if_singular(solution: Solution) -> Solution:

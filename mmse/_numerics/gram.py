@@ -169,9 +169,12 @@ class Gram:
 
     def with_constant(self) -> Gram:
         """Return the moments with one more column, orthogonal to the others and of power 1."""
-        gram = self.select(np.append(np.arange(self.size), 0)).clear_columns(np.array([self.size]))
-        gram.matrix[..., -1, -1], gram.scale.exponent[..., -1] = 1.0, 0
-        return gram
+        matrix = as_twofold(self.block(ALL, ALL))
+        margins = [(0, 0)] * (matrix.high.ndim - 2) + [(0, 1), (0, 1)]
+        parts = np.broadcast_arrays(matrix.high, matrix.low)
+        wider = Twofold(*(np.pad(part, margins) for part in parts))
+        wider[..., -1, -1] = 1.0
+        return Gram(wider, Scale(*(np.pad(part, margins[:-1]) for part in self.scale)))
 
     def clear_columns(self, columns: Array) -> Gram:
         """Return the moments with zeros in place of some columns, which must have rows."""

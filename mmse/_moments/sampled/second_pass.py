@@ -51,7 +51,8 @@ def sum_by_group(
     def sum_block(rows: slice) -> Array:
         length = rows.stop - rows.start
         absent = None if data.weights is None else data.weights[rows] == 0
-        blocks = [*sparse.blocks(x, rows, shift, absent), np.ones((length, 1))]
+        blocks = sparse.blocks(x, rows, shift, absent) if x.width else []
+        blocks.append(np.ones((length, 1)))
         shape, ends = (groups, length), np.arange(length + 1)
         sums = [csc_array((column, codes[rows], ends), shape) for column in factors[rows].T]
         return np.array([np.hstack([sparse.dense(s @ block) for block in blocks]) for s in sums])

@@ -303,7 +303,8 @@ def _keeps_digits(
     # A correlation matrix's least eigenvalue is above det / e, as the others' product is below e.
     variance = spread - abs_square(totals[x]) / weight
     determinant = skip_constants(pivots[x] / variance, 1).prod(axis=0)
-    is_clear = is_enough(determinant * skip_constants(variance / spread, 1).min(axis=0) / math.e)
+    least_share = skip_constants(variance / spread, 1).min(axis=0, initial=1)
+    is_clear = is_enough(determinant * least_share / math.e)
     if (is_sound & ~is_clear).any():  # 1 / trace Φ⁻¹ is a closer bound, but twice the work
         is_clear |= is_enough(1 / combine(system.inverse_diagonal()[1:], spread))
     return is_sound & is_clear

@@ -33,6 +33,11 @@ def factorize(gram: Gram) -> Factorization:
 
 def try_quick_routes(gram: Gram) -> Factorization | None:
     """Factor the matrix by a route that needs no pivoting, if one can vouch for the rank."""
+    if not gram.size:  # a model of the mean alone, which LAPACK would refuse
+        empty = Factorization(gram)
+        empty.rough_whitener = np.empty((*gram.scale.exponent.shape, 0))
+        empty.smallest = 1.0
+        return empty
     if isinstance(gram, RowGram):
         return factorize_rows(gram)
     if gram.scale.sum_rounding.ndim > 1:
