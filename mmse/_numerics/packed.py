@@ -136,20 +136,3 @@ def _view_rows_as_items(place: Array, part: Array) -> tuple[Array, Array]:
         return place, part
     row = f"V{part.shape[2] * part.itemsize}"
     return place.view(row), part.view(row)
-
-
-def products(parts: Sequence[Array], dtype: np.dtype[Any]) -> Array:
-    """Sum z zᴴ for z = [*parts], a batch of members at a time and by the quicker route."""
-    count, length, _ = parts[0].shape
-    size = sum(part.shape[2] for part in parts)
-    step = max(CACHED // (length * size * (1 + (dtype.kind == "c"))), 1)
-    packed = np.empty((size * (size + 1) // 2, count), dtype)
-    for start in range(0, count, step):
-        batch = [part[start : start + step] for part in parts]
-        out = packed[:, start : start + step]
-        if is_short(length, size, dtype):
-            z = np.empty((length, size, out.shape[1]), dtype)
-            sum_short_members(np.concatenate([p.transpose(1, 2, 0) for p in batch], 1, out=z), out)
-        else:
-            out[:] = sum_with_ones(batch, dtype)[size + 1 :]
-    return packed

@@ -10,7 +10,13 @@ import numpy as np
 
 from ..._moments.sampled.passes import SAFE
 from ..._numerics.arrays import Array, adjoint
-from ..._numerics.packed import combine, diagonal_entries, products
+from ..._numerics.packed import (
+    combine,
+    diagonal_entries,
+    is_short,
+    locate_entries,
+    sum_short_members,
+)
 from ..._numerics.routes.elimination import Elimination
 from ..._numerics.threads import CACHED, run_blocks
 from .model import BatchEstimate, ModelBatch
@@ -47,8 +53,7 @@ def _eliminate(batch: ModelBatch) -> tuple[BatchEstimate, Array]:
 
     # Φ = AᴴA + diag(1 / v) and p = Aᴴ innovation, where A is H, whitened, on the prior's axes.
     rows = whiten(H if axes is None else H @ axes)
-    packed = products([rows, whiten(innovation.mT)] if is_one_case else [rows], dtype)
-    np.conjugate(packed, out=packed)
+    packed = _sum_products(rows, whiten(innovation.mT if is_one_case else x.mT[..., :0]), dtype)
     packed *= precision.astype(dtype)
     diagonal = diagonal_entries(len(packed))[:size]
     packed[diagonal] += 1 / variances.T
@@ -74,3 +79,43 @@ def _eliminate(batch: ModelBatch) -> tuple[BatchEstimate, Array]:
         is_trusted &= np.isfinite(change).all(axis=(1, 2))
     estimate = change if mean is None else mean + change
     return BatchEstimate(estimate, root, np.zeros(1, bool), mse), is_trusted
+
+
+def _sum_products(rows: Array, targets: Array, dtype: np.dtype[np.inexact]) -> Array:
+    """Return Zᴴ Z for each member's Z = [rows, targets], packed. There is one target or none."""
+    members, length, size = rows.shape
+    size += targets.shape[-1]
+    width = size * (2 if dtype.kind == "c" else 1)
+    packed = np.empty((size * (size + 1) // 2, members), dtype)
+    step = max(CACHED // (width * (width + length)), 1)
+    for start in range(0, members, step):
+        span = slice(start, start + step)
+        if is_short(length, size, dtype):
+            z = np.empty((length, size, len(rows[span])), dtype)
+            np.concatenate([part[span].transpose(1, 2, 0) for part in (rows, targets)], 1, out=z)
+            np.conjugate(sum_short_members(z), out=packed[:, span])
+        else:
+            parts = (np.ascontiguousarray(part[span], dtype) for part in (rows, targets))
+            _multiply_as_real(*parts, out=packed[:, span])
+    return packed
+
+
+def _multiply_as_real(rows: Array, targets: Array, out: Array) -> None:
+    """Do what `_sum_products` does by BLAS, which is quicker on real numbers, and copy no rows.
+
+    The target's own power is not needed, and is left as 0.
+    """
+    left, right = rows.view(float), targets.view(float)
+    width = left.shape[-1]
+    sums = np.zeros((len(rows), width + right.shape[-1], width + right.shape[-1]))
+    # NumPy would take a slow kernel for the square product, so its first column is left out.
+    np.matmul(left.mT, left[..., 1:], out=sums[:, :width, 1:width])
+    np.vecdot(left[..., 0], left[..., 0], out=sums[:, 0, 0])
+    np.matmul(left.mT, right, out=sums[:, :width, width:])
+    i, j = locate_entries(rows.shape[-1] + targets.shape[-1])
+    if out.dtype.kind != "c":
+        out[:] = sums.T[i, j]
+        return
+    np.add(sums.T[2 * i, 2 * j], sums.T[2 * i + 1, 2 * j + 1], out=out.real)
+    np.subtract(sums.T[2 * i, 2 * j + 1], sums.T[2 * i + 1, 2 * j], out=out.imag)
+    out.imag[i == j] = 0
