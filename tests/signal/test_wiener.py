@@ -194,5 +194,14 @@ def test_the_best_delay_is_negative_if_the_target_comes_later(x, lag, taps):
     assert_allclose(f.apply(x)[lag:-taps], d[lag:-taps], atol=0.05)
 
 
+@pytest.mark.filterwarnings("ignore::mmse.RankWarning")
+@pytest.mark.parametrize("lag", [300, -300])
+@pytest.mark.parametrize("band", [butter(8, 0.2), butter(4, 0.05), butter(4, [0.2, 0.25], "band")])
+def test_the_best_delay_where_most_of_the_band_is_empty(band, lag):
+    s = lfilter(*band, WHITE)
+    x, d = s[500:-500], s[500 + lag : lag - 500] + 0.01 * s.std() * OTHER[:3000]
+    assert signal.wiener(x, d, 32, "best").mse == pytest.approx(1e-4 * s.var(), rel=0.1)
+
+
 def test_among_exact_fits_the_best_delay_is_nearest_to_zero():
     assert signal.wiener(WHITE, lfilter([0.2, 0, 1], 1, WHITE), 8, "best").delay == 0
