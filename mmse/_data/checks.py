@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._numerics.arrays import Array
+from .._support.errors import RowError
 
 # An object of a library that is never imported here, and whose types therefore cannot be named.
 Native: TypeAlias = Any
@@ -133,8 +134,16 @@ def are_whole(values: Array, resolution: Array) -> Array:
 
 def make_nonfinite_error(label: str, value: Array | complex, place: str) -> ValueError:
     """Make the error for a NaN or an infinity."""
-    what = "a missing value (NaN)" if np.isnan(value) else "an infinite value"
-    return ValueError(f"{label} has {what}{place}; drop or fill it")
+    return ValueError(f"{label} has {_describe_nonfinite(value)}{place}; drop or fill it")
+
+
+def make_nonfinite_row_error(label: str, value: complex, row: int, column: str | None) -> RowError:
+    """Return the error for a NaN or an infinity in one row of a table."""
+    return RowError(_describe_nonfinite(value), row, "; drop or fill it", label, column)
+
+
+def _describe_nonfinite(value: complex) -> str:
+    return "a missing value (NaN)" if np.isnan(value) else "an infinite value"
 
 
 def check_sequence(values: object, label: str) -> Array:

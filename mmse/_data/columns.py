@@ -19,7 +19,7 @@ from .checks import (
     find_columns,
     format_names,
     get_resolution,
-    make_nonfinite_error,
+    make_nonfinite_row_error,
 )
 from .frames import Native, PandasIndex, Recognised, Table, Values, get_row_labels, is_sparse
 from .pairing import check_same_labels
@@ -236,8 +236,12 @@ class Columns:
             if not np.isfinite(largest).all():
                 row, column = np.argwhere(~np.isfinite(size.T))[0]
                 name = repr(self.names[column]) if self.names else column
-                place = f" at row {rows.start + row}" + ("" if self.flat else f", column {name}")
-                raise make_nonfinite_error(self.label, size[column, row], place)
+                raise make_nonfinite_row_error(
+                    self.label,
+                    size[column, row],
+                    rows.start + row,
+                    None if self.flat else str(name),
+                )
             return [largest]
 
         return np.max(

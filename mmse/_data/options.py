@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._numerics.arrays import Array
+from .._support.errors import mention
 from .checks import check_choice, check_integer, check_nonnegative
 from .layout import count_axes
 
@@ -146,11 +147,20 @@ def _refuse_conflicts(options: Options, has_clusters: bool) -> None:
     if options.components is not None and is_restricted:
         raise ValueError("components cannot go with constraints or bounds; use a ridge")
     if has_clusters != (options.cov_type == "cluster"):
-        raise ValueError('cluster=labels goes with cov_type="cluster", or with no cov_type')
+        raise ValueError(
+            mention("cluster")
+            + " and "
+            + mention("cov_type", "cluster")
+            + " go together; give the first alone, or both"
+        )
     if options.lags is not None and options.cov_type != "HAC":
-        raise ValueError('lags is for cov_type="HAC"; give that, or leave lags out')
+        raise ValueError(
+            "lags is for " + mention("cov_type", "HAC") + "; give that, or leave lags out"
+        )
     if options.cov_type == "HAC" and options.weight_type == "frequency":
-        raise ValueError('cov_type="HAC" needs rows in order of time, not frequency weights')
+        raise ValueError(
+            mention("cov_type", "HAC") + " needs rows in order of time, not frequency weights"
+        )
     if options.is_robust and options.has_ridge:
         raise ValueError(
             f"a ridge biases the estimate, so it has no {options.cov_type} standard errors"

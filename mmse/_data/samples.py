@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._numerics.arrays import Array, Index
+from .._support.errors import RowError
 from .arguments import look_up_column
 from .checks import as_numeric, get_resolution, make_nonfinite_error
 from .columns import Columns, as_columns
@@ -137,9 +138,7 @@ def check_weight_type(weights: Array | None, weight_type: WeightType) -> None:
         fractions = np.flatnonzero(weights > np.floor(weights))
         if len(fractions):
             row = fractions[0]
-            raise ValueError(
-                f"weights is {weights[row]:g} at row {row}; a frequency is a whole number"
-            )
+            raise RowError(f"weights is {weights[row]:g}", row, "; a frequency is a whole number")
 
 
 def drop_gaps(weights: Array | None, is_gap: Array) -> tuple[Array | None, Array]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import os
-import re
 import shlex
 import signal
 import sys
@@ -12,15 +11,9 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
+from .._support.errors import Keyword, get_message, respell
 from .._support.text import escape_controls
 from ._parser import parser
-
-# The library's messages write an argument as name=True, name="value" or name=...
-_ARGUMENT = re.compile(
-    r"\b(by|cluster|cov_type|date_format|decimal|drop_missing|encoding|exclude|features|formula"
-    r"|interval|keep_totals|(?:not_)?missing|sheet|shuffle|target|weights|weight_type)"
-    r'(?:=(?:True|(False)|\.\.\.|labels|"([^"]*)")|(?<=_type)\b)'
-)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -67,11 +60,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _tell(kind: str, message: object) -> None:
-    print(f"mmse: {kind}: {escape_controls(_ARGUMENT.sub(_flag, str(message)))}", file=sys.stderr)
+def _tell(kind: str, message: BaseException | str) -> None:
+    """Print an error or a warning, with the options that it mentions spelt as flags."""
+    text = message if isinstance(message, str) else respell(get_message(message), _spell_flag)
+    print(f"mmse: {kind}: {escape_controls(text)}", file=sys.stderr)
 
 
-def _flag(argument: re.Match[str]) -> str:
-    name, negated, value = argument.groups()
-    flag = ("--no-" if negated else "--") + name.replace("_", "-")
-    return f"{flag} {shlex.quote(value)}" if value else flag
+def _spell_flag(option: Keyword) -> str:
+    flag = ("--no-" if option.value is False else "--") + option.name.replace("_", "-")
+    return f"{flag} {shlex.quote(option.value)}" if isinstance(option.value, str) else flag

@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from typing import IO, Any
 
 from .._support.text import escape_latex, escape_markdown, format_number
-from ..tables._apply import inert
+from ..tables._apply import escape_for_spreadsheet
 
 
 def write_table(out: IO[str], style: str, columns: Sequence[tuple[str, list[Any]]]) -> None:
     """Write headed columns of text or numbers. CSV keeps every digit, and NaN is left empty."""
-    text = {"csv": inert, "markdown": escape_markdown, "latex": escape_latex}[style]
+    text = {"csv": escape_for_spreadsheet, "markdown": escape_markdown, "latex": escape_latex}[
+        style
+    ]
 
     def cell(value: Any) -> Any:
         if isinstance(value, str):

@@ -5,33 +5,37 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from typing import IO, TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import IO, TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from .._data.checks import format_names
 from .._data.groups import MISSING, find_labels
 from .._data.parts import Labels
-from .._model.solution import Solution, predict_beside_targets
 from .._numerics.arrays import Array
+from .._support.errors import mention
 from .._support.files import PathLike
 from .._support.text import escape_controls
 from .._support.warnings import warn
 from ..metrics import report
-from ._choice import Names, Roles, as_names, kinds_of
 from ._labels import read_labels
+from ._options import Names, ReadingKeywords, as_names, check_reading_options
 from ._piece import BLANK, COMMENT
-from ._reader import Batch, Reader, ReadingOptions
-from ._rows import Rows
+from ._reader import CheckedLines, Reader
+from ._roles import Roles, get_fitted_kinds
+from ._rows import FileRows
 from ._sources import as_paths
 
+# The solver and pandas are imported on first use, so that the command can start reading sooner.
 if TYPE_CHECKING:
     import pandas as pd
 
     from .._many.solutions import Solutions
+    from .._model.solution import Solution
     from .._moments.moments import Moments
 
-# What a spreadsheet would evaluate. A signed number is no formula.
+# A spreadsheet evaluates a cell that starts like this. A number with a sign is harmless.
 _FORMULA = re.compile(r"(?![-+][\d.,]+([eE][-+]?\d+)?%?\Z)(\s*[-+=@]|[\t\n])")
 
 
@@ -43,7 +47,7 @@ def write_predictions(
     keep: Names = (),
     by: Names = (),
     interval: float | None = None,
-    **options: Any,
+    **options: Unpack[ReadingKeywords],
 ) -> int:
     r"""Write CSV with one row for each row of a file, and return how many have no prediction.
 
@@ -74,7 +78,9 @@ def write_predictions(
     0
     """
     if interval is not None and not 0 < interval < 1:
-        raise ValueError(f"interval=... must be between 0 and 1, such as 0.95, not {interval}")
+        raise ValueError(
+            mention("interval") + f" must be between 0 and 1, such as 0.95, not {interval}"
+        )
     (path,) = as_paths(path, options.get("sheet"))
     m = fit.moments
     by = as_names(by) or (list(m.summary.layout.by) if m.summary.layout else [])
@@ -82,21 +88,22 @@ def write_predictions(
     if m.shape and known is None:
         raise ValueError("a stack of fits has no labels by which to match it to a file's rows")
     if bool(by) != bool(m.shape):
-        raise ValueError("a fit of groups, and no other, needs their column as by=...")
-    named = m.schema.x.names is not None
-    roles = Roles((), m.schema.x.inputs("x") if named else None, None, by, as_names(keep))
-    reader = _reader(m, roles, options | {"keep_totals": True})
-    reader.exact = named
+        raise ValueError("a fit of groups, and no other, needs their column as " + mention("by"))
+    # A fit without names takes the file's numeric columns, in order.
+    features = None if m.schema.x.names is None else m.schema.x.inputs("x")
+    roles = Roles(features=features, by=by, copied=as_names(keep))
+    options["keep_totals"] = True
+    reader = _make_reader(m, roles, options)
     words = ["predicted"] if interval is None else ["predicted", "lower", "upper"]
     # The word in front keeps a spreadsheet from reading a name as a formula.
     headings = [f"{word} {escape_controls(name)}" for name in m.targets for word in words]
     writer = csv.writer(out, lineterminator="\n")
     gaps = blanks = comments = 0
-    for number, batch in enumerate(reader.batches(path)):
+    for number, lines in enumerate(reader.read_lines(path)):
         if number == 0:
-            writer.writerow([*map(inert, batch.copied), *headings])
-        own = {} if known is None else {"by": _find_groups(batch.rows, known)}
-        for kind, cells in _output(fit, batch, interval, own):
+            writer.writerow([*map(escape_for_spreadsheet, lines.copied), *headings])
+        own = {} if known is None else {"by": _find_groups(lines.rows, known)}
+        for kind, cells in _predict_lines(fit, lines, interval, own):
             if kind == BLANK:
                 blanks += 1  # held back, as those at the end of a file line nothing up
             elif kind == COMMENT:
@@ -104,13 +111,14 @@ def write_predictions(
             else:
                 out.write("\n" * blanks)
                 writer.writerow(cells)
-                gaps, blanks = gaps + (cells[len(batch.copied)] == ""), 0
+                gaps += cells[len(lines.copied)] == ""
+                blanks = 0
     if comments:
         warn(f"{comments:,} line(s) among the rows are # comments, and got no row", UserWarning)
     return gaps
 
 
-def _find_groups(rows: Rows, known: Array) -> Array:
+def _find_groups(rows: FileRows, known: Array) -> Array:
     """Return each row's label as the fit has it."""
     typed = read_labels(rows, list(rows.labels))
     places = find_labels(known, typed.labels)[typed.codes]
@@ -120,35 +128,41 @@ def _find_groups(rows: Rows, known: Array) -> Array:
     return known[places]
 
 
-def _output(
-    fit: Solution | Solutions, batch: Batch, level: float | None, by: dict[str, Any]
-) -> Iterator[tuple[int, list[Any]]]:
-    """The kind of each line, and its cells."""
-    x = batch.rows.columns
-    count = len(batch.rows.places)
+def _predict_lines(
+    fit: Solution | Solutions, lines: CheckedLines, level: float | None, by: dict[str, Any]
+) -> Iterator[tuple[int, list[object]]]:
+    """Return the kind of each line, and the cells to write for it."""
+    x = lines.rows.columns
+    count = len(lines.rows.places)
     targets = len(fit.moments.targets)
-    with batch.rows.naming_lines():
+    with lines.rows.locate_errors():
         values = fit.predict(x, **by).reshape(count, targets, 1)
     if level is not None:
         ends = fit.predict_interval(x, level, **by) if count else np.empty(0)
         values = np.dstack([values, ends.reshape(count, targets, 2)])
-    numbers = np.full((len(batch.complete), targets * values.shape[2]), np.nan, values.dtype)
-    numbers[batch.complete] = values.reshape(count, numbers.shape[1])
+    numbers = np.full((len(lines.is_complete), targets * values.shape[2]), np.nan, values.dtype)
+    numbers[lines.is_complete] = values.reshape(count, numbers.shape[1])
     cells = np.where(np.isnan(numbers), "", numbers.astype(object))
-    copies = [np.array(list(map(inert, column)), object) for column in batch.copied.values()]
-    return zip(batch.kinds.tolist(), np.column_stack([*copies, cells]).tolist(), strict=True)
+    copies = [
+        np.array(list(map(escape_for_spreadsheet, column)), object)
+        for column in lines.copied.values()
+    ]
+    return zip(lines.kinds.tolist(), np.column_stack([*copies, cells]).tolist(), strict=True)
 
 
-def inert(text: str) -> str:
-    """A cell of CSV that no spreadsheet evaluates."""
+def escape_for_spreadsheet(text: str) -> str:
+    """Return a text as a cell of CSV that no spreadsheet will evaluate."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")  # the csv module quotes only the last
     return f"'{text}" if _FORMULA.match(text) else text
 
 
 def score(
-    fit: Solution, files: Sequence[PathLike], weights: str | None = None, **options: Any
+    fit: Solution,
+    files: Sequence[PathLike],
+    weights: str | None = None,
+    **options: Unpack[ReadingKeywords],
 ) -> dict[str, Any]:
-    r"""The five measures of `mmse.metrics.report` on files that hold the features and the targets.
+    r"""Compute the five measures of `mmse.metrics.report` on files of features and targets.
 
     Parameters
     ----------
@@ -171,13 +185,17 @@ def score(
     >>> score(mmse.fit({"x": [0, 1]}, [1, 3]), ["t.csv"])["mse"]
     2.0
     """
+    from .._model.solution import predict_beside_targets
+
     targets = fit.moments.schema.y.inputs("y")
-    reader = _reader(fit.moments, Roles(targets, fit.inputs, weights), options)
+    reader = _make_reader(fit.moments, Roles(targets, fit.inputs, weights), options)
     pairs, weight = [], []
-    for piece in reader.rows(as_paths(files, None)):
-        with piece.naming_lines():
-            pairs.append(predict_beside_targets(fit, piece.frame(fit.inputs), piece.frame(targets)))
-        weight += [piece.columns[weights]] if weights else []
+    for piece in reader.read_rows(as_paths(files, None)):
+        with piece.locate_errors():
+            pairs.append(
+                predict_beside_targets(fit, piece.select(fit.inputs), piece.select(targets))
+            )
+        weight += [piece.get_numbers(weights)] if weights else []
     predicted, true = map(np.concatenate, zip(*pairs, strict=True))
     measures = report(true, predicted, np.concatenate(weight) if weights else None)
     counts: dict[str, Any] = {"count": reader.used, "dropped": reader.dropped}
@@ -186,8 +204,10 @@ def score(
     return measures | counts
 
 
-def rows(fit: Solution, files: Sequence[PathLike], **options: Any) -> pd.DataFrame:
-    r"""The complete rows of the columns that a fit uses, in memory, labelled by their lines.
+def rows(
+    fit: Solution, files: Sequence[PathLike], **options: Unpack[ReadingKeywords]
+) -> pd.DataFrame:
+    r"""Load the complete rows of the columns that a fit uses, labelled by their lines.
 
     Parameters
     ----------
@@ -207,15 +227,15 @@ def rows(fit: Solution, files: Sequence[PathLike], **options: Any) -> pd.DataFra
             x  y
     line 2  2  5
     """
-    import pandas as pd  # it takes a third of a second, which a plain fit is spared
+    import pandas as pd
 
-    reader = _reader(fit.moments, Roles(fit.moments.schema.y.inputs("y"), fit.inputs), options)
+    reader = _make_reader(fit.moments, Roles(fit.moments.schema.y.inputs("y"), fit.inputs), options)
     paths, frames = as_paths(files, None), []
     for number, path in enumerate(paths, 1):
         prefix = f"file {number}, line " if len(paths) > 1 else "line "
-        for piece in (batch.rows for batch in reader.batches(path)):
-            with piece.naming_lines():
-                fit.predict(piece.frame(fit.inputs))  # refuses an unseen level
+        for piece in (lines.rows for lines in reader.read_lines(path)):
+            with piece.locate_errors():
+                fit.predict(piece.select(fit.inputs))  # refuses an unseen level
             columns = {
                 name: np.array(v.levels, object)[v.codes] if isinstance(v, Labels) else v
                 for name, v in piece.columns.items()
@@ -226,10 +246,18 @@ def rows(fit: Solution, files: Sequence[PathLike], **options: Any) -> pd.DataFra
     return frame
 
 
-def _reader(m: Moments, roles: Roles, options: dict[str, Any]) -> Reader:
-    """A reader that takes each column as a fit did. None of its levels or groups marks a gap."""
-    variables = [v for side in m.schema[:2] if side.encoding for v in side.encoding.needed]
-    how = ReadingOptions(**options)
-    how.not_missing += [level for variable in variables for level in variable.levels]
-    how.not_missing += [] if m.groups is None else m.groups.tolist()
-    return Reader(roles._replace(kinds=kinds_of(variables)), how, exact=True)
+def _make_reader(m: Moments, roles: Roles, keywords: ReadingKeywords) -> Reader:
+    """Make a reader that takes each column as the fit of these moments did."""
+    encodings = [side.encoding for side in (m.schema.x, m.schema.y) if side.encoding]
+    variables = [variable for encoding in encodings for variable in encoding.needed]
+    # A word such as "NA" marks no missing value if the fit has it as a level or a group.
+    levels = [level for variable in variables for level in variable.levels]
+    groups = [] if m.groups is None else m.groups.tolist()
+    options = check_reading_options(**keywords)
+    options = replace(
+        options,
+        not_missing=[*options.not_missing, *levels, *groups],
+        fitted_date_formats={n: f for each in encodings for n, f in each.date_formats.items()},
+    )
+    roles = roles._replace(kinds=get_fitted_kinds(variables))
+    return Reader(roles, options, is_settled=roles.features is not None)

@@ -6,37 +6,26 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import TypedDict, Unpack
+from typing import Unpack
 
 from .._data.checks import check_choice
 from .._data.options import WeightType
 from .._numerics.arrays import Array
 from .._numerics.limits import MAX_COLUMNS, check_size, check_width
+from .._support.errors import mention
 from .._support.files import PathLike
-from ._choice import Names, Roles, as_names
-from ._reader import Reader, ReadingOptions
-from ._rows import Rows, gathered
+from ._options import Names, ReadingKeywords, as_names, check_reading_options
+from ._reader import Reader
+from ._roles import Roles
+from ._rows import FileRows, gather_rows
 from ._sources import as_paths
 
 # Among fewer rows than this, a category that is within the limit on columns could pass for an id.
 ROWS_FOR_LEVELS = 15_000
 
 
-class ReadingKeywords(TypedDict, total=False):
-    """The keywords that say how to read files. `mmse.tables.scan` describes them."""
-
-    encoding: str
-    decimal: str | None
-    drop_missing: bool
-    keep_totals: bool
-    missing: Names
-    not_missing: Names
-    sheet: str | int | None
-    date_format: str | None
-
-
 class TableKeywords(ReadingKeywords, total=False):
-    """Those keywords, and the ones that give columns their roles."""
+    """The keywords that say how to read files, and those that give columns their roles."""
 
     formula: str | None
     weights: str | int | None
@@ -66,12 +55,21 @@ class Files:
         **options: Unpack[ReadingKeywords],
     ) -> None:
         if (target is None) == (formula is None) or (formula is not None and features is not None):
-            raise ValueError("give either target=..., with any features=..., or formula=...")
+            raise ValueError(
+                "give either "
+                + mention("target")
+                + ", with any "
+                + mention("features")
+                + ", or "
+                + mention("formula")
+            )
         if by is not None and not as_names(by):
-            raise ValueError("by=... names no column; give one, or leave it out")
+            raise ValueError(mention("by") + " names no column; give one, or leave it out")
         check_choice(weight_type, "weight_type", ("precision", "frequency", "absolute"))
         if weights is None and weight_type != "precision":
-            raise ValueError(f'weight_type="{weight_type}" needs a column of weights=...')
+            raise ValueError(
+                mention("weight_type", weight_type) + " needs a column of " + mention("weights")
+            )
         roles = Roles(
             as_names(target),
             None if features is None else as_names(features),
@@ -83,8 +81,8 @@ class Files:
         )
         self.paths = as_paths(files, options.get("sheet"))
         self.weight_type = weight_type
-        self.reader = Reader(roles, ReadingOptions(**options))
-        self._read = self.reader.rows(self.paths)
+        self.reader = Reader(roles, check_reading_options(**options))
+        self._read = self.reader.read_rows(self.paths)
 
     def check_repeatable(self, reason: str) -> None:
         """Refuse a stream, before it is read."""
@@ -93,8 +91,9 @@ class Files:
             if path == "-" or is_pipe:
                 name = "standard input" if path == "-" else f"the pipe {os.fspath(path)}"
                 raise ValueError(
-                    f"{name} cannot be read twice, which is needed for {reason}; "
-                    "save it to a file first"
+                    f"{name} cannot be read twice, which is needed for "
+                    + reason
+                    + "; save it to a file first"
                 )
 
     def start(self) -> None:
@@ -102,34 +101,34 @@ class Files:
         if os.path.isfile(self.paths[0]) and self.paths[0] != "-":
             self._read = chain([next(self._read)], self._read)
 
-    def first(self, least: Callable[[Rows], int] | None = None) -> Iterator[Rows]:
+    def first(self, least: Callable[[FileRows], int] | None = None) -> Iterator[FileRows]:
         """The first reading, in pieces of at ``least`` so many rows."""
         return self._in_bulk(self._read, least)
 
-    def again(self) -> Iterator[Rows]:
+    def again(self) -> Iterator[FileRows]:
         """Another reading, of the same rows."""
         options = replace(self.reader.options, keep_totals=True)  # they have been looked for
-        reader = Reader(self.reader.roles, options, exact=True)
-        yield from self._in_bulk(reader.rows(self.paths))
+        reader = Reader(self.reader.roles, options, is_settled=True)
+        yield from self._in_bulk(reader.read_rows(self.paths))
         if reader.used != self.reader.used:
             raise ValueError("the rows changed between two readings; fit a copy of the file")
 
-    def weights(self, rows: Rows) -> Array | None:
+    def weights(self, rows: FileRows) -> Array | None:
         """Those of some rows."""
-        return rows.columns[name] if (name := self.reader.roles.weights) else None
+        return rows.get_numbers(name) if (name := self.reader.roles.weights) else None
 
     def _in_bulk(
-        self, pieces: Iterator[Rows], least: Callable[[Rows], int] | None = None
-    ) -> Iterator[Rows]:
+        self, pieces: Iterator[FileRows], least: Callable[[FileRows], int] | None = None
+    ) -> Iterator[FileRows]:
         """Rows enough at a time for their moments to be worth merging."""
         first = next(pieces)  # which settles the roles
         pieces = self._within_limits(chain([first], pieces))
         roles = self.reader.roles
         has_levels = roles.formula or "text" in roles.kinds.values()
         fewest = max(4 * len(first.columns), ROWS_FOR_LEVELS if has_levels else 0)
-        yield from gathered(pieces, lambda rows: max(fewest, least(rows) if least else 0))
+        yield from gather_rows(pieces, lambda rows: max(fewest, least(rows) if least else 0))
 
-    def _within_limits(self, pieces: Iterator[Rows]) -> Iterator[Rows]:
+    def _within_limits(self, pieces: Iterator[FileRows]) -> Iterator[FileRows]:
         """Refuse a table that is too large both ways, before much of it is held."""
         for rows in pieces:
             width = len(self.reader.roles.features or ())

@@ -12,10 +12,10 @@ import numpy as np
 
 from .._data.groups import RowLabels, as_python_labels, encode_labels, encode_together
 from .._data.spelling import parse_plain_number
-from ._rows import Rows
+from ._rows import FileRows
 
 
-def read_labels(rows: Rows, names: Sequence[str], numeric: Collection[str] = ()) -> RowLabels:
+def read_labels(rows: FileRows, names: Sequence[str], numeric: Collection[str] = ()) -> RowLabels:
     """Label each row by these columns: with a tuple, if there are several."""
     columns = []
     for name in names:

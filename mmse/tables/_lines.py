@@ -12,37 +12,41 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import IO, NamedTuple
 
+from .._support.errors import mention
 from . import _piece
 
 MAX_LINE = 10_000_000  # bytes
 SPACES, NO_SEPARATOR = " ", "\x1f"
-HIDDEN_BREAK = b"\0"  # no text holds one
+HIDDEN_BREAK = b"\0"  # it stands for a line break inside a cell, as no text holds one
 
 
 class LineError(ValueError):
-    """A fault of a line, which is counted from 0 within its block."""
+    """A fault in one line, which is counted from 0 within its block.
 
-    def __init__(self, offset: int, problem: str) -> None:
-        super().__init__(offset, problem)
-        self.offset, self.problem = offset, problem
+    Its message is ``before``, then the line's number, then ``after``.
+    """
 
-    def below(self, line: int) -> ValueError:
-        """The error for the user, given the number of the block's first line."""
-        return ValueError(self.problem.format(line=f"line {line + self.offset}"))
+    def __init__(self, offset: int, after: str, before: str = "") -> None:
+        super().__init__(offset, after, before)
+        self.offset, self.after, self.before = offset, after, before
+
+    def locate(self, first_line: int) -> ValueError:
+        """Return the error for the user, given the number of the block's first line."""
+        return ValueError(f"{self.before}line {first_line + self.offset} " + self.after)
 
 
-class Block(NamedTuple):
-    """Lines that each hold one row. ``stray`` tells of a quote among them that closes no cell."""
+class TextBlock(NamedTuple):
+    """Lines that each hold one whole row."""
 
     text: bytes
-    stray: bool = False
-    fault: LineError | None = None  # to be raised once the blocks before it are counted
+    has_stray_quote: bool = False  # one that opens a cell, and is never closed at a cell's end
+    fault: LineError | None = None  # it is raised once the blocks before it have been counted
 
 
-def whole_lines(stream: IO[bytes]) -> Iterator[bytes]:
-    r"""Blocks of lines that all end in \n, unless one is so long that it will be refused."""
+def read_whole_lines(stream: IO[bytes]) -> Iterator[bytes]:
+    r"""Read blocks of lines that all end in \n, unless one is so long that it will be refused."""
     rest, size = b"", _piece.SIZE
-    while (read := stream.read(_to_line_end(stream, size))) or rest:
+    while (read := stream.read(_count_to_line_end(stream, size))) or rest:
         read = read or b"\n"
         # A last \r may be half of \r\n.
         end = read.rfind(b"\n") + 1
@@ -53,14 +57,14 @@ def whole_lines(stream: IO[bytes]) -> Iterator[bytes]:
             if b"\r" in text:
                 text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             last_line = len(text) - text.rfind(b"\n", 0, -1)
-            size = _piece.size_for(last_line)
+            size = _piece.choose_piece_size(last_line)
             yield text
         else:
             rest += read
 
 
-def _to_line_end(stream: IO[bytes], size: int) -> int:
-    """The bytes to read. Where we can look ahead they end a line, which spares copying them."""
+def _count_to_line_end(stream: IO[bytes], size: int) -> int:
+    """Count the bytes to read. If the stream can seek they end a line, which spares a copy."""
     if not (isinstance(stream, io.BufferedReader) and stream.seekable()):
         return size
     start = stream.tell()
@@ -70,50 +74,52 @@ def _to_line_end(stream: IO[bytes], size: int) -> int:
     return size
 
 
-def fault_in(text: bytes) -> LineError | None:
-    """What is wrong with lines that are no text, if anything is."""
+def find_fault(text: bytes) -> LineError | None:
+    """Find a NUL byte or a line that is too long, if there is one."""
     if b"\0" in text:
+        problem = "has a NUL byte: the file is binary, damaged, or needs "
         return LineError(
-            text.count(b"\n", 0, text.index(0)),
-            '{line} has a NUL byte: the file is binary, damaged, or needs encoding="utf-16"',
+            text.count(b"\n", 0, text.index(0)), problem + mention("encoding", "utf-16")
         )
-    if (start := long_line(text, MAX_LINE)) is not None:
-        problem = f"{{line}} is longer than the limit of {MAX_LINE:,} bytes"
+    if (start := find_long_line(text, MAX_LINE)) is not None:
+        problem = f"is longer than the limit of {MAX_LINE:,} bytes"
         return LineError(text.count(b"\n", 0, start), problem)
     return None
 
 
-def long_line(text: bytes, limit: int) -> int | None:
-    """Where the first line starts that is longer than this, if any is."""
+def find_long_line(text: bytes, limit: int) -> int | None:
+    """Return where the first line that is longer than ``limit`` starts, if there is one."""
     start = 0
     while len(text) - start > limit:
-        if not (later := text.rfind(b"\n", start, start + limit + 1) + 1):
+        later = text.rfind(b"\n", start, start + limit + 1) + 1
+        if not later:
             return start
         start = later
     return None
 
 
-def whole_rows(texts: Iterable[bytes], separator: str) -> Iterator[Block]:
-    """Blocks of lines with the breaks inside quoted cells hidden, cut so that no row is split."""
+def join_quoted_lines(texts: Iterable[bytes], separator: str) -> Iterator[TextBlock]:
+    """Hide the line breaks inside quoted cells, and cut the blocks so that no row is split."""
     rest = b""
     for text in chain(texts, [b""]):
         is_last, text = not text, rest + text
-        if fault := fault_in(text):
-            yield Block(text, fault=fault)
+        if fault := find_fault(text):
+            yield TextBlock(text, fault=fault)
             return
-        block, rest = _joined(text, separator, is_last)
+        block, rest = _hide_breaks(text, separator, is_last)
         if block.text:
             yield block
 
 
-def _joined(text: bytes, separator: str, is_last: bool) -> tuple[Block, bytes]:
-    """The whole rows of a text, and the start of a row that goes on in the next."""
+def _hide_breaks(text: bytes, separator: str, is_last: bool) -> tuple[TextBlock, bytes]:
+    """Return the whole rows of a text, and the start of any row that goes on in the next text."""
     if b'"' not in text:
-        return Block(text), b""
-    ends = _ends(separator).encode()
+        return TextBlock(text), b""
+    ends = _get_cell_ends(separator).encode()
+    # The first group matches a proper closing quote, and the second whatever else ends the search.
     quoted = re.compile(rb'"[^"]*(?:""[^"]*)*(?:(" *[%s])|("|\Z))' % ends)
     joined, stray, position = bytearray(text), False, 0
-    while (position := open_quote(text, separator, position)) < len(text):
+    while (position := find_open_quote(text, separator, position)) < len(text):
         cell = quoted.match(text, position, position + MAX_LINE)
         assert cell  # its last alternative always matches
         if cell[1]:
@@ -122,15 +128,15 @@ def _joined(text: bytes, separator: str, is_last: bool) -> tuple[Block, bytes]:
             joined[inside] = text[inside].replace(b"\n", HIDDEN_BREAK)
         elif cell.end() == len(text) and not is_last:
             start = joined.rfind(b"\n", 0, position) + 1
-            return Block(bytes(joined[:start]), stray), text[start:]
+            return TextBlock(bytes(joined[:start]), stray), text[start:]
         else:
             stray, position = True, position + 1
-    return Block(bytes(joined), stray), b""
+    return TextBlock(bytes(joined), stray), b""
 
 
-def open_quote(text: bytes, separator: str, start: int = 0) -> int:
-    """Where the next cell opens whose line does not close it, or the text's length."""
-    ends = _ends(separator)
+def find_open_quote(text: bytes, separator: str, start: int = 0) -> int:
+    """Find the next quote that opens a cell and is not closed on its line, or the text's end."""
+    ends = _get_cell_ends(separator)
     inside_a_cell = rf'(?<=[^{ends}])(?<![{ends}] )"'
     closed_cell = r'"[^"\n]*+"(?>(?:"[^"\n]*")*)(?!")'
     pattern = re.compile(rf'(?:(?>[^"]*+(?:{inside_a_cell}|{closed_cell})))*+[^"]*'.encode())
@@ -138,16 +144,16 @@ def open_quote(text: bytes, separator: str, start: int = 0) -> int:
     return found.end() if found else start
 
 
-def _ends(separator: str) -> str:
-    """The characters that end a cell."""
+def _get_cell_ends(separator: str) -> str:
+    """Return the characters that can end a cell."""
     return " \t\n" if separator == SPACES else separator + "\n"
 
 
-def split(line: str, separator: str) -> list[str]:
-    """The cells of a line, without their padding. A quote that is never closed is a character."""
+def split_line(line: str, separator: str) -> list[str]:
+    """Split a line into cells without padding. A quote that is never closed is kept as text."""
     if '"' not in line and separator != SPACES:
         return list(map(str.strip, line.split(separator)))
     start = r"(?=[^ \t\n])" if separator == SPACES else " *"
-    ends = _ends(separator)
+    ends = _get_cell_ends(separator)
     cells = re.findall(rf'{start}(?:"((?>(?:[^"]+|"")*))")?([^{ends}]*)[{ends}]', line + "\n")
     return [(quoted.replace('""', '"') + bare).strip() for quoted, bare in cells]

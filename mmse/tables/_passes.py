@@ -23,12 +23,13 @@ from .._moments.moments import Moments, make_moments, sum_moments
 from .._moments.stacks import assemble_stack, attach_layout, merge_into_members, take_members
 from .._moments.summary import MeanAndCovariance
 from .._numerics.arrays import Array
+from .._support.errors import mention
 from .._support.warnings import warn
 from ..selection._folds import fold_moments
-from ._cells import key, kind
+from ._cells import fold_name, judge_kind
 from ._files import Files
 from ._labels import are_plain_numbers, convert_groups, read_labels
-from ._rows import Rows
+from ._rows import FileRows
 
 # A merge costs as much as many rows of every group, so pieces grow with the number of groups.
 ROWS_FOR_GROUPS, ROWS_PER_GROUP = 100_000, 30
@@ -56,13 +57,13 @@ class InFiles:
         count = check_integer(count, "folds")
         pieces = self._read_first()
         if count > 1 and not shuffle:
-            files.check_repeatable("shuffle=False")
+            files.check_repeatable(mention("shuffle", False))
             length = sum(len(rows.places) for rows in pieces)
             pieces = files.again()
         totals: dict[int, Moments] = {}
         seen = 0
         for rows in pieces:
-            with rows.naming_lines():
+            with rows.locate_errors():
                 data = self._encode(rows)
                 if count == 1:
                     parts = {0: sum_moments(data)}
@@ -86,14 +87,14 @@ class InFiles:
         """Read the files again in a fit's own coding, and add up ``function`` of each chunk."""
         roles = self._files.reader.roles
 
-        def apply(rows: Rows) -> Sum:
+        def apply(rows: FileRows) -> Sum:
             clusters = tuple(read_labels(rows, [name], self._numeric) for name in roles.cluster)
             groups = _group(read_labels(rows, roles.by, self._numeric)) if roles.by else None
             return function(self._encode(rows, schema)._replace(groups=groups, clusters=clusters))
 
         return _add_pairwise(map(apply, self._files.again()))
 
-    def _read_first(self, least: Callable[[Rows], int] | None = None) -> Iterator[Rows]:
+    def _read_first(self, least: Callable[[FileRows], int] | None = None) -> Iterator[FileRows]:
         """Make the first reading, and note which columns of labels hold only numbers."""
         for rows in self._files.first(least):
             for name in list(self._numeric):
@@ -106,13 +107,13 @@ class InFiles:
         reader = self._files.reader
         total: Moments | None = None
 
-        def count_least_rows(rows: Rows) -> int:
+        def count_least_rows(rows: FileRows) -> int:
             so_far = 0 if total is None else total.shape[0]
             groups = max(so_far, *(len(column.levels) for column in rows.labels.values()))
             return ROWS_FOR_GROUPS + ROWS_PER_GROUP * groups
 
         for rows in self._read_first(count_least_rows):
-            with rows.naming_lines():
+            with rows.locate_errors():
                 groups = _group(read_labels(rows, reader.roles.by))
                 part = sum_moments(self._encode(rows)._replace(groups=groups))
             total = part if total is None else total + part
@@ -142,7 +143,7 @@ class InFiles:
         layout = StackLayout(labels.shape, labels, reader.dropped, by=names)
         return make_moments(attach_layout(summary, layout), total.schema)
 
-    def _encode(self, rows: Rows, schema: Schema | None = None) -> Samples:
+    def _encode(self, rows: FileRows, schema: Schema | None = None) -> Samples:
         return _samples(self._files, rows, schema)
 
 
@@ -180,15 +181,15 @@ def _add_pairwise(terms: Iterable[Sum]) -> Sum:
     return reduce(add, pending)
 
 
-def _samples(files: Files, rows: Rows, schema: Schema | None = None) -> Samples:
+def _samples(files: Files, rows: FileRows, schema: Schema | None = None) -> Samples:
     """The rows as the core checks and encodes them, in a fit's own coding if there is one."""
     roles = files.reader.roles
     how: Any = {"weight_type": files.weight_type, "schema": schema}
     if roles.formula:
-        frame, reserved = rows.frame(roles.fitted), roles.reserved
+        frame, reserved = rows.select(roles.fitted), roles.reserved
         return read_samples(roles.formula, frame, roles.weights, reserved=reserved, **how)
-    x = rows.frame(schema.x.inputs("x") if schema else roles.features or ())
-    return read_samples(x, rows.frame(roles.targets), files.weights(rows), **how)
+    x = rows.select(schema.x.inputs("x") if schema else roles.features or ())
+    return read_samples(x, rows.select(roles.targets), files.weights(rows), **how)
 
 
 def _finish_schema(files: Files, m: Moments) -> Moments:
@@ -201,15 +202,19 @@ def _check_levels(files: Files, parts: Iterable[Moments]) -> None:
     """Look for signs that a column of text is not the category it was taken for."""
     side = reduce(lambda a, b: a.united(b, "x"), (m.schema.x for m in parts))
     for variable in side.encoding.variables if side.encoding else ():
-        if variable.is_expression or not variable.is_category:  # C() vouches for its levels
+        # C() vouches for its levels, and a boolean's are not words among numbers.
+        if variable.is_expression or files.reader.roles.kinds.get(variable.name) != "text":
             continue
         if (
-            kind(variable.levels) == "numeric"
-            and key(variable.name) not in files.reader.categorical
+            judge_kind(variable.levels) == "numeric"
+            and fold_name(variable.name) not in files.reader.categorical
         ):
             raise ValueError(
                 f"column {variable.name!r} has words in its first rows, and numbers later; give "
-                "the words as missing=..., or make it a category with C() in formula=..."
+                "the words as "
+                + mention("missing")
+                + ", or make it a category with C() in "
+                + mention("formula")
             )
         _warn_of_twins(variable.name, variable.levels)
 
@@ -218,6 +223,8 @@ def _warn_of_twins(name: str, levels: Iterable[object]) -> None:
     """Warn of levels that may be one, typed in two ways. They may also be two, as Aa and AA are."""
     firsts: dict[str, str] = {}
     for text in (level for level in levels if isinstance(level, str)):
-        if (first := firsts.setdefault(key(normalize("NFKC", text)).rstrip("."), text)) != text:
+        if (
+            first := firsts.setdefault(fold_name(normalize("NFKC", text)).rstrip("."), text)
+        ) != text:
             pair = f"{first!r:.60} and {text!r:.60}"
             return warn(f"column {name!r} has {pair}, which are fitted apart", UserWarning)

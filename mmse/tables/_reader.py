@@ -4,289 +4,339 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from .._data.parts import Labels
 from .._data.schema import ColumnSchema
 from .._numerics.arrays import Array
+from .._support.errors import get_message, mention
 from .._support.files import PathLike
 from .._support.text import escape_controls
-from ._cells import MISSING_TEXT, decimal_marks, filled, is_number, key, kind, mark_shown
-from ._choice import Header, Roles, as_names
-from ._columns import labels, numbers, texts, times
-from ._dates import ISO, date_format
-from ._piece import BLANK, COMMENT, EMPTY, ROW, Marks, Piece, Table
-from ._rows import Rows, taken
-from ._sources import opened
-from ._totals import Totals
+from ._cells import (
+    MISSING_TEXT,
+    choose_decimal_marks,
+    find_decimal_mark,
+    fold_name,
+    is_number,
+    judge_kind,
+    take_filled,
+)
+from ._columns import read_levels, read_numbers, read_texts, read_times
+from ._dates import DURATION, ISO, choose_date_format
+from ._options import ReadingOptions
+from ._piece import BLANK, COMMENT, EMPTY, ROW, DecimalMarks, OpenTable, Piece
+from ._roles import Header, Roles
+from ._rows import FileColumn, FileRows
+from ._sources import open_table
+from ._totals import TotalsCheck
 
-_INFINITE = "{} is not finite; mend or delete it"
-_MISSING = "the value is missing; fill it in, or use drop_missing=True"
-_MISSING_TEXT = "{} marks a missing value; use drop_missing=True, or not_missing=... if it is none"
-_NO_DATE = "{} is not a date in the column's format; mend it, or give date_format=..."
-_NEGATIVE = "{} is a negative weight; a weight is a precision, 0 or more"
-_NO_NUMBER = "{} is not a number; mend the cell, give it as missing=..., or do not use the column"
-_NO_BOOLEAN = "{} is neither true nor false, as the cells above it are; mend it"
-_AMBIGUOUS = '{} is ambiguous; give decimal="." or decimal=","'
-_OTHER_MARK = "{} does not fit the file's decimal mark; mend it, or give the mark as decimal=..."
-
-
-class Batch(NamedTuple):
-    """Some lines. Those that are ``complete`` give the ``rows``, and ``kinds`` tells all apart."""
-
-    rows: Rows
-    copied: dict[str, Array]  # as typed, for every line
-    complete: Array
-    kinds: Array
-    unused: Counter[tuple[str, ...]]  # the rows dropped under each group that has an unused row
-
-
-@dataclass
-class ReadingOptions:
-    """How to read files, as `scan` describes it."""
-
-    encoding: str = "utf-8"
-    decimal: str | None = None
-    drop_missing: bool = False
-    keep_totals: bool = False
-    missing: Any = ()
-    sheet: Any = None
-    date_format: str | None = None
-    not_missing: Any = ()
-
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f'decimal must be "." or ",", not {self.decimal!r}')
-        if isinstance(self.missing, str) and self.missing in ("drop", "raise"):  # as in `mmse.fit`
-            if self.drop_missing and self.missing == "raise":
-                raise ValueError('missing="raise" contradicts drop_missing=True; give one')
-            self.drop_missing, self.missing = self.missing == "drop", ()
-        self.missing = [code.strip() for code in as_names(self.missing)]
-        self.not_missing = as_names(self.not_missing)
-        self.sheet = None if self.sheet is None else str(self.sheet)
+# What can be wrong with a cell. In a message, all but the first follow the cell's own text.
+_MISSING = "the value is missing; fill it in, or use " + mention("drop_missing", True)
+_MISSING_WORD = (
+    "marks a missing value; use "
+    + mention("drop_missing", True)
+    + ", or "
+    + mention("not_missing")
+    + " if it is a level"
+)
+_INFINITE = "is not finite; mend or delete it"
+_NO_DATE = "is not a date in the column's format; mend it, or give " + mention("date_format")
+_NO_DURATION = "is not a duration or a time of day, as the column's other cells are; mend it"
+_NO_BOOLEAN = "is neither true nor false, as the cells above it are; mend it"
+_NEGATIVE = "is a negative weight; a weight is a precision, 0 or more"
+_NO_NUMBER = (
+    "is not a number; mend the cell, give it as "
+    + mention("missing")
+    + ", or do not use the column"
+)
+_AMBIGUOUS = "is ambiguous; give " + mention("decimal", ".") + " or " + mention("decimal", ",")
+_OTHER_MARK = "does not fit the file's decimal mark; mend it, or give the mark as " + mention(
+    "decimal"
+)
 
 
-@dataclass
+class CheckedLines(NamedTuple):
+    """The lines of one piece, once their cells are known to be sound."""
+
+    rows: FileRows  # of the lines that are complete
+    is_complete: Array
+    kinds: Array  # as in `Piece`
+    copied: dict[str, Array]  # the copied columns as typed, for every line
+    numbers: list[Array]  # the numeric columns for every line, with 0 for a missing value
+    weightless: int  # how many rows have a weight of zero
+    unused: Counter[tuple[str, ...]]  # as in `Reader`
+
+
 class Reader:
-    """Reads the same columns from one file after another. The first file settles their names.
+    """Reads the same columns from one file after another, and counts what it does not use.
 
-    ``exact`` says that the roles are settled, and no user's typing: "2" is not the second column.
+    The first file settles the roles, unless they are settled already. Their names are then no
+    longer a user's typing, so that "2" is a heading and not the second column.
+
+    Attributes
+    ----------
+    left_out : dict
+        The columns that are not in use, each with the reason.
+    used, dropped : int
+        The rows that were used, and those dropped for a missing value.
+    skipped : Counter
+        The other lines, by reason.
+    unused : Counter
+        For each group that has a row which is not used, the number of its rows that were dropped.
+    categorical : set of str
+        The folded names of the columns that a file's own types mark as categories.
     """
 
-    roles: Roles
-    options: ReadingOptions
-    exact: bool = False
-    left_out: dict[str, str] = field(default_factory=dict)
-    used: int = 0
-    dropped: int = 0
-    skipped: Counter[str] = field(default_factory=Counter)
-    unused: Counter[tuple[str, ...]] = field(default_factory=Counter)  # as in `Batch`
-    categorical: Collection[str] = ()  # by their type in the file
-    date_formats: dict[str, str] = field(default_factory=dict)  # those met so far, by column
-    _width: int = 0
+    def __init__(self, roles: Roles, options: ReadingOptions, is_settled: bool = False) -> None:
+        self.roles, self.options = roles, options
+        self.left_out: dict[str, str] = {}
+        self.used = self.dropped = 0
+        self.skipped: Counter[str] = Counter()
+        self.unused: Counter[tuple[str, ...]] = Counter()
+        self.categorical: set[str] = set()
+        self._is_settled = is_settled
+        self._date_formats: dict[str, str] = {}
+        self._last_width = 0
 
     def attach_date_formats(self, side: ColumnSchema) -> ColumnSchema:
         """Record in a fit's features or targets how their dates were written."""
         if not side.encoding:
             return side
-        formats = {n: self.date_formats[n] for n in side.encoding.inputs if n in self.date_formats}
+        formats = {n: form for n, form in self._date_formats.items() if n in side.encoding.inputs}
         return side._replace(encoding=replace(side.encoding, date_formats=formats))
 
-    def rows(self, paths: Sequence[PathLike]) -> Iterator[Rows]:
-        """The rows that count, of which there must be some."""
-        yield from (b.rows for path in paths for b in self.batches(path) if len(b.rows.places))
+    def read_rows(self, paths: Sequence[PathLike]) -> Iterator[FileRows]:
+        """Read the rows that count, of which there must be some."""
+        for path in paths:
+            yield from (lines.rows for lines in self.read_lines(path) if len(lines.rows.places))
         if not self.used:
             raise ValueError("no rows are left: each has a missing value or a weight of zero")
 
-    def batches(self, path: PathLike) -> Iterator[Batch]:
-        """The lines below a file's header, a piece at a time. Errors name the file."""
-        encoding, decimal, sheet = self.options.encoding, self.options.decimal, self.options.sheet
+    def read_lines(self, path: PathLike) -> Iterator[CheckedLines]:
+        """Read the lines below a file's header, a piece at a time. Errors name the file."""
         source = "standard input" if path == "-" else escape_controls(str(path))
+        wanted = self.roles.named
         try:
-            with opened(path, self.roles.named, encoding, decimal, sheet) as table:
-                yield from _with_progress(self._batches(table, source))
+            with open_table(path, wanted, self.options) as table:
+                yield from _show_progress(self._read_table(table, source))
         except ValueError as error:
-            raise ValueError(f"{source}: {error}") from None
+            raise ValueError(f"{source}: " + get_message(error)) from None
 
-    def _batches(self, table: Table, source: str) -> Iterator[Batch]:
+    def _read_table(self, table: OpenTable, source: str) -> Iterator[CheckedLines]:
         if not any(map(any, table.sample)):
             raise ValueError("it has no rows of data")
-        header = Header(table, self.options.missing, self.options.date_format)
-        unsure = self._choose(header)
-        self.categorical = {*self.categorical, *map(key, table.categorical)}
-        file = _File(table, header, self.roles, self.options, f"{source}: {table.unit}")
-        self.date_formats = {n: f for n, f in file.formats.items() if f != ISO} | self.date_formats
-        totals = None if self.options.keep_totals else Totals(table.unit)
-        # A totals row has its label in a column of text, or in the first.
-        labelled = [
-            j for j, kind in enumerate(header.kinds) if totals and (kind == "text" or not j)
-        ]
-        labelled = [j for j in labelled if j not in file.marks]
+        header = Header(table, self.options)
+        doubtful = self._settle_roles(header)
+        checker = _CellChecker(table, header, self.roles, self.options, source)
+        self.categorical.update(map(fold_name, table.categorical))
         self.skipped.update(table.above)
-        for piece in table.pieces(file.marks, {*file.text, *labelled, *unsure}):
-            for j in unsure:
-                cells = filled(texts(piece.columns[j]).tolist(), self.options.missing)
-                if kind(cells) == "numeric":
-                    raise ValueError(
-                        f"column {header.names[j]!r} has numbers, but none in its first rows; "
-                        "name it in features=... or in exclude=..."
-                    )
-            batch, summable, weightless = file.batch(piece)
-            counts = np.bincount(piece.kinds, minlength=4).tolist()
-            self.skipped += Counter(empty=counts[EMPTY] + counts[BLANK], comment=counts[COMMENT])
-            self.skipped += Counter({"inside quotes": piece.quoted_rows, "zero weight": weightless})
-            self.used += len(batch.rows.places)
-            self.dropped += counts[ROW] - len(batch.rows.places) - weightless
-            self.unused.update(batch.unused)
-            if totals and summable:
-                totals.add(piece, labelled, summable)
-            yield batch
-        if totals:
-            totals.check()
+        for name, form in checker.date_formats.items():
+            if form not in (ISO, DURATION):
+                self._date_formats.setdefault(name, form)
 
-    def _choose(self, header: Header) -> list[int]:
-        """Settle the columns in use, and return those left out on too little evidence."""
-        if not header.given and self._width not in (0, len(header.names)):
+        totals = None
+        if checker.marks and not self.options.keep_totals:
+            # A row of totals has its label in a column of text, or in the first column.
+            labelled = (j for j, kind in enumerate(header.kinds) if kind == "text" or j == 0)
+            totals = TotalsCheck(table.unit, [j for j in labelled if j not in checker.marks])
+        as_text = {*checker.text_places, *doubtful, *(totals.label_places if totals else ())}
+        for piece in table.read_pieces(checker.marks, as_text):
+            for j in doubtful:
+                self._refuse_late_numbers(header.names[j], read_texts(piece.columns[j]))
+            lines = checker.check(piece)
+            self._count(piece, lines)
+            if totals:
+                totals.add(piece, lines.numbers)
+            yield lines
+        if totals:
+            totals.finish()
+
+    def _settle_roles(self, header: Header) -> list[int]:
+        """Settle the columns in use, and return those that were left out on too few cells."""
+        if not header.has_names and self._last_width not in (0, len(header.names)):
             raise ValueError(
                 f"it has {len(header.names)} columns and no header, but the file before it has "
-                f"{self._width}; give the files headers"
+                f"{self._last_width}; give the files headers"
             )
-        roles = self.roles if self.exact else header.resolved(self.roles)
-        if self.options.date_format and not (self.exact or "date" in roles.kinds.values()):
-            raise ValueError("no feature holds dates that fit date_format=...; name one that does")
-        self.roles, left_out, unsure = header.choose(roles)
+        roles = self.roles
+        if not self._is_settled:
+            roles = header.resolve(roles)
+            if self.options.date_format and "date" not in roles.kinds.values():
+                option = mention("date_format")
+                raise ValueError(
+                    "no feature holds dates that fit " + option + "; name one that does"
+                )
+        self.roles, left_out, doubtful = header.choose_features(roles)
         self.left_out = left_out | self.left_out
-        self._width, self.exact = len(header.names), True
-        return unsure
+        self._last_width, self._is_settled = len(header.names), True
+        return doubtful
+
+    def _refuse_late_numbers(self, name: str, cells: Array) -> None:
+        if judge_kind(take_filled(cells.tolist(), self.options.missing)) == "numeric":
+            problem = f"column {name!r} has numbers, but none in its first rows; name it in "
+            raise ValueError(problem + mention("features") + " or in " + mention("exclude"))
+
+    def _count(self, piece: Piece, lines: CheckedLines) -> None:
+        counts = np.bincount(piece.kinds, minlength=COMMENT + 1).tolist()
+        self.skipped += Counter(empty=counts[EMPTY] + counts[BLANK], comment=counts[COMMENT])
+        self.skipped += Counter(
+            {"inside quotes": piece.quoted_rows, "zero weight": lines.weightless}
+        )
+        self.used += len(lines.rows.places)
+        self.dropped += counts[ROW] - len(lines.rows.places) - lines.weightless
+        self.unused.update(lines.unused)
 
 
-class _Fault(NamedTuple):
-    lines: Array  # which have it
-    name: str
+class _CellFault(NamedTuple):
+    lines: Array  # whether each line has it
+    name: str  # of the column
     problem: str
 
 
-class _File:
-    """Where the columns in use stand in one file, and how their cells are read and checked."""
+class _CellChecker:
+    """Knows where the columns in use stand in one file, and converts and checks their cells."""
 
     def __init__(
-        self, table: Table, header: Header, roles: Roles, options: ReadingOptions, source: str
+        self, table: OpenTable, header: Header, roles: Roles, options: ReadingOptions, source: str
     ) -> None:
-        self.unit, self.roles, self.options, self.source = table.unit, roles, options, source
-        self.places = {n: header.place(n) for n in [*roles.fitted, *roles.labels, *roles.copied]}
-        self.numbers = [
-            name
-            for name in dict.fromkeys(roles.fitted)
-            if roles.kinds.get(name, "boolean") == "boolean"
-        ]
-        self.levelled = [name for name in roles.fitted if roles.kinds.get(name) == "text"]
-        self.formats = {
-            name: date_format(name, header.cells[self.places[name]], options.date_format)
-            for name in roles.fitted
-            if roles.kinds.get(name) == "date"
+        self._roles, self._options = roles, options
+        self._unit, self._source = table.unit, f"{source}: {table.unit}"
+        self._places = {n: header.find(n) for n in [*roles.fitted, *roles.labels, *roles.copied]}
+        kinds = {name: roles.kinds.get(name) for name in roles.fitted}
+        self._numbers = [name for name, kind in kinds.items() if kind in (None, "boolean")]
+        self._texts = [name for name, kind in kinds.items() if kind == "text"]
+        self.date_formats = {
+            name: choose_date_format(
+                name,
+                header.cells[self._places[name]],
+                options.date_format,
+                options.fitted_date_formats.get(name),
+            )
+            for name, kind in kinds.items()
+            if kind == "date"
         }
-        self.marks = _marks(table, header, [self.places[n] for n in self.numbers], options.decimal)
-        text = *self.levelled, *self.formats, *roles.labels, *roles.copied
-        self.text = {self.places[name] for name in text}
-        # A file with types has its own mark for a gap, so none of its words is one.
-        self.exact = set(options.not_missing)
-        words = MISSING_TEXT - self.exact if table.is_text else ()
-        self.gaps = {"", *words, *options.missing}
+        self.marks = _choose_marks(table, header, [self._places[n] for n in self._numbers], options)
+        as_text = *self._texts, *self.date_formats, *roles.labels, *roles.copied
+        self.text_places = {self._places[name] for name in as_text}
+        self._known_levels = set(options.not_missing)
+        # A file with types has its own mark for a missing value, so none of its words is one.
+        words = MISSING_TEXT - self._known_levels if table.is_text else ()
+        self._missing_words = {"", *words, *options.missing}
 
-    def batch(self, piece: Piece) -> tuple[Batch, list[Array], int]:
-        """The piece once its cells are known sound, its numbers, and its rows of zero weight."""
-        cells = {name: piece.columns[j] for name, j in self.places.items()}
-        columns: dict[str, Any] = {}
-        text, gaps, faults = {}, [], []
-        for name in self.numbers:
-            mark = self.marks[self.places[name]]
-            columns[name], missing, bad = numbers(cells[name], mark, self.options.missing)
-            gaps.append(_Fault(missing, name, _MISSING))
-            faults.append(_Fault(bad, name, _NO_NUMBER))
-            faults.append(_Fault(np.isinf(columns[name]), name, _INFINITE))
-            if self.roles.kinds.get(name) == "boolean":
-                faults.append(_Fault(~np.isin(columns[name], (0, 1)), name, _NO_BOOLEAN))
-                columns[name] = columns[name].astype(bool)
-        for name, form in self.formats.items():
-            columns[name], missing, bad = times(cells[name], form, self.options.missing)
-            gaps.append(_Fault(missing, name, _MISSING))
-            faults.append(_Fault(bad, name, _NO_DATE))
-        for name in *self.levelled, *self.roles.labels:
-            text[name], missing = labels(cells[name], self.gaps, self.exact)
-            gaps.append(_Fault(missing, name, _MISSING_TEXT))
-        columns |= {name: text[name] for name in self.levelled}
+    def check(self, piece: Piece) -> CheckedLines:
+        """Convert a piece's cells, refuse the first bad one, and keep the rows that count."""
+        roles = self._roles
+        values, texts, gaps, faults = self._convert(piece)
+        is_row = piece.kinds == ROW
+        is_complete = is_row & ~np.any([gap.lines for gap in gaps], axis=0)
+        is_weightless = np.zeros_like(is_row)
+        if roles.weights:
+            weights = values[roles.weights]
+            faults.append(_CellFault(weights.real < 0, roles.weights, _NEGATIVE))
+            is_blank = next(gap.lines for gap in gaps if gap.name == roles.weights)
+            is_weightless = is_row & (weights == 0) & ~is_blank
+            is_complete &= ~is_weightless
+        self._refuse_first(piece, faults if self._options.drop_missing else faults + gaps)
 
-        complete = (piece.kinds == ROW) & ~np.any([gap.lines for gap in gaps], axis=0)
-        weightless = np.zeros_like(complete)
-        if weights := self.roles.weights:
-            faults.append(_Fault(columns[weights].real < 0, weights, _NEGATIVE))
-            is_blank = gaps[self.numbers.index(weights)].lines
-            weightless = (piece.kinds == ROW) & (columns[weights] == 0) & ~is_blank
-            complete &= ~weightless
-        self._refuse_first(piece, faults if self.options.drop_missing else faults + gaps)
-
-        chosen = slice(None) if complete.all() else complete
-        places = piece.places[chosen]
-        rows = Rows(
-            {name: taken(values, chosen) for name, values in columns.items()},
-            {name: taken(text[name], chosen) for name in self.roles.labels},
-            np.broadcast_to(np.array(self.source, object), len(places)),
-            places,
+        kept = slice(None) if is_complete.all() else is_complete
+        kept_texts = {name: replace(text, codes=text.codes[kept]) for name, text in texts.items()}
+        columns: dict[str, FileColumn] = {name: column[kept] for name, column in values.items()}
+        columns |= {name: kept_texts[name] for name in self._texts}
+        places = piece.places[kept]
+        sources = np.broadcast_to(np.array(self._source, object), len(places))
+        return CheckedLines(
+            FileRows(columns, {name: kept_texts[name] for name in roles.labels}, sources, places),
+            is_complete,
+            piece.kinds,
+            {name: read_texts(piece.columns[self._places[name]]) for name in roles.copied},
+            [values[name] for name in self._numbers],
+            int(is_weightless.sum()),
+            self._count_unused(texts, gaps, is_row & ~is_complete, is_weightless),
         )
-        copied = {name: texts(cells[name]) for name in self.roles.copied}
-        unused = self._unused(text, gaps, (piece.kinds == ROW) & ~complete, weightless)
-        batch = Batch(rows, copied, complete, piece.kinds, unused)
-        return batch, [columns[name] for name in self.numbers], int(weightless.sum())
 
-    def _unused(
-        self, text: dict[str, Labels], gaps: list[_Fault], lines: Array, weightless: Array
+    def _convert(
+        self, piece: Piece
+    ) -> tuple[dict[str, Array], dict[str, Labels], list[_CellFault], list[_CellFault]]:
+        """Return a piece's numbers and times, its text, its missing values and its bad cells."""
+        cells = {name: piece.columns[j] for name, j in self._places.items()}
+        codes = self._options.missing
+        values, texts, gaps, faults = {}, {}, [], []
+        for name in self._numbers:
+            numbers, missing, bad = read_numbers(cells[name], self.marks[self._places[name]], codes)
+            gaps.append(_CellFault(missing, name, _MISSING))
+            faults.append(_CellFault(bad, name, _NO_NUMBER))
+            faults.append(_CellFault(np.isinf(numbers), name, _INFINITE))
+            if self._roles.kinds.get(name) == "boolean":
+                faults.append(_CellFault((numbers != 0) & (numbers != 1), name, _NO_BOOLEAN))
+                numbers = numbers.astype(bool)
+            values[name] = numbers
+        for name, form in self.date_formats.items():
+            values[name], missing, bad = read_times(cells[name], form, codes)
+            gaps.append(_CellFault(missing, name, _MISSING))
+            faults.append(_CellFault(bad, name, _NO_DURATION if form == DURATION else _NO_DATE))
+        for name in *self._texts, *self._roles.labels:
+            texts[name], missing = read_levels(cells[name], self._missing_words, self._known_levels)
+            gaps.append(_CellFault(missing, name, _MISSING_WORD))
+        return values, texts, gaps, faults
+
+    def _count_unused(
+        self,
+        texts: dict[str, Labels],
+        gaps: list[_CellFault],
+        is_unused: Array,
+        is_weightless: Array,
     ) -> Counter[tuple[str, ...]]:
-        """The groups of some lines, each with the number of those that were dropped."""
-        by = self.roles.by
-        lines = lines & ~np.any([gap.lines for gap in gaps if gap.name in by], axis=0)
-        cells = ([text[name].levels[code] for code in text[name].codes[lines]] for name in by)
-        found: Counter[tuple[str, ...]] = Counter()
-        is_dropped = (~weightless[lines]).tolist()
-        for group, count in zip(zip(*cells, strict=True), is_dropped, strict=False):
-            found[group] += count
-        return found
+        """Find the groups of the rows that are not used, and count the dropped rows of each."""
+        by = self._roles.by
+        lines = is_unused & ~np.any([gap.lines for gap in gaps if gap.name in by], axis=0)
+        labels = ([texts[name].levels[code] for code in texts[name].codes[lines]] for name in by)
+        counts: Counter[tuple[str, ...]] = Counter()
+        is_dropped = (~is_weightless[lines]).tolist()
+        for group, count in zip(zip(*labels, strict=True), is_dropped, strict=False):
+            counts[group] += count
+        return counts
 
-    def _refuse_first(self, piece: Piece, faults: list[_Fault]) -> None:
-        wrong = np.array([fault.lines & (piece.kinds == ROW) for fault in faults])
-        if not wrong.any():
+    def _refuse_first(self, piece: Piece, faults: list[_CellFault]) -> None:
+        """Raise for the first line that has any of these faults."""
+        is_wrong = np.array([fault.lines & (piece.kinds == ROW) for fault in faults])
+        if not is_wrong.any():
             return
-        row = int(wrong.any(axis=0).argmax())
-        _, name, problem = faults[wrong[:, row].argmax()]
-        cell = texts(piece.columns[self.places[name]][row : row + 1])[0].strip()
+        row = int(is_wrong.any(axis=0).argmax())
+        _, name, problem = faults[is_wrong[:, row].argmax()]
+        place = self._places[name]
+        cell = read_texts(piece.columns[place][row : row + 1])[0].strip()
         if problem == _NO_NUMBER and is_number(cell):
-            problem = _OTHER_MARK if self.marks[self.places[name]] in (".", ",") else _AMBIGUOUS
-        if problem == _MISSING_TEXT and cell in ("", *self.options.missing):
+            problem = _OTHER_MARK if self.marks[place] in (".", ",") else _AMBIGUOUS
+        if problem == _MISSING_WORD and cell in ("", *self._options.missing):
             problem = _MISSING
-        place = f"{self.unit} {piece.places[row]}, column {name!r}"
-        raise ValueError(f"{place}: {problem.format(f'{cell!r:.60}')}")
+        quoted = "" if problem == _MISSING else f"{cell!r:.60} "
+        raise ValueError(f"{self._unit} {piece.places[row]}, column {name!r}: {quoted}" + problem)
 
 
-def _marks(table: Table, header: Header, used: list[int], decimal: str | None) -> Marks:
-    if decimal:
-        return dict.fromkeys(used, decimal)
-    if table.separator is None:  # numbers stored as text say nothing about other columns
-        return {j: mark_shown(header.cells[j]) for j in used}
-    numeric = {j for j, kind in enumerate(header.kinds) if kind == "numeric"}
-    return decimal_marks({j: header.cells[j] for j in {*numeric, *used}}, used, table.separator)
+def _choose_marks(
+    table: OpenTable, header: Header, used: list[int], options: ReadingOptions
+) -> DecimalMarks:
+    """Choose the decimal mark of each column of numbers that is in use."""
+    if options.decimal:
+        return dict.fromkeys(used, options.decimal)
+    if table.separator is None:  # numbers that are stored as text say nothing of other columns
+        return {j: find_decimal_mark(header.cells[j]) for j in used}
+    numeric = {*used, *(j for j, kind in enumerate(header.kinds) if kind == "numeric")}
+    return choose_decimal_marks({j: header.cells[j] for j in numeric}, used, table.separator)
 
 
-def _with_progress(batches: Iterator[Batch]) -> Iterator[Batch]:
+def _show_progress(pieces: Iterator[CheckedLines]) -> Iterator[CheckedLines]:
     """Count the rows on a terminal, once reading has taken half a second."""
     if not (sys.stderr and sys.stderr.isatty()):
-        yield from batches
+        yield from pieces
         return
     from tqdm import tqdm
 
     with tqdm(unit=" rows", unit_scale=True, delay=0.5, leave=False) as bar:
-        for batch in batches:
-            bar.update(len(batch.kinds))
-            yield batch
+        for lines in pieces:
+            bar.update(len(lines.kinds))
+            yield lines

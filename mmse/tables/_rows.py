@@ -2,87 +2,82 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._data.parts import Labels
 from .._numerics.arrays import Array
+from .._support.errors import RowError
 
-Values: TypeAlias = Any  # an array of numbers or times, or `Labels`
-# An error of the core's about one row. The row may follow a user's text, and so is the last one.
-_SUBJECT = r"(?:in group \d+: )?(?:(?:X|y|the frame) (?=has))?"
-_OF_A_ROW = re.compile(_SUBJECT + r"(.*) at row (\d+)(, (?=column))?")
+FileColumn: TypeAlias = Array | Labels  # numbers, booleans or times, or else text
 
 
-class Rows(NamedTuple):
+class FileRows(NamedTuple):
     """Columns by name. Row i stands at ``places[i]`` of ``sources[i]``, such as "t.csv: line"."""
 
-    columns: dict[str, Values]
-    labels: dict[str, Labels]
+    columns: dict[str, FileColumn]  # those that the model is made from
+    labels: dict[str, Labels]  # those of groups and clusters
     sources: Array
     places: Array
 
-    def frame(self, names: Iterable[str]) -> dict[str, Values]:
-        """Some of the columns."""
+    def select(self, names: Iterable[str]) -> dict[str, FileColumn]:
+        """Return some of the columns."""
         return {name: self.columns[name] for name in names}
 
+    def get_numbers(self, name: str) -> Array:
+        """Return a column that was read as numbers, such as the weights."""
+        return np.asarray(self.columns[name])
+
     def place(self, row: int) -> str:
-        """Where a row stands."""
+        """Say where a row stands, as in "t.csv: line 5"."""
         return f"{self.sources[row]} {self.places[row]}"
 
     @contextmanager
-    def naming_lines(self) -> Iterator[None]:
-        """Let an error about one of these rows name its file and line."""
+    def locate_errors(self) -> Iterator[None]:
+        """Let an error about one of these rows name its file and its line."""
         try:
             yield
-        except ValueError as error:
-            if not (found := _OF_A_ROW.match(message := str(error))):
-                raise
-            problem = found[1] + (" in " if found[3] else "") + message[found.end() :]
-            joint = " " if problem.startswith("has") else ": "
-            raise ValueError(self.place(int(found[2])) + joint + problem) from None
+        except RowError as error:
+            raise error.relocate(self.place(error.row)) from None
 
 
-def taken(values: Values, rows: Array | slice) -> Values:
-    """Some rows of a column."""
-    if isinstance(values, Labels):
-        return Labels(values.codes[rows], values.levels, values.order)
-    return values[rows]
-
-
-def gathered(pieces: Iterable[Rows], least: Callable[[Rows], int]) -> Iterator[Rows]:
-    """The same rows, at least so many at a time, to judge by the latest piece, or else all."""
-    ready: list[Rows] = []  # held back, to take in those left over at the end
-    held: list[Rows] = []
+def gather_rows(pieces: Iterable[FileRows], least: Callable[[FileRows], int]) -> Iterator[FileRows]:
+    """Join pieces until they have as many rows as ``least`` asks for, given the latest piece."""
+    ready: list[FileRows] = []  # held back, so that it can take in any rows left over at the end
+    held: list[FileRows] = []
     count = 0
     for piece in pieces:
         held.append(piece)
         count += len(piece.places)
         if count >= least(piece):
             yield from ready
-            ready, held, count = [_joined(held)], [], 0
+            ready, held, count = [_join_rows(held)], [], 0
     if ready or held:
-        yield _joined(ready + held)
+        yield _join_rows(ready + held)
 
 
-def _joined(pieces: list[Rows]) -> Rows:
+def _join_rows(pieces: list[FileRows]) -> FileRows:
+    first = pieces[0]
     if len(pieces) == 1:
-        return pieces[0]
-    columns, labels, sources, places = zip(*pieces, strict=True)
-    return Rows(_merged(columns), _merged(labels), np.concatenate(sources), np.concatenate(places))
+        return first
+    return FileRows(
+        {name: _join_column([piece.columns[name] for piece in pieces]) for name in first.columns},
+        {name: _join_labels([piece.labels[name] for piece in pieces]) for name in first.labels},
+        np.concatenate([piece.sources for piece in pieces]),
+        np.concatenate([piece.places for piece in pieces]),
+    )
 
 
-def _merged(frames: Sequence[dict[str, Values]]) -> dict[str, Values]:
-    return {name: _concatenated([frame[name] for frame in frames]) for name in frames[0]}
+def _join_column(parts: Sequence[FileColumn]) -> FileColumn:
+    if labels := [part for part in parts if isinstance(part, Labels)]:
+        return _join_labels(labels)
+    return np.concatenate([np.asarray(part) for part in parts])
 
 
-def _concatenated(parts: Sequence[Values]) -> Values:
-    if not isinstance(parts[0], Labels):
-        return np.concatenate(parts)
+def _join_labels(parts: Sequence[Labels]) -> Labels:
     places: dict[str, int] = {}
     codes = [
         np.array([places.setdefault(level, len(places)) for level in part.levels])[part.codes]

@@ -12,8 +12,8 @@ from .._data.checks import format_names
 from .._data.options import BoundsLike, ConstraintsLike, CovType, check_options
 from .._support.files import PathLike
 from .._support.warnings import warn
-from ._choice import Names
 from ._files import Files, TableKeywords
+from ._options import Names
 
 # The solver is imported on first use, so that the command can start its parser before that.
 if TYPE_CHECKING:
@@ -230,8 +230,9 @@ def scan(
     exclude : name or sequence of names
         Columns to leave out of the default features.
     missing : code or sequence of codes
-        Further words or numbers that mark a missing value, such as -999. The plain strings
-        "drop" and "raise" mean what they do in `mmse.fit`.
+        Further words or numbers that mark a missing value, such as -999 or ``["refused"]``. The
+        plain strings "drop" and "raise" mean what they do in `mmse.fit`, so any other lone word
+        needs ``drop_missing=True`` or a list around it.
     not_missing : word or sequence of words
         Words such as "NA" that are levels of a text column, and mark no missing value.
     sheet : name or number from 1, optional

@@ -15,63 +15,69 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from .._support.errors import mention
 from .._support.files import PathLike
-from ._binary import PARQUET, npy_table, parquet_files, parquet_table
-from ._piece import Table
-from ._text import text_table
-from ._workbook import workbook_table
+from ._binary import PARQUET, list_parquet_files, open_npy, open_parquet
+from ._options import ReadingOptions
+from ._piece import OpenTable
+from ._text import open_text
+from ._workbook import open_workbook
 
 _WORKBOOKS = (".xlsx", ".xlsm")
 _UNREAD = (".xls", ".ods", ".npz", ".mat", ".dta", ".sav", ".h5", ".feather")
 
 
 def as_paths(files: PathLike | Sequence[PathLike], sheet: object) -> list[PathLike]:
-    """One path or several, as a list. A sheet that would be ignored is refused."""
+    """Return one path or several as a list, and refuse a sheet that would be ignored."""
     paths = [files] if isinstance(files, (str, os.PathLike)) else list(files)
     if not paths:
         raise ValueError("files is empty; give at least one")
     if sheet is not None and not any(Path(path).suffix.lower() in _WORKBOOKS for path in paths):
-        raise ValueError("sheet=... is for .xlsx files, and none is given")
+        raise ValueError(mention("sheet") + " is for .xlsx files, and none is given")
     return paths
 
 
 @contextmanager
-def opened(
-    path: PathLike, wanted: Sequence[str], encoding: str, decimal: str | None, sheet: str | None
-) -> Iterator[Table]:
-    """A file, a folder of Parquet files, or standard input for "-"."""
+def open_table(
+    path: PathLike, wanted: Sequence[str], options: ReadingOptions
+) -> Iterator[OpenTable]:
+    """Open a file, a folder of Parquet files, or standard input for "-".
+
+    The names of the ``wanted`` columns help to find the header, and the sheet of a workbook.
+    """
+    encoding = options.encoding
     suffix = Path(path).suffix.lower()
     if suffix in _UNREAD:
         raise ValueError(f"{suffix} files are not read; export the table as CSV, .xlsx or Parquet")
     with ExitStack() as stack:
         if os.path.isdir(path):
-            stack.enter_context(_explained(encoding))
-            yield parquet_table(parquet_files(Path(path)), Path(path))
+            stack.enter_context(_explain_errors(encoding))
+            yield open_parquet(list_parquet_files(Path(path)), Path(path))
             return
         raw = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-        stack.enter_context(_explained(encoding))
+        stack.enter_context(_explain_errors(encoding))
         if suffix == ".npy":
-            yield npy_table(path)
+            yield open_npy(path)
         elif suffix in PARQUET:
-            yield parquet_table([Path(path)], Path(path).parent)
+            yield open_parquet([Path(path)], Path(path).parent)
         elif suffix in _WORKBOOKS:
-            yield stack.enter_context(workbook_table(raw, wanted, decimal, sheet))
+            yield stack.enter_context(open_workbook(raw, wanted, options.decimal, options.sheet))
         else:
             stream = _UNPACK[suffix](raw) if suffix in _UNPACK else raw
             if codecs.lookup(encoding).name != "utf-8":
                 stream = codecs.EncodedFile(stream, "utf-8", encoding)
-            yield text_table(stream, wanted)
+            yield open_text(stream, wanted)
 
 
 @contextmanager
-def _explained(encoding: str) -> Iterator[None]:
-    """Put what the decoders raise in the user's terms."""
+def _explain_errors(encoding: str) -> Iterator[None]:
+    """Reword the errors of decoders and decompressors, so that they say what to do."""
     try:
         yield
     except UnicodeError:
-        raise ValueError(
-            f'it is not {encoding} text; name its encoding, such as encoding="cp1252" or "utf-16"'
-        ) from None
+        problem = f"it is not {encoding} text; name its encoding, such as "
+        examples = mention("encoding", "cp1252") + " or " + mention("encoding", "utf-16")
+        raise ValueError(problem + examples) from None
     except (
         EOFError,
         OSError,
@@ -83,7 +89,7 @@ def _explained(encoding: str) -> Iterator[None]:
         raise ValueError(f"it is damaged or cut short ({error})") from None
 
 
-def _only_member(raw: IO[bytes]) -> IO[bytes]:
+def _open_only_member(raw: IO[bytes]) -> IO[bytes]:
     archive = zipfile.ZipFile(raw)
     members = [
         name
@@ -98,9 +104,10 @@ def _only_member(raw: IO[bytes]) -> IO[bytes]:
         raise ValueError("it has a password or an unusual compression; unpack it first") from None
 
 
-_UNPACK: dict[str, Callable[[Any], Any]] = {
+# The libraries' streams have no type in common.
+_UNPACK: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zip": _only_member,
+    ".zip": _open_only_member,
 }

@@ -159,6 +159,16 @@ def test_a_folder_of_parquet_files():
     assert command("fit t.parquet --target y --json")["left_out"] == {"k": "index"}
 
 
+@pytest.mark.parametrize("log", ["_delta_log/0.json", ".hoodie/1", "metadata/v1.metadata.json"])
+def test_a_table_that_keeps_deleted_rows_is_refused(log):
+    Path("lake/table", log).parent.mkdir(parents=True)
+    Path("lake/table", log).touch()
+    FRAME.to_parquet("lake/table", partition_cols=["b"])
+    for folder in "lake", "lake/table", "lake/table/b=0":
+        with pytest.raises(ValueError, match="still hold deleted rows"):
+            tables.fit(folder, "y")
+
+
 def test_parquet_types():
     money = [Decimal(f"{k}.234") for k in (1, 2, 4, 5)]
     frame = pd.DataFrame({"x": money, "y": np.float32([2, 4, 8, 0]), "lists": [[1]] * 4})

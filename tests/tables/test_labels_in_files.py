@@ -15,7 +15,7 @@ from mmse.tables import _files, _passes, _piece
 
 @pytest.fixture(autouse=True)
 def _small_pieces(monkeypatch):
-    monkeypatch.setattr(_piece, "size_for", lambda *_: 64)
+    monkeypatch.setattr(_piece, "choose_piece_size", lambda *_: 64)
     monkeypatch.setattr(_files, "ROWS_FOR_LEVELS", 1)
     monkeypatch.setattr(_passes, "ROWS_FOR_GROUPS", 0)
     monkeypatch.setattr(_passes, "ROWS_PER_GROUP", 0)

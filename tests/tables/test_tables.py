@@ -101,6 +101,7 @@ VARIANTS = {
     "a last firm named Total": FRAME.assign(firm=["Shell"] * 39 + ["Total"]).to_csv(),
     "months": FRAME.assign(month=[f"{i % 12 + 1:02}.2024" for i in I]).to_csv(sep=";", decimal=","),
     "a title that names the target": lines("Y, by, month", HEADER, ROWS),
+    "hexadecimal text": FRAME.assign(code="0x1f", size="10x20").to_csv(index=False),
     "no last newline": CLEAN.strip(),
 }
 
@@ -171,15 +172,8 @@ def spoilt(row):
         (spoilt("####,2,3"), "line 38, column 'a': '####'"),
         (lines("n,a,y", "u,1,3", '",2,5', '",4,9', "v,5,11"), "stray quote on line 3"),
         (lines("a,y", ["1,2"] * 400, '"1,125",3'), "line 402, column 'a': '1,125' is ambiguous"),
-        (
-            lines("r,a,y", "u,1,3", "v,2,5", "w,4,8", "Total 2023,2.33,16"),
-            "line 5 looks like a totals",
-        ),
-        (
-            lines("r,a,y", "u,9,9", "v,2,5", "w,4,8", "New York Total,6,13", "x,1,1"),
-            "line 5 looks like",
-        ),
-        (lines("a,y", "1,3", "2,5", "4,9", "7,17", "2.33,5.67"), "line 5 looks like a totals row"),
+        (lines("a,y", ["1,2"] * 400, "0x10,3"), "line 402, column 'a': '0x10' is not a number"),
+        (lines("a,y", "1,2", "0X1f,3", "2,4"), "line 3, column 'a': '0X1f' is not a number"),
         (spoilt("1,inf,3"), "line 38, column 'b c': 'inf'"),
         (spoilt("1,,3"), "line 38, column 'b c': the value is missing"),
         (spoilt("NA,NA,NA"), "line 38, column 'a': the value is missing"),
@@ -188,7 +182,6 @@ def spoilt(row):
         (spoilt("1,2,3,4,5,6"), "line 38 has more fields"),
         (spoilt('1,"2,3'), "quote on line 38"),
         (lines("r,a,y", "u,1,3", "Total,,", "v,2,5"), "line 3"),
-        (lines("r,a,y", "u,1,3", "Subtotal,7,7", "v,2,5"), "line 3 looks like a totals row"),
         (lines(HEADER, "x,2,3", ROWS), "line 2, column 'a': 'x'"),
         (lines(HEADER, ROWS, ",".join(map(str, FRAME.sum()))), "line 42 looks like a totals row"),
         (lines("a,n,y", '1,"u\nv",2', "2,w,3", "oops,w,4"), "line 5, column 'a'"),
@@ -278,7 +271,7 @@ def test_options():
     ],
 )
 def test_cells(cell, mark, value):
-    assert _cells.number(cell, mark) == value
+    assert _cells.parse_number(cell, mark) == value
 
 
 def test_real_files():

@@ -96,6 +96,19 @@ def _parse_effect(tokens: Tokens) -> str:
     )
 
 
+def list_names(text: str) -> list[str]:
+    """List the words of a formula that may be names of columns, without parsing it."""
+    tokens = Tokens(text)
+    names = []
+    while tokens.peek().kind != "end":
+        token = tokens.take()
+        if token.kind == "name" and tokens.peek().text not in ("(", "="):
+            names.append(token.text.strip("`"))
+        elif token.text == "Q" and tokens.peek(1).kind == "text":
+            names.append(tokens.peek(1).text[1:-1])
+    return names
+
+
 def list_chunk_inputs(text: str, available: Sequence[str], reserved: Sequence[object]) -> list[str]:
     """List the columns that each chunk of a stream must have, in the frame's order."""
     formula = parse_formula(text, available, reserved)
@@ -248,16 +261,18 @@ class _TermParser:
 
     def _multiply(self, left: _Terms, right: _Terms) -> _Terms:
         """Multiply each term on the left by each on the right."""
-        # R and patsy give different models for (1 + a):b.
+        # R and patsy give different models for (1 + a):b, and for (a - a) * b.
         if left.has_constant is not None or right.has_constant is not None:
             raise self._tokens.make_error(
                 "has 0 or 1 inside an interaction; add or remove the intercept at the end, "
                 "and put arithmetic inside I()"
             )
+        if not (left.terms and right.terms):
+            raise self._tokens.make_error("has an interaction with a side that has no terms left")
         if len(left.terms) * len(right.terms) > _MAX_PAIRS:
             raise self._tokens.make_error("has too many interactions; use fewer")
         products = [tuple(dict.fromkeys(a + b)) for a in left.terms for b in right.terms]
-        if max(map(len, products), default=0) > _MAX_CROSSED:
+        if max(map(len, products)) > _MAX_CROSSED:
             raise self._tokens.make_error(f"crosses more than {_MAX_CROSSED} factors; use fewer")
         return _Terms(_drop_repeats(products))
 

@@ -11,7 +11,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ..._numerics.arrays import Array
-from ..checks import LONG, format_names, make_nonfinite_error
+from ..._support.errors import RowError
+from ..checks import LONG, format_names, make_nonfinite_row_error
 from ..groups import MISSING
 from ..parts import Days, Flags, Labels, Part
 from ..series import as_days, as_labels
@@ -162,17 +163,16 @@ class Variable(NamedTuple):
         numbers = {name: part[:] for name, part in inputs.items()}
         for name, x in numbers.items():
             if (row := _find_nonfinite(x, raw.present)) is not None:
-                raise make_nonfinite_error(raw.label, x[row, 0], f" at row {row}, column {name!r}")
+                raise make_nonfinite_row_error(raw.label, x[row, 0], row, repr(name))
         if (row := _find_nonfinite(values, raw.present)) is not None:
             given = " and ".join(
                 f"{name!r} is {x[row, 0]:g}"
                 for name, x in numbers.items()
                 if name not in self.texts
             )
-            raise ValueError(
-                f"{self.name!r} is undefined at row {row}{given and ', where '}{given}; "
-                "leave such rows out, or change the formula"
-            )
+            where = f", where {given}" if given else ""
+            remedy = "leave such rows out, or change the formula"
+            raise RowError(f"{self.name!r} is undefined", row, f"{where}; {remedy}")
 
     def _read_numbers(self, raw: RawColumns, name: str) -> Part:
         """Return an input that must hold numbers, or dates if it did in the fit."""
@@ -219,16 +219,11 @@ class Variable(NamedTuple):
         codes = lookup.take(labels.codes)
         if codes[raw.present].min(initial=0) == MISSING:
             row = np.arange(len(codes))[raw.present][codes[raw.present].argmin()]
-            if labels.codes[row] == MISSING:
-                raise ValueError(
-                    f"{raw.label} has a missing value at row {row}, column {self.name!r}; "
-                    "drop or fill it"
-                )
-            raise ValueError(
-                f"{raw.label} has the level {names[labels.codes[row]]!r:.60} at row {row}, column "
-                f"{self.name!r}, which the fit has not seen; "
-                f"its levels are {format_names(self.levels)}"
-            )
+            fault, ending = "a missing value", "; drop or fill it"
+            if labels.codes[row] != MISSING:
+                fault = f"the level {names[labels.codes[row]]!r:.60}"
+                ending = f", which the fit has not seen; its levels are {format_names(self.levels)}"
+            raise RowError(fault, row, ending, raw.label, repr(self.name))
         return codes if isinstance(raw.present, slice) else codes.clip(0)
 
     def check_reference(self) -> None:
