@@ -7,12 +7,11 @@ import json
 import sys
 import tempfile
 import webbrowser
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib import resources
+from numbers import Real
 from pathlib import Path
 from string import Template
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,36 +19,37 @@ from ..._data.checks import check_nonnegative
 from ..._data.options import check_options
 from ..._model.solution import Solution
 from ..._model.solver import solve_quietly
-from ..._model.target import select_target
+from ..._model.target import Source, select_target
 from ..._moments.moments import Moments
 from ..._numerics.arrays import freeze
 from ..._support.files import PathLike, write_atomically
 from ..._support.text import escape_controls, format_number
 from ...adaptive import Descent, steepest_descent
-from ...geometry import Section
-from .._marks import describe_restriction, get_restrictions
+from ...geometry import NameOrNumber, Pair, Section
+from .._marks import describe_restriction, get_restrictions, get_solution
 from .._scene import choose_plane
 
-if TYPE_CHECKING:
-    from ...signal import Filter
-
-# They share one scope, in this order.
+# The scripts share one scope, and each builds on those before it.
 _SCRIPTS = (
-    "bowl points frame presets state draw data-view contour-view surface-view numbers "
-    "redraw gestures form"
+    "arithmetic text spreadsheet bowl points runs frames presets state history address typing "
+    "shapes labels chart markers data-view contour-view surface-view learning-view "
+    "readouts redraw save-view gestures controls start"
 )
-_ROUNDING = 1e-14  # a restrained weight below this share of its free value is shown as 0
+# The first lesson in presets.js has the same weights and start.
+_LESSON_WEIGHTS, _LESSON_START = (2.0, 1.0), (-1.5, 2.5)
+_DESCENT_STEPS = 30
 
-
-@dataclass
-class Slider:
-    """Where one of the page's sliders stands when it opens."""
-
-    val: float
-
-    def set_val(self, val: float) -> None:
-        """Move it."""
-        self.val = float(val)
+# The page has three layouts, and the frame takes the height of the one that its width gives.
+# A notebook that is not trusted removes the frame, and so uncovers the paragraph.
+_NOTEBOOK_CELL = Template("""\
+<div class="mmse-explorer" style="container-type: inline-size">
+<style>.mmse-explorer iframe + p { display: none }</style>
+<iframe title="mmse explorer" sandbox="allow-scripts allow-downloads" srcdoc="$page"
+ style="display: block; width: 100%; border: 0; height: calc(720px
+  + clamp(0px, 1000 * (960px - 100cqw), 400px) + clamp(0px, 1000 * (660px - 100cqw), 1000px))"
+></iframe>
+<p>To see the mmse explorer here, trust this notebook or run this cell again.</p>
+</div>""")
 
 
 class Explorer:
@@ -60,71 +60,65 @@ class Explorer:
     Parameters
     ----------
     source : Moments, Solution or Filter, optional
-        The bowl to open with. By default y = 2 x₀ + x₁ + noise, with features of power 1.
+        The problem to open with. By default y = 2 x₀ + x₁ + noise, with features of power 1.
     pair, others, target : optional
         Which plane to show of more than two weights, and which target, as for `contours`.
-
-    Attributes
-    ----------
-    sliders : dict
-        ``ridge`` and ``step``, and without a source ``correlation`` and ``noise``. Each has ``val``
-        and ``set_val(value)``, which sets what the page opens with.
+    correlation, noise : float, optional
+        The default problem's E[x₀x₁] and J*, which are 0.6 and 0.5. A source has its own.
+    ridge : float, optional
+        The ridge to open with. By default it is the source's own, or 0.
+    step : float, optional
+        The step μ of descent and LMS. By default it is one at which descent converges.
 
     Examples
     --------
     >>> import mmse
     >>> Explorer(mmse.Moments([[2, 1], [1, 2]], [7, 8], 42)).save("bowl.html")
-    >>> explorer = Explorer()
-    >>> explorer.sliders["noise"].set_val(2)
-    >>> round(explorer.solution.mse, 9)
+    >>> round(Explorer(correlation=0.9, noise=2).solution.mse, 9)
     2.0
     """
 
     def __init__(
         self,
-        source: Moments | Solution | Filter | None = None,
-        pair: str | int | Sequence[str | int] | None = None,
+        source: Source | None = None,
+        pair: Pair = None,
         others: str = "optimized",
         *,
-        target: str | int | None = None,
+        target: NameOrNumber | None = None,
+        correlation: float | None = None,
+        noise: float | None = None,
+        ridge: float | None = None,
+        step: float | None = None,
     ) -> None:
-        self._own = None if source is None else select_target(source, target)
-        self._pair, self._others = pair, others
-        fit = getattr(source, "solution", source)
-        self._components = getattr(fit, "components", None)
-        self._restrictions = (
-            {}
-            if self._own is None
-            else dict(
-                zip(("constraints", "bounds"), get_restrictions(source, self._own), strict=True)
-            )
-        )
-        if self._own is None:
-            settings = {"correlation": 0.6, "noise": 0.5, "ridge": 0.0, "step": 0.4}
-        else:
-            # The runs stay in the plane. LMS too bears an eighth of descent's limit there, 2 / λ.
-            largest = self._plane().eigenvalues[0]
-            step = float(f"{0.25 / largest:.1g}") if largest else 1.0
-            settings = {"ridge": getattr(fit, "ridge", 0.0), "step": step}
-        self.sliders = {name: Slider(value) for name, value in settings.items()}
-        self._opening()  # refuse a bad pair now, not when the page is shown
+        self._lesson = None
+        if source is None:
+            if pair is not None:
+                raise ValueError("pair chooses among the weights of a source; give one")
+            self._lesson = _check_lesson(correlation, noise)
+            source = _make_lesson_moments(**self._lesson)
+        elif correlation is not None or noise is not None:
+            raise ValueError("a source has its own correlation and noise; leave those two out")
+        m = select_target(source, target)
+        self._plane = choose_plane(m, pair, others)
+        self._solution = _solve_like(source, m, ridge)
+        if step is None:
+            step = 0.4 if self._lesson else _choose_step(self._plane)
+        self._step = check_nonnegative(step, "step")
 
     @property
     def solution(self) -> Solution:
         """The solution that the page opens with, at its ridge."""
-        ridge = self.sliders["ridge"].val
-        options = check_options(ridge=ridge, components=self._components, **self._restrictions)
-        return solve_quietly(self._moments(), options)
+        return self._solution
 
     @property
     def descent(self) -> Descent:
-        """The page's 30 steps in its plane, as whole θ: from 0, or (−1.5, 2.5) with no source."""
-        plane = self._plane()
-        least = plane.minimum if self._moments().has_sigma2 else None
+        """The page's 30 steps of descent. They start at 0, or at (−1.5, 2.5) with no source."""
+        plane = self._plane
+        minimum = plane.minimum if self._solution.moments.has_sigma2 else None
         # About θ* and along the eigen-axes, the plane has a diagonal Φ and p = 0.
-        upright = Moments(np.diag(plane.eigenvalues), np.zeros_like(plane.center), least)
-        miss = np.subtract(self._start() or 0, plane.center) @ plane.eigenvectors
-        run = steepest_descent(upright, self.sliders["step"].val, 30, miss, strict=False)
+        diagonal = Moments(np.diag(plane.eigenvalues), np.zeros_like(plane.center), minimum)
+        start = np.subtract(_LESSON_START if self._lesson else 0, plane.center) @ plane.eigenvectors
+        run = steepest_descent(diagonal, self._step, _DESCENT_STEPS, start, strict=False)
         path = plane.theta(plane.center + run.path @ plane.eigenvectors.T)
         return replace(run, path=freeze(path))
 
@@ -138,7 +132,7 @@ class Explorer:
         if Path(path).suffix.lower() not in (".html", ".htm"):
             raise ValueError(f"the explorer is saved as a web page; end the name {path} in .html")
         with write_atomically(path) as scratch:
-            scratch.write_text(self._page(), encoding="utf-8")
+            scratch.write_text(self._write_page(), encoding="utf-8")
 
     def show(self) -> None:
         """Show the page in the notebook, or else open it in a browser and print where it is."""
@@ -153,67 +147,94 @@ class Explorer:
         if not webbrowser.open(path.as_uri()):
             print("No browser could be started. Open that file in one, on any machine.")
 
+    def __repr__(self) -> str:
+        return '<mmse explorer: call show() to open it, or save("name.html")>'
+
     def _repr_html_(self) -> str:
-        # The sandbox keeps the page apart from the notebook, and from other explorers in it.
-        return (
-            f'<iframe title="mmse explorer" sandbox="allow-scripts" '
-            f'style="width: 100%; height: 700px; border: 0" '
-            f'srcdoc="{html.escape(self._page())}"></iframe>'
+        return _NOTEBOOK_CELL.substitute(page=html.escape(self._write_page()))
+
+    def _write_page(self) -> str:
+        """Join the page's files, and the settings that presets.js reads, into one text."""
+        opening: dict[str, object] = {"ridge": self._solution.ridge, "step": self._step}
+        if self._lesson:
+            opening["lesson"] = self._lesson
+        else:
+            opening |= _describe_fit(self._solution, self._plane)
+        return Template(_read("page.html")).substitute(
+            style=_read("page.css") + _read("drawings.css"),
+            # With no "<" in it, no column's name can end the element that holds it.
+            opening=json.dumps(opening, allow_nan=False).replace("<", r"\u003c"),
+            script="\n".join(_read(f"{name}.js") for name in _SCRIPTS.split()),
         )
 
-    def _moments(self) -> Moments:
-        if self._own is not None:
-            return self._own
-        correlation = self.sliders["correlation"].val
-        if not abs(correlation) <= 1:
-            raise ValueError(f"correlation is {correlation:g}; give a value from -1 to 1")
-        noise = check_nonnegative(self.sliders["noise"].val, "noise")
-        phi = np.array([[1, correlation], [correlation, 1]])
-        truth = np.array([2, 1])
-        return Moments(phi, phi @ truth, truth @ phi @ truth + noise)
 
-    def _plane(self) -> Section:
-        return choose_plane(self._moments(), self._pair, self._others)
+def _read(name: str) -> str:
+    """Read a file of this folder."""
+    return (resources.files(__name__) / name).read_text(encoding="utf-8")
 
-    def _start(self) -> list[float] | None:
-        return [-1.5, 2.5] if self._own is None else None
 
-    def _opening(self) -> dict[str, object]:
-        """What ``opening`` in presets.js reads. The bowl is solved here, to full accuracy."""
-        fit = self.solution
-        m, plane = fit.moments, self._plane()
-        notes = [f"The cost of estimating {escape_controls(m.targets[0])}", plane.note]
-        if m.is_centered:
-            notes.append("means removed")
-        # The page's ridge acts on the plane, so it is the fit's only if the plane is all there is.
-        ridge, marked = fit.ridge, None
-        if fit.components or fit.constraints or fit.bounds or (ridge and plane.note):
-            point = plane.project(fit.theta)
-            point[np.abs(point) < _ROUNDING * np.abs(plane.center)] = 0
-            ridge, marked = 0.0, point.tolist()
-            place = ", ".join(format_number(weight, 4) for weight in marked)
-            cost = f", and has J = {format_number(fit.mse, 4)}" if m.has_sigma2 else ""
-            notes.append(f"{describe_restriction(fit)} the fit is at ({place}){cost}")
-        return {
-            "own": self._own is not None,
-            "labels": [escape_controls(label) for label in plane.labels],
-            "note": "; ".join(filter(None, notes)) + ".",
-            "best": plane.center.tolist(),
-            "minimum": plane.minimum if m.has_sigma2 else None,
-            "values": plane.eigenvalues.tolist(),
-            "vectors": plane.eigenvectors.T.tolist(),
-            "marked": marked,
-            "theta": self._start(),
-            "ridge": ridge,
-            "step": check_nonnegative(self.sliders["step"].val, "step"),
-        }
+def _check_lesson(correlation: float | None, noise: float | None) -> dict[str, float]:
+    """Return the default problem's correlation and noise, checked and with their defaults."""
+    if correlation is None:
+        correlation = 0.6
+    if not isinstance(correlation, Real):
+        raise TypeError(f"correlation must be a real number, not {correlation!r:.60}")
+    if not -1 <= float(correlation) <= 1:
+        raise ValueError(f"correlation is {correlation}; give a value from -1 to 1")
+    noise = check_nonnegative(0.5 if noise is None else noise, "noise")
+    return {"correlation": float(correlation), "noise": noise}
 
-    def _page(self) -> str:
-        def read(name: str) -> str:
-            return (resources.files(__name__) / name).read_text(encoding="utf-8")
 
-        # With no "<" in it, no column's name can end the element that holds it.
-        opening = json.dumps(self._opening(), allow_nan=False).replace("<", r"\u003c")
-        script = "\n".join(read(f"{name}.js") for name in _SCRIPTS.split())
-        style = read("page.css") + read("drawings.css")
-        return Template(read("page.html")).substitute(style=style, opening=opening, script=script)
+def _make_lesson_moments(correlation: float, noise: float) -> Moments:
+    """Make the moments of y = 2 x₀ + x₁ + noise, for features of power 1."""
+    phi = np.array([[1, correlation], [correlation, 1]])
+    p = phi @ _LESSON_WEIGHTS
+    return Moments(phi, p, p @ _LESSON_WEIGHTS + noise)
+
+
+def _solve_like(source: Source, m: Moments, ridge: float | None) -> Solution:
+    """Solve one target's moments under the source's own options, but for a ridge that is given."""
+    fit = get_solution(source)
+    if ridge is None:
+        ridge = fit.ridge if fit else 0.0
+    constraints, bounds = get_restrictions(source, m)
+    options = check_options(
+        ridge=check_nonnegative(ridge, "ridge"),
+        components=fit.components if fit else None,
+        constraints=constraints,
+        bounds=bounds,
+    )
+    return solve_quietly(m, options)
+
+
+def _choose_step(plane: Section) -> float:
+    """Return a round step near an eighth of descent's bound 2 / λmax, which LMS bears too."""
+    largest = plane.eigenvalues[0]
+    return float(f"{0.25 / largest:.1g}") if largest else 1.0
+
+
+def _describe_fit(fit: Solution, plane: Section) -> dict[str, object]:
+    """Return what the page needs to draw a user's fit, which is solved here to full accuracy."""
+    m = fit.moments
+    notes = [f"The cost of estimating {escape_controls(m.targets[0])}", plane.note]
+    if m.is_centered:
+        notes.append("means removed")
+    note = "; ".join(filter(None, notes)) + "."
+    # The page's ridge acts on the plane, so it is the fit's only if the plane is all there is.
+    is_marked = fit.components or fit.constraints or fit.bounds or (fit.ridge and plane.note)
+    cost = f", and has J = {format_number(fit.mse, 4)}" if m.has_sigma2 else ""
+    marker = {
+        "theta": plane.project(fit.theta).tolist(),
+        "cause": describe_restriction(fit),
+        "cost": cost,
+    }
+    return {
+        "labels": [escape_controls(label) for label in plane.labels],
+        "note": note,
+        "best": plane.center.tolist(),
+        "minimum": plane.minimum if m.has_sigma2 else None,
+        "values": plane.eigenvalues.tolist(),
+        "vectors": plane.eigenvectors.T.tolist(),
+        "marker": marker if is_marked else None,
+        "ridge": 0.0 if is_marked else fit.ridge,
+    }

@@ -1,144 +1,164 @@
-// The closed forms for two weights. A bowl is J(θ) = minimum + Σ λ (vᵀ(θ − best))², with its
-// eigenvalues largest first. `minimum` is NaN where σ² is not known.
+// The closed forms for two weights. A bowl is the cost J(θ) = minimum + Σ λ (vᵀ(θ − best))².
+//
+// It holds Φ's eigenvalues λ as `values`, largest first, and its eigenvectors v as `vectors`. It
+// also holds the moments `phi`, `p` and `sigma2`. Where σ² is not known, it and `minimum` are NaN.
 
-const ROUNDING = 1e-14; // the share of a moment that its rounding could account for
+const getRank = (bowl) => bowl.values.filter((value) => value > 0).length;
 
-const dot = (a, b) => a[0] * b[0] + a[1] * b[1];
-const plus = (a, b) => [a[0] + b[0], a[1] + b[1]];
-const minus = (a, b) => [a[0] - b[0], a[1] - b[1]];
-const times = (k, a) => [k * a[0], k * a[1]];
-const norm = (a) => Math.hypot(...a);
-const unit = (a) => times(1 / (norm(a) || 1), a);
-const perpendicular = (a) => [a[1], -a[0]];
-const range = (count) => Array.from({ length: count }, (_, i) => i);
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
-const unlessRounding = (value, scale) => (Math.abs(value) <= ROUNDING * scale ? 0 : value);
+/** Return the features' root mean squares. */
+const getSizes = (phi) => [Math.sqrt(phi[0][0]), Math.sqrt(phi[1][1])];
 
-/** Σ gain(λ) v vᵀ a, which is Φa if the gain is λ itself. */
-function filtered({ values, vectors }, a, gain) {
-  return plus(...vectors.map((v, k) => times(gain(values[k]) * dot(v, a), v)));
+function getCorrelation(phi) {
+  const [size0, size1] = getSizes(phi);
+  return phi[0][1] === 0 ? 0 : phi[0][1] / size0 / size1;
 }
 
-/** J(θ) − J*. */
-function excess({ values, vectors, best }, theta) {
-  const away = minus(theta, best);
-  return norm(vectors.map((v, k) => Math.sqrt(values[k]) * dot(v, away))) ** 2;
+/** Return vᵀ(θ − θ*) for each eigenvector v. */
+function measureMiss({ vectors, best }, theta) {
+  return vectors.map((v) =>
+    sum([v[0] * theta[0], v[1] * theta[1], -v[0] * best[0], -v[1] * best[1]]),
+  );
 }
 
-/** E[e x] = p − Φθ = Φ(θ* − θ). */
-const pull = (bowl, theta) => filtered(bowl, minus(bowl.best, theta), (value) => value);
-
-/** (Φ + ridge I)⁻¹ p. */
-const ridged = (bowl, ridge) =>
-  filtered(bowl, bowl.best, (value) => (ridge ? value / (value + ridge) : 1));
-
-/** The features' root mean squares. */
-const sizesOf = (phi) => [Math.sqrt(phi[0][0]), Math.sqrt(phi[1][1])];
-
-function correlationOf(phi) {
-  const [a, b] = sizesOf(phi);
-  return phi[0][1] && phi[0][1] / a / b;
+/** Return Σ a v, for an amount a along each eigenvector v. */
+function combineVectors({ vectors }, amounts) {
+  return plus(times(amounts[0], vectors[0]), times(amounts[1], vectors[1]));
 }
 
-/** Φ = Σ λ v vᵀ. */
-function matrixOf(form) {
+/** Return J(θ) − J*. */
+function computeExcess(bowl, theta) {
+  const miss = measureMiss(bowl, theta);
+  return norm(miss.map((along, k) => Math.sqrt(bowl.values[k]) * along)) ** 2;
+}
+
+/** Return ∇J = 2(Φθ − p). It is exactly 0 wherever J is J*. */
+function computeGradient(bowl, theta) {
+  if (computeExcess(bowl, theta) === 0) return [0, 0];
+  return bowl.phi.map((row, i) => 2 * sum([row[0] * theta[0], row[1] * theta[1], -bowl.p[i]]));
+}
+
+/** Return (Φ + ridge I)⁻¹ p, which keeps λ / (λ + ridge) of θ* along each eigenvector. */
+function solveWithRidge(bowl, ridge) {
+  if (ridge === 0) return bowl.best;
+  const kept = bowl.values.map(
+    (value, k) => (value / (value + ridge)) * dot(bowl.vectors[k], bowl.best),
+  );
+  return combineVectors(bowl, kept);
+}
+
+/** Return θ with 0 for a weight whose part in ŷ is only rounding beside that of `reference`. */
+function dropRoundedWeights(theta, phi, reference = theta) {
+  const sizes = getSizes(phi);
+  const whole = norm(reference.map((weight, i) => weight * sizes[i]));
+  const isRounding = (weight, i) => sizes[i] > 0 && dropRounding(weight * sizes[i], whole) === 0;
+  return theta.map((weight, i) => (isRounding(weight, i) ? 0 : weight));
+}
+
+/** Make a bowl from its eigenvalues, eigenvectors, θ* and J*. */
+function makeBowlFromEigen({ values, vectors, best, minimum }) {
+  // Φ = Σ λ v vᵀ
+  const entry = (i, j) => sum(values.map((value, k) => value * vectors[k][i] * vectors[k][j]));
+  const cross = dropRounding(entry(0, 1), Math.sqrt(entry(0, 0)) * Math.sqrt(entry(1, 1)));
   const phi = [
-    [1, 0],
-    [0, 1],
-  ].map((column) => filtered(form, column, (value) => value));
-  const [a, b] = sizesOf(phi);
-  phi[0][1] = phi[1][0] = unlessRounding(phi[0][1], a * b);
-  return phi;
+    [entry(0, 0), cross],
+    [cross, entry(1, 1)],
+  ];
+  const bowl = { values, vectors, phi, best: dropRoundedWeights(best, phi) };
+  // p = Φθ* = Σ λ v vᵀθ*
+  const p = combineVectors(
+    bowl,
+    values.map((value, k) => value * dot(vectors[k], bowl.best)),
+  );
+  return withMinimum({ ...bowl, p }, minimum);
 }
 
-/** A whole bowl, with its moments, from its eigen-form. */
-function bowlOf({ values, vectors, best, minimum, phi = matrixOf({ values, vectors }) }) {
-  const form = { values, vectors, best, minimum };
-  const sizes = sizesOf(phi);
-  const explained = excess(form, [0, 0]); // pᵀθ*
-  const p = pull(form, [0, 0]).map((v, i) => unlessRounding(v, sizes[i] * Math.sqrt(explained)));
-  const rank = values.filter(Boolean).length;
-  return { ...form, phi, p, sigma2: minimum + explained, explained, rank };
+/** Return pᵀθ*, the part of σ² that the features explain. */
+const computeExplained = (bowl) => computeExcess(bowl, [0, 0]);
+
+/** Return the same bowl raised or lowered, with σ² = J* + pᵀθ*. */
+function withMinimum(bowl, minimum) {
+  return { ...bowl, minimum, sigma2: minimum + computeExplained(bowl) };
 }
 
-/** Φ's eigenvalues and vectors, without cancellation however unlike the units. */
-function eigen(phi, gap) {
+/**
+ * Return Φ's eigenvalues and eigenvectors, without cancellation however unlike the units.
+ * `independence` is 1 − ρ², which the caller may know more exactly than Φ tells it.
+ */
+function decompose(phi, independence) {
   const [[a, b], [, c]] = phi;
   const lead = Math.abs(a - c) / 2 + Math.hypot((a - c) / 2, b);
   const largest = Math.min(a, c) + lead;
-  const along = a >= c ? [lead, b] : [b, lead];
-  const v = lead ? unit(along) : [1, 0];
-  const smallest = gap && (Math.max(a, c) / largest) * Math.min(a, c) * gap; // det Φ / λ₁
-  return { values: [largest, smallest], vectors: [v, perpendicular(v)] };
+  // λ₂ = det Φ / λ₁
+  const smallest = independence && (Math.max(a, c) / largest) * Math.min(a, c) * independence;
+  const v = lead === 0 ? [1, 0] : normalize(a >= c ? [lead, b] : [b, lead]);
+  return { values: [largest, smallest], vectors: [v, turnRight(v)] };
 }
 
-/** Solve Φθ = p. A singular Φ gives the θ of minimum norm. */
+/** Solve Φθ = p, and return the bowl. A singular Φ gives the θ of minimum norm. */
 function solve(phi, p, sigma2) {
-  const sizes = sizesOf(phi);
-  const rho = correlationOf(phi);
-  const gap = sizes.every(Boolean) ? unlessRounding((1 - rho) * (1 + rho), 1) : 0;
-  const { values, vectors } = eigen(phi, gap);
-  const q = p.map((value, i) => value / sizes[i]);
-  const best = gap
-    ? [(q[0] - rho * q[1]) / gap / sizes[0], (q[1] - rho * q[0]) / gap / sizes[1]]
-    : times(values[0] && dot(vectors[0], p) / values[0], vectors[0]);
+  const sizes = getSizes(phi);
+  const rho = getCorrelation(phi);
+  const independence = sizes.includes(0) ? 0 : add(1, -rho) * add(1, rho);
+  const { values, vectors } = decompose(phi, independence);
+  let best = [0, 0];
+  if (independence > 0) {
+    // This is Cramer's rule, for features scaled to a power of 1.
+    const scaled = p.map((value, i) => value / sizes[i]);
+    best = range(2).map((i) => add(scaled[i], -rho * scaled[1 - i]) / independence / sizes[i]);
+  } else if (values[0] > 0) {
+    best = times(dot(vectors[0], p) / values[0], vectors[0]);
+  }
   // J* = σ² − pᵀθ*
-  const terms = Math.abs(p[0] * best[0]) + Math.abs(p[1] * best[1]);
-  const minimum = unlessRounding(sigma2 - dot(p, best), terms);
-  return bowlOf({ values, vectors, best, minimum, phi });
+  const minimum = sum([sigma2, -p[0] * best[0], -p[1] * best[1]]);
+  return { values, vectors, phi, best, p, minimum, sigma2 };
 }
 
-/** The bowl of y = truthᵀx + noise, for features of these sizes and this correlation. */
-function bowlOfModel([a, b], rho, truth, noise) {
+/** Make the bowl of y = weightsᵀx + noise, for features of these sizes and this correlation. */
+function makeBowlFromModel([size0, size1], rho, weights, noise) {
   const phi = [
-    [a * a, rho * a * b],
-    [rho * a * b, b * b],
+    [size0 * size0, rho * size0 * size1],
+    [rho * size0 * size1, size1 * size1],
   ];
-  const solved = solve(
-    phi,
-    phi.map((row) => dot(row, truth)),
-    NaN,
-  );
-  return bowlOf({ ...solved, minimum: noise });
+  const p = phi.map((row) => dot(row, weights));
+  return withMinimum(solve(phi, p, NaN), noise);
 }
 
-/** Why no random variables have these moments, if none do. */
-function objection(phi, p, sigma2) {
-  if (phi[0][0] < 0 || phi[1][1] < 0) return "Φ's diagonal is E[x²], which cannot be negative.";
-  if (Math.abs(correlationOf(phi)) > 1 + ROUNDING / 4) {
-    return "Φ has a negative eigenvalue: its off-diagonal squared cannot pass the diagonal's product.";
+/** Solve typed moments, and refuse those that no random variables have. */
+function solveTyped(phi, p, sigma2) {
+  if (phi[0][0] < 0 || phi[1][1] < 0) {
+    throw new InputError("Φ's diagonal holds E[x²], which cannot be negative.");
+  }
+  if (add(Math.abs(getCorrelation(phi)), -1) > 0) {
+    throw new InputError("Φ has a negative eigenvalue. Keep Φ₀₁² no larger than Φ₀₀ Φ₁₁.");
   }
   const bowl = solve(phi, p, sigma2);
-  if (!Number.isFinite(bowl.explained)) return "These numbers are too large or too small to solve.";
-  const missed = (value, i) => unlessRounding(value - bowl.p[i], 10 * Math.abs(value));
-  if (bowl.rank < 2 && p.some(missed)) {
-    return "Φ is singular and p is not a multiple of its columns, so J would have no minimum.";
+  const isSolved = phi.every((row, i) => add(dot(row, bowl.best), -p[i]) === 0);
+  if (getRank(bowl) < 2 && !isSolved) {
+    throw new InputError("Φ is singular and p is no multiple of its columns, so J has no minimum.");
   }
   if (bowl.minimum < 0) {
-    return `J* would be negative. Make σ² at least pᵀθ* ≈ ${+bowl.explained.toPrecision(6)}, or blank.`;
+    const least = formatNumber(findLeastSigma2(bowl), 6);
+    throw new InputError(`J* would be negative. Make σ² at least pᵀθ* ≈ ${least}, or blank.`);
   }
-  return "";
+  return bowl;
 }
 
-/** The two halves of the contour J = J* + height, cut off at `reach` along the long axis. */
-function contour({ values, vectors, best }, height, reach, count) {
-  const roots = values.map(Math.sqrt);
-  const length = values[1] ? Math.min(Math.sqrt(height) / roots[1], reach) : reach;
-  return [1, -1].map((side) =>
-    range(count + 1).map((i) => {
-      const along = length * Math.cos((Math.PI * i) / count);
-      const across = Math.sqrt(Math.max(height - (roots[1] * along) ** 2, 0)) / roots[0];
-      return plus(best, plus(times(side * across, vectors[0]), times(along, vectors[1])));
-    }),
-  );
+/** Return pᵀθ* to six digits, rounded up if need be, so that it passes as σ². */
+function findLeastSigma2({ phi, p, best }) {
+  const nearest = Number(dot(p, best).toPrecision(6));
+  const lastDigit = 10 ** (Math.floor(Math.log10(nearest)) - 5);
+  return solve(phi, p, nearest).minimum < 0 ? nearest + lastDigit : nearest;
 }
 
-/** Iterate θ ← θ + μ direction(θ, n), until the steps are done or J − J* passes `ceiling`. */
-function iterate(bowl, start, mu, steps, ceiling, direction) {
-  const path = [start];
-  while (path.length <= steps && excess(bowl, path.at(-1)) <= ceiling) {
-    path.push(plus(path.at(-1), times(mu, direction(path.at(-1), path.length - 1))));
-  }
-  return path;
+/** Return the two halves of the contour J = J* + height, cut at `reach` along the long axis. */
+function traceContour(bowl, height, reach, segments) {
+  const roots = bowl.values.map(Math.sqrt);
+  const length = roots[1] > 0 ? Math.min(Math.sqrt(height) / roots[1], reach) : reach;
+  const tracePoint = (angle, side) => {
+    const along = length * Math.cos(angle);
+    const across = Math.sqrt(Math.max(height - (roots[1] * along) ** 2, 0)) / roots[0];
+    return plus(bowl.best, combineVectors(bowl, [side * across, along]));
+  };
+  const angles = spaceEvenly(0, Math.PI, segments + 1);
+  return [1, -1].map((side) => angles.map((angle) => tracePoint(angle, side)));
 }

@@ -1,154 +1,160 @@
 // J over the weights: contours with their eigen-axes, or for one weight a parabola.
 
-const [UNDER_BEST, UNDER_START] = [1.3, 0.9]; // ems from these marks down to their names
+const OFF_SCREEN = 12; // frame units, which is beyond the edge of the widest view
+const [SHORTEST_ARROW, LONGEST_ARROW] = [1.6, 4.5]; // ems; a shorter one would hide in θ's ring
 
-/** θ*, the ridge's θ, the fit's own θ, the run and the current θ, wherever `place` puts a θ. */
-function marks(place, em, { path, theta }, keepInside = (at) => at) {
-  const { bowl, ridge, marked } = state;
-  const beside = (at, kind, text, offset) =>
-    label(`name ${kind}`, plus(at, times(em, offset)), text);
-  const [best, current] = [place(bowl.best), keepInside(place(theta))];
-  const steps = state.method === "descent" ? path.map(place) : [];
-  const others = [
-    ...(ridge ? [["ridge", place(ridged(bowl, ridge))]] : []),
-    ...(marked ? [["your fit", place(marked)]] : []),
-  ];
-  const trail = () => [
-    line("path", path.map(place)),
-    ...steps.map((at) => disc("step", at, 0.17 * em)),
-    badge("step", place(state.start), [0.4 * em, 0.4 * em, 0.4 * em]),
-    beside(place(state.start), "purple", "start", [0, UNDER_START]),
-  ];
-  return {
-    trail: path.length ? trail() : [],
-    places: [
-      ...others.flatMap(([name, at]) => [
-        diamond(at, 0.5 * em),
-        beside(at, "green end", name, [-0.6, -0.7]),
-      ]),
-      disc("theta", current, 0.62 * em),
-      star(best, 0.58 * em),
-      beside(best, "", "θ*", [0, UNDER_BEST]),
-      beside(current, "orange", "θ", [1, -0.85]),
-    ],
+const makeWeightTitle = (which) => (most) => shortenLabel(getPreset().labels, which, most);
+
+/** Return axes that hold the whole frame, with its two units equally long on the screen. */
+function makePlaneChart(view) {
+  const { middle, unit, extent } = state.planeFrame;
+  const chooseRanges = (box) => {
+    const halves = [(box.right - box.left) / 2, (box.bottom - box.top) / 2];
+    const scale = Math.min(
+      ...halves.map((half, i) => (half - MARKER_MARGIN * view.em) / extent[i]),
+    );
+    return halves.map((half, i) =>
+      [-1, 1].map((side) => middle[i] + (side * unit[i] * half) / scale),
+    );
   };
-}
-
-/** Labels for the contours after the first, but none that would touch other text or the edge. */
-function levelLabels(levels, spots, axes, em) {
-  const under = (theta, ems) => plus(axes.toPixel(theta), [0, ems * em]);
-  const taken = [spots[0], under(state.bowl.best, UNDER_BEST)];
-  if (state.method) taken.push(under(state.start, UNDER_START));
-  const touches = (a, b) => {
-    const [wide, high] = minus(a, b).map(Math.abs);
-    return wide <= 3.2 * em && high <= 1.05 * em;
-  };
-  const labels = [];
-  spots.forEach((spot, k) => {
-    const outside = norm(minus(axes.inside(spot, [1.2 * em, 0.6 * em]), spot));
-    if (outside || taken.some((other) => touches(spot, other))) return;
-    labels.push(label("level", spot, `+${figure(levels[k])}`));
-    taken.push(spot);
-  });
-  return labels;
-}
-
-/** The ridge's path from θ* to 0, and the circle of all θ as short as the one that is chosen. */
-function shrinkage(place) {
-  const { bowl, plane, ridge } = state;
-  if (!bowl.rank || (!ridge && bowl.rank === 2)) return [];
-  const [low, high] = [bowl.values[bowl.rank - 1] / 1e3, bowl.values[0] * 1e3].map(Math.log);
-  const ridges = range(120).map((i) => Math.exp(low + ((high - low) * i) / 119));
-  const radius = norm(minus(place(ridged(bowl, ridge)), place([0, 0])));
-  return [
-    ...(ridge
-      ? [
-          line(
-            "shrink",
-            ridges.map((each) => place(ridged(bowl, each))),
-          ),
-        ]
-      : []),
-    ...(plane.alike && radius < FAR ? [disc("norm", place([0, 0]), radius)] : []),
-  ];
+  // The ticks' width sets the box, and the box sets the ticks, so a first guess comes before.
+  const guess = makeUpTicks(view, chooseRanges(chooseBox(view, []))[1]);
+  const box = chooseBox(view, guess);
+  const ranges = chooseRanges(box);
+  return makeChart(view, ranges, range(2).map(makeWeightTitle), makeUpTicks(view, ranges[1]), box);
 }
 
 function drawContours(view, run) {
-  const { bowl, plane } = state;
-  const { em } = view;
-  // The frame's square fits the shorter side, and the longer one shows more.
-  const spanOf = (i, stretch) => [-1, 1].map((s) => plane.middle[i] + s * stretch * plane.half[i]);
-  const box = boxOf(view, spanOf(1, Math.max(view.height / view.width, 1)));
-  const side = Math.min(box.width, box.height);
-  const spans = [spanOf(0, box.width / side), spanOf(1, box.height / side)];
-  const axes = chart(view, spans, state.labels, box);
-  const place = axes.toPixel;
-  const along = (k, distance) => place(plus(bowl.best, times(distance, bowl.vectors[k])));
-  const reach = (k) => 1 / norm(relative(plane, bowl.vectors[k])); // from the middle to the edge
+  const { bowl, planeFrame } = state;
+  const chart = makePlaneChart(view);
+  const place = chart.toPixel;
+  const reach = OFF_SCREEN * measureUnitAlong(planeFrame, bowl.vectors[1]);
+  const traceRing = (height) => {
+    const [one, other] = traceContour(bowl, height, reach, 48);
+    return [...one, ...other.toReversed()].map(place);
+  };
+  const levels = getRank(bowl) > 0 ? chooseLevels(planeFrame) : [];
+  const rings = levels.map(traceRing);
+  const eigenAxes = getRank(bowl) > 0 ? range(2).map((k) => makeEigenAxis(k, place)) : [];
+  const { trail, markers, labels, obstacles } = makeMarkers(run, place, chart.markerBox, view.em);
 
-  const levels = bowl.rank ? heights(plane, 7) : [];
-  const rings = levels.toReversed().map((height) => {
-    const [one, other] = contour(bowl, height, 4 * reach(1), 48);
-    return area("ring", [...one, ...other.toReversed()].map(place));
-  });
-  const spots = levels.map((height) => along(0, -Math.sqrt(height) / Math.sqrt(bowl.values[0])));
-  const eigenAxes = range(bowl.rank && 2).flatMap((k) => {
-    const [name, value] = [`λ${"₁₂"[k]}`, figure(bowl.values[k], 3)];
-    const text = value.length > 5 ? name : `${name} = ${value}`; // a long one would cover the marks
-    const rightwards = k && bowl.vectors[k][0] < 0 ? -1 : 1;
-    const spot = axes.inside(along(k, 0.75 * rightwards * reach(k)), [0.32 * text.length * em, em]);
-    return [
-      line(bowl.values[k] ? "eigen" : "floor", [along(k, -6 * reach(k)), along(k, 6 * reach(k))]),
-      label("name blue", spot, text),
-    ];
-  });
-  const tie = label("name start", plus(place(bowl.best), [0.8 * em, 0]), "min. norm");
-  const { trail, places } = marks(place, em, run, axes.inside);
-  axes.show(
-    [
-      ...rings,
-      ...shrinkage(place),
+  // Scaled by the frame's units, the gradient crosses the contour at a right angle on the screen.
+  const gradient = computeGradient(bowl, run.theta).map((slope, i) => slope * planeFrame.unit[i]);
+  const arrow = makeGradientArrow(chart, place(run.theta), [gradient[0], -gradient[1]], view.em);
+  const ownRing = arrow.shapes.length ? [traceRing(computeExcess(bowl, run.theta))] : [];
+
+  chart.draw({
+    shapes: [
+      ...rings.toReversed().map((ring) => makePolygon("ring", ring)),
+      makePolygons("own-ring", ownRing),
+      ...makeRidgeShapes(place),
+      ...eigenAxes.map((axis) => axis.shape),
       ...trail,
-      ...eigenAxes,
-      ...levelLabels(levels, spots, axes, em),
     ],
-    bowl.rank < 2 ? [tie, ...places] : places,
-  );
-
-  const hint = bowl.rank ? "Labels give J − J*." : "J is the same everywhere.";
-  write(byId("plane-hint"), `Drag θ. ${hint} ${plane.alike ? "" : "The axes' scales differ."}`);
-  return { place, weightsAt: axes.fromPixel };
+    markers: [...arrow.shapes, ...markers],
+    labels: [
+      ...labels,
+      ...arrow.labels,
+      ...eigenAxes.map((axis) => axis.label),
+      ...levels.map((height, k) => labelLevel(height, rings[k], place)),
+    ],
+    obstacles: [...obstacles, ...arrow.obstacles],
+  });
+  return { place, findTheta: chart.fromPixel };
 }
 
-/** The height at which J* is drawn: without σ², the views show J − J*. */
-const bottomOf = (bowl) => bowl.minimum || 0;
-const costTitle = (bowl) => (Number.isNaN(bowl.minimum) ? "J − J*" : "J");
+/** Make the line along an eigenvector through θ*, with its eigenvalue as a label. */
+function makeEigenAxis(k, place) {
+  const { bowl, planeFrame } = state;
+  const direction = bowl.vectors[k];
+  const unit = measureUnitAlong(planeFrame, direction) * (direction[0] < 0 ? -1 : 1); // rightwards
+  const placeAt = (units) => place(plus(bowl.best, times(units * unit, direction)));
+  const distances = [0.8, 0.65, 0.95, 0.5, 1.1, 1.3, 0.35, 1.5];
+  return {
+    shape: makeLine(bowl.values[k] > 0 ? "eigen" : "floor", [-OFF_SCREEN, OFF_SCREEN].map(placeAt)),
+    label: {
+      text: `λ${"₁₂"[k]} = ${formatNumber(bowl.values[k], 3)}`,
+      font: "note",
+      colour: "blue",
+      spots: [...distances, ...distances.map((units) => -units)].map(placeAt),
+    },
+  };
+}
+
+/** Label a contour with its height above J*, if possible where it crosses the short eigen-axis. */
+function labelLevel(height, ring, place) {
+  const { best, values, vectors } = state.bowl;
+  const distance = (Math.sqrt(height) / Math.sqrt(values[0])) * (vectors[0][0] < 0 ? -1 : 1);
+  const crossings = [-distance, distance].map((along) =>
+    place(plus(best, times(along, vectors[0]))),
+  );
+  return { text: `+${formatNumber(height)}`, font: "level", spots: [...crossings, ...ring] };
+}
+
+/** Make the ridge's path from θ* to 0, and the circle of all θ as short as the solution. */
+function makeRidgeShapes(place) {
+  const { bowl, planeFrame, ridge } = state;
+  const rank = getRank(bowl);
+  const shapes = [];
+  if (rank > 0 && ridge > 0) {
+    const [low, high] = [bowl.values[rank - 1] / 1e3, bowl.values[0] * 1e3].map(Math.log);
+    const path = spaceEvenly(low, high, 120).map((power) => solveWithRidge(bowl, Math.exp(power)));
+    shapes.push(makeLine("shrink", path.map(place)));
+  }
+  const radius = norm(minus(place(solveWithRidge(bowl, ridge)), place([0, 0])));
+  if ((ridge > 0 || rank === 1) && planeFrame.isToScale && radius < FAR) {
+    shapes.push(makeDisc("norm", place([0, 0]), radius));
+  }
+  return shapes;
+}
+
+/** Make the arrow of ∇J at a pixel. `slope` is the rise in J over a frame unit, right and down. */
+function makeGradientArrow({ box }, tail, slope, em) {
+  if (norm(slope) === 0 || !isInside(box, tail)) return { shapes: [], labels: [], obstacles: [] };
+  const direction = normalize(slope);
+  // The arrow grows with the slope at first, but levels off, and ends at the edge of the axes.
+  const steepness = Math.tanh(norm(slope) / state.planeFrame.rise / 3);
+  const wanted = em * (SHORTEST_ARROW + (LONGEST_ARROW - SHORTEST_ARROW) * steepness);
+  const edges = [direction[0] < 0 ? box.left : box.right, direction[1] < 0 ? box.top : box.bottom];
+  const room = edges.map((edge, i) => (direction[i] ? (edge - tail[i]) / direction[i] : Infinity));
+  const placeAt = (share) => plus(tail, times(share * Math.min(wanted, ...room), direction));
+  const directions = sortDirections(direction);
+  return {
+    shapes: [makeArrow("gradient", tail, placeAt(1), 0.8 * em)],
+    labels: [
+      { text: "∇J", font: "name", colour: "red", beside: placeAt(1), gap: 0.4 * em, directions },
+    ],
+    obstacles: [0.3, 0.5, 0.7, 0.9].map((share) =>
+      makeRectangle(placeAt(share), [0.6 * em, 0.6 * em]),
+    ),
+  };
+}
 
 function drawParabola(view, run) {
-  const { bowl, plane } = state;
-  const span = [-1, 1].map((s) => plane.middle[1] + s * plane.half[1]);
-  const bottom = bottomOf(bowl);
-  const costs = [Math.max(bottom - plane.rise, -0.3 * plane.rise), bottom + 2.5 * plane.rise];
-  const axes = chart(view, [span, costs], [state.labels[1], costTitle(bowl)]);
-  const place = (theta) => axes.toPixel([theta[1], bottom + excess(bowl, theta)]);
-  const curve = range(81).map((i) => place([0, span[0] + ((span[1] - span[0]) * i) / 80]));
-  const { trail, places } = marks(place, view.em, run, axes.inside);
-  axes.show([line("parabola", curve), ...trail], places);
-  write(byId("plane-hint"), "Drag θ. With one weight the bowl is a parabola.");
-  return { place, weightsAt: (at) => [0, axes.fromPixel(at)[0]] };
-}
-
-/** J − J* along the run, on a scale of decades. */
-function drawLearning(view, { path, reached }) {
-  const { bowl, plane, method } = state;
-  const decades = path.map((theta) => Math.log10(excess(bowl, theta) || Number.MIN_VALUE));
-  const arrived = Math.log10(plane.rise) - 5; // the curve leaves the chart here
-  const high = Math.ceil(Math.max(arrived, ...decades)) + 0.3;
-  const low = Math.floor(Math.max(arrived, Math.min(...decades))) - 0.3;
-  const span = [Math.min(low, high - 4), high];
-  const power = (decade) => figure(10 ** decade, 1);
-  const box = boxOf(view, [0, 5e-3]); // room for ticks of five characters
-  const axes = chart(view, [[0, STEPS[method]], span], ["step", "J − J*"], box, power);
-  const curve = decades.map((decade, n) => axes.toPixel([n, decade]));
-  axes.show([line("path", curve)], [disc("theta", axes.inside(curve[reached]), 0.4 * view.em)]);
+  const { bowl, planeFrame } = state;
+  const { middle, unit, extent, rise } = planeFrame;
+  const bottom = getBottom(bowl);
+  const computeCost = (weight) => bottom + computeExcess(bowl, [0, weight]);
+  // The axes reach a little past the frame, and up to the cost at its ends, to hold every marker.
+  const weights = [-1.12, 1.12].map((side) => middle[1] + side * extent[1] * unit[1]);
+  const height = Math.max(...weights.map(computeCost), bottom + rise) - bottom;
+  const costs = [Math.max(bottom - 0.4 * height, -0.12 * height), bottom + height];
+  const chart = makeChart(view, [weights, costs], [makeWeightTitle(1), () => getCostName(bowl)]);
+  const place = ([, weight]) => chart.toPixel([weight, computeCost(weight)]);
+  const curve = spaceEvenly(...weights, 81).map((weight) => place([0, weight]));
+  const { trail, markers, labels, obstacles } = makeMarkers(run, place, chart.markerBox, view.em);
+  const slope = computeGradient(bowl, run.theta)[1] * unit[1];
+  const arrow = makeGradientArrow(chart, place(run.theta), [slope, 0], view.em);
+  chart.draw({
+    shapes: [makeLine("parabola", curve), ...trail],
+    markers: [...arrow.shapes, ...markers],
+    labels: [...labels, ...arrow.labels],
+    obstacles: [...obstacles, ...arrow.obstacles],
+  });
+  const reach = extent[1] * unit[1];
+  const findTheta = (at) => [
+    0,
+    clamp(chart.fromPixel(at)[0], middle[1] - reach, middle[1] + reach),
+  ];
+  return { place, findTheta };
 }

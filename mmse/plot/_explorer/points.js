@@ -1,79 +1,77 @@
 // Points and their moments. A point is [x₁, y], and its other feature x₀ is one constant for all,
-// so ŷ = θ₀x₀ + θ₁x₁ is a line. Every bowl is the bowl of some such points.
+// so that ŷ = θ₀x₀ + θ₁x₁ is a line. Every bowl is the bowl of some such points.
 
-const POINTS = 12; // few enough to pick with a finger
-
-/** A number in [0, 1) that looks random, and is the same on every visit. */
-const scrambled = (n) => Math.abs(Math.sin(12.9898 * (n + 1)) * 43758.5453) % 1;
+const USUAL_POINTS = 12; // few enough to pick with a finger
+const FEWEST_FOR_NOISE = 3; // a line passes through any two points, which so have no noise
 
 const estimate = (theta, x0, x1) => dot(theta, [x0, x1]);
+const computeError = (theta, x0, [x1, y]) => sum([y, -theta[0] * x0, -theta[1] * x1]);
 
-function bowlOfPoints(points, x0) {
+function makeBowlFromPoints(points, x0) {
   const expect = (term) => mean(points.map(([x1, y]) => term(x1, y)));
-  const cross = expect((x1) => x0 * x1);
+  const [meanX, meanY] = [expect((x1) => x1), expect((_, y) => y)];
   const phi = [
-    [x0 * x0, cross],
-    [cross, expect((x1) => x1 * x1)],
+    [x0 * x0, x0 * meanX],
+    [x0 * meanX, expect((x1) => x1 * x1)],
   ];
-  const bowl = solve(phi, [expect((_, y) => x0 * y), expect((x1, y) => x1 * y)], NaN);
-  const miss = (x1, y) => unlessRounding(y - estimate(bowl.best, x0, x1), Math.abs(y));
-  return bowlOf({ ...bowl, minimum: expect((x1, y) => miss(x1, y) ** 2) });
-}
-
-/** What is left of `values` beside orthonormal `others`, at unit power; null if nothing is. */
-function orthonormal(values, others) {
-  const size = (list) => Math.hypot(...list) / Math.sqrt(list.length);
-  let left = values;
-  for (const other of others) {
-    const share = mean(left.map((value, i) => value * other[i]));
-    left = left.map((value, i) => value - share * other[i]);
+  const p = [x0 * meanY, expect((x1, y) => x1 * y)];
+  let bowl = solve(phi, p, NaN);
+  const variance = expect((x1) => add(x1, -meanX) ** 2);
+  if (x0 > 0 && variance > 0) {
+    // Sums about the means keep their digits where x₁ is far from 0, as years are.
+    const slope = expect((x1, y) => add(x1, -meanX) * add(y, -meanY)) / variance;
+    const best = [add(meanY, -slope * meanX) / x0, slope];
+    bowl = { ...bowl, ...decompose(phi, variance / phi[1][1]), best };
   }
-  const rest = size(left);
-  return rest > Math.sqrt(ROUNDING) * size(values) ? left.map((value) => value / rest) : null;
+  const minimum = mean(points.map((point) => computeError(bowl.best, x0, point) ** 2));
+  return withMinimum(bowl, minimum);
 }
 
-/** How points lie, apart from their moments: the spread of x₁, and the scatter about the line. */
-function patternOf(points = []) {
-  const enough = points.length > 2; // a mean, a spread and a scatter take three points
-  const index = range(enough ? points.length : POINTS);
-  const column = (k, others) =>
-    enough &&
-    orthonormal(
-      points.map((point) => point[k]),
-      others,
-    );
-  const ones = index.map(() => 1);
-  const spread =
-    column(0, [ones]) ||
-    orthonormal(
-      index.map((i) => i + scrambled(i) / 2),
-      [ones],
-    );
-  const scatter =
-    column(1, [ones, spread]) ||
-    orthonormal(
-      index.map((i) => Math.sin(2.4 * i)),
-      [ones, spread],
-    );
+/** Return the part of `values` that is orthogonal to the `basis`, at a power of 1, or else null. */
+function orthonormalize(values, basis) {
+  const shares = basis.map((other) => mean(values.map((value, i) => value * other[i])));
+  const rest = values.map((value, i) =>
+    sum([value, ...basis.map((other, k) => -shares[k] * other[i])]),
+  );
+  const size = rootMeanSquare(rest);
+  if (dropRounding(size, rootMeanSquare(values)) === 0) return null;
+  return rest.map((value) => value / size);
+}
+
+/**
+ * Return how points lie apart from their moments: the `spread` of x₁ and the `scatter` about the
+ * line. Both have mean 0 and power 1, and they are orthogonal. What the points lack is made up.
+ */
+function findPattern(points = []) {
+  if (points.length < FEWEST_FOR_NOISE) points = range(USUAL_POINTS).map(() => [0, 0]);
+  const ones = points.map(() => 1);
+  const basis = [ones];
+  const extendBasis = (values) => {
+    const column = orthonormalize(values, basis);
+    if (column) basis.push(column);
+    return column;
+  };
+  let spread = extendBasis(points.map(([x1]) => x1));
+  let scatter = extendBasis(points.map(([, y]) => y));
+  spread ??= extendBasis(points.map((_, i) => i + scramble(i) / 2));
+  scatter ??= extendBasis(points.map((_, i) => Math.sin(2.4 * i)));
   return { spread, scatter };
 }
 
-/** Points in this pattern whose moments are exactly the bowl's. */
-function pointsOf(bowl, { spread, scatter }) {
-  const [x0, size] = sizesOf(bowl.phi);
-  const rho = clamp(correlationOf(bowl.phi), -1, 1);
-  const width = x0 && bowl.rank < 2 ? 0 : Math.sqrt(1 - rho * rho);
-  return spread.map((z, i) => {
-    const x1 = size * (rho + width * z);
-    return [x1, estimate(bowl.best, x0, x1) + Math.sqrt(bowl.minimum || 0) * scatter[i]];
-  });
+/** Make points in this pattern whose moments are exactly the bowl's. */
+function makePoints(bowl, { spread, scatter }) {
+  const [x0, size] = getSizes(bowl.phi);
+  const rho = clamp(getCorrelation(bowl.phi), -1, 1);
+  // √(1 − ρ²) = √(λ₁λ₂ / Φ₀₀Φ₁₁), which keeps its digits as ρ nears 1.
+  const [root0, root1] = bowl.values.map(Math.sqrt);
+  const width = x0 > 0 && size > 0 ? (root0 / x0) * (root1 / size) : 1;
+  const xs = spread.map((z) => size * (rho + width * z));
+  return scatterAboutLine(bowl, xs, scatter);
 }
 
-/** The index of the point that LMS meets at step n. */
-const drawn = (points, n) => Math.floor(scrambled(n) * points.length);
-
-/** x e for that point alone, which LMS takes in place of E[e x]. */
-function samplePull(points, x0, theta, n) {
-  const [x1, y] = points[drawn(points, n)];
-  return times(y - estimate(theta, x0, x1), [x0, x1]);
+/** Make points at these x₁, whose errors about the best line have the mean square J*. */
+function scatterAboutLine(bowl, xs, scatter) {
+  const [x0] = getSizes(bowl.phi);
+  const deviation = Math.sqrt(bowl.minimum || 0);
+  return xs.map((x1, i) => [x1, estimate(bowl.best, x0, x1) + deviation * scatter[i]]);
 }

@@ -1,138 +1,160 @@
 // All that is on show, and each way to change it. Nothing here touches the page.
+//
+// The state is plain data and is replaced whole at each change, so undo and links need only keep it.
 
-const STEPS = { descent: 30, lms: 200 };
-const BLOWN_UP = 1e4; // a run ends once J − J* has grown by this factor
+let state = {};
 
-const DEFAULTS = {
-  labels: ["θ₀", "θ₁"],
-  single: false, // there is one weight
-  standIn: false, // the points are made up, for moments that came without any
-  ridge: 0,
-  step: 0.4,
-  method: null, // of the run on show
-};
-
-const state = {};
-
-function load(preset) {
-  Object.assign(state, DEFAULTS, preset);
-  Object.assign(state, {
-    truth: preset.truth ?? preset.bowl.best,
-    pattern: patternOf(),
-    chosen: 0,
-  });
-  setBowl(preset.bowl);
-  placeTheta(preset.theta);
-  state.marked = preset.marked ?? null;
-  reframe();
+function update(changes) {
+  state = { ...state, ...changes };
 }
 
-function setBowl(bowl, points = pointsOf(bowl, state.pattern)) {
-  Object.assign(state, { bowl, points, x0: sizesOf(bowl.phi)[0], marked: null, typed: {} });
-  state.chosen = Math.min(state.chosen, points.length - 1);
-}
+const getPreset = () => findPreset(state.preset);
+const getX0 = () => getSizes(state.bowl.phi)[0];
 
-function reframe() {
-  const { bowl } = state;
-  state.plane = planeFrame(bowl);
-  if (!inSight(state.plane, state.start)) {
-    placeTheta(minus(bowl.best, times(0.15, state.plane.half)));
-  }
-  state.window = dataFrame(state.points, state.x0, state.start);
-  // The sliders' units, which are 1 for features of power 1.
-  const power = Math.max(bowl.phi[0][0], bowl.phi[1][1]) || 1;
-  const noise = Math.max(state.plane.rise / 5, (bowl.minimum || 0) / 1.5);
-  state.units = {
-    correlation: 1,
-    noise: roundBelow(noise),
-    ridge: roundBelow(Math.max(power, state.ridge)),
-    step: 1 / roundBelow(power),
+/** Return the θ of the user's own fit, for as long as the bowl is that fit's. */
+const getFitTheta = () => (state.isPresetBowl ? getPreset().fitTheta : null);
+
+function loadPreset(preset, points = makePoints(preset.bowl, findPattern())) {
+  state = {
+    preset: preset.name,
+    isPresetBowl: true,
+    bowl: preset.bowl,
+    points,
+    origin: preset.origin,
+    names: preset.names ?? [preset.isSingle ? "x" : "x₁", "y"],
+    chosen: 0, // the point that the keys move
+    // The correlation and noise sliders keep these two, so that sliding back restores the points.
+    weights: preset.weights ?? preset.bowl.best,
+    pattern: findPattern(points),
+    start: preset.start, // θ, which is also where a run starts
+    method: preset.method,
+    ridge: preset.ridge,
+    step: preset.step,
+    hasSquares: state.hasSquares ?? false,
+    camera: state.camera ?? { turn: -0.35, tilt: 0.42 },
   };
+  fitViews();
 }
 
-/** After a gesture, bring back into view whatever it has pushed out. */
-function settle() {
-  const { plane, bowl, points, window } = state;
-  if (!inSight(plane, bowl.best)) state.plane = planeFrame(bowl);
-  const outside = (point) => point.some((at, i) => at < window[i][0] || at > window[i][1]);
-  if (points.some(outside)) state.window = dataFrame(points, state.x0, bowl.best);
+/** Load pasted points, with θ at the level line through their mean, and a step that suits them. */
+function loadPoints(points, names) {
+  const bowl = makeBowlFromPoints(points, 1);
+  const start = [mean(points.map(([, y]) => y)), 0];
+  const step = roundDown(0.25 / bowl.values[0]);
+  loadPreset({ ...findPreset(PASTED.name), bowl, names, start, step }, points);
 }
 
-/** Put θ somewhere, which is also where a run starts. */
-function placeTheta(theta) {
-  state.start = state.single ? [0, theta[1]] : theta;
-  state.taken = 0;
+/** Return every θ that the plane's frame must hold. A run that diverges cannot be held. */
+function listMarkers() {
+  const { bowl, start, ridge, method, step } = state;
+  const run = computeRun(state);
+  const converges = method && !run.hasBlownUp && step <= computeStepBound(state, method);
+  const markers = [bowl.best, start, solveWithRidge(bowl, ridge), getFitTheta()];
+  return [...markers.filter(Boolean), ...(converges ? run.path : [])];
+}
+
+function fitDataView() {
+  const { origin, points, start } = state;
+  const dataFrame =
+    origin === "pasted" ? chooseCloseDataFrame(points) : chooseDataFrame(points, getX0(), start);
+  update({ dataFrame });
+}
+
+function fitPlaneView() {
+  update({ planeFrame: choosePlaneFrame(state.bowl, listMarkers()) });
+}
+
+/** Choose the frames and the sliders' units afresh. No value changes. */
+function fitViews() {
+  const { bowl, ridge } = state;
+  fitDataView();
+  fitPlaneView();
+  // Each unit is 1 for features of power 1.
+  const power = Math.max(bowl.phi[0][0], bowl.phi[1][1]) || 1;
+  const sliderUnits = {
+    correlation: 1,
+    noise: roundDown(Math.max(chooseRise(bowl) / 5, (bowl.minimum || 0) / 1.5)),
+    ridge: roundDown(Math.max(power, ridge)),
+    step: 1 / roundDown(power),
+  };
+  update({ sliderUnits });
+}
+
+/** Bring back into view whatever a change has pushed out. */
+function keepMarkersInView() {
+  if (!listMarkers().every((theta) => isInFrame(state.planeFrame, theta))) fitPlaneView();
+  if (!state.points.every((point) => isInRanges(state.dataFrame, point))) fitDataView();
+}
+
+function setStart(theta) {
+  update({ start: getPreset().isSingle ? [0, theta[1]] : theta });
+}
+
+function setBowl(bowl, points) {
+  update({ bowl, points, isPresetBowl: false, chosen: Math.min(state.chosen, points.length - 1) });
 }
 
 function setPoints(points) {
-  setBowl(bowlOfPoints(points, state.x0), points);
-  Object.assign(state, { truth: state.bowl.best, pattern: patternOf(points) });
+  const bowl = makeBowlFromPoints(points, getX0());
+  setBowl(bowl, points);
+  update({ weights: bowl.best, pattern: findPattern(points) });
 }
 
-const movePoint = (point) => setPoints(state.points.with(state.chosen, point));
+function moveChosenPoint(point) {
+  setPoints(state.points.with(state.chosen, point));
+}
 
 function addPoint(point) {
-  state.chosen = state.points.length;
+  if (state.points.length >= MOST_POINTS) {
+    throw new InputError(`The page takes up to ${MOST_POINTS} points. Remove one first.`);
+  }
   setPoints([...state.points, point]);
+  update({ chosen: state.points.length - 1 });
 }
 
-function removePoint() {
+function removeChosenPoint() {
   if (state.points.length > 1) setPoints(state.points.toSpliced(state.chosen, 1));
 }
 
-/** Keep the features' powers, the noise and the line that the points scatter about. */
+/** Replace the points by stand-ins that have these moments. */
+function setMoments(phi, p, sigma2) {
+  const bowl = solveTyped(phi, p, sigma2);
+  setBowl(bowl, makePoints(bowl, state.pattern));
+  update({ weights: bowl.best, origin: "moments" });
+  fitViews();
+}
+
+function getSliderValues() {
+  const { bowl, ridge, step } = state;
+  return { correlation: getCorrelation(bowl.phi), noise: bowl.minimum, ridge, step };
+}
+
+/** Say why a slider cannot move, or return "" if it can. */
+function findSliderObstacle(name) {
+  if (name === "ridge" || name === "step") return "";
+  if (state.points.length < FEWEST_FOR_NOISE) return "Add a third point to change this.";
+  const hasZeroFeature = getSizes(state.bowl.phi).includes(0);
+  return name === "correlation" && hasZeroFeature ? "A feature that is 0 has no correlation." : "";
+}
+
+function setSlider(name, value) {
+  if (name === "correlation") setCorrelation(value);
+  else if (value < 0) throw new InputError(`The ${name} cannot be negative.`);
+  else if (name === "noise") setNoise(value);
+  else update({ [name]: value });
+}
+
+/** Change the correlation. The features' powers, the noise and the true line stay. */
 function setCorrelation(rho) {
-  setBowl(bowlOfModel(sizesOf(state.bowl.phi), rho, state.truth, state.bowl.minimum));
+  if (Math.abs(rho) > 1) throw new InputError("A correlation lies from −1 to 1.");
+  const { phi, minimum } = state.bowl;
+  const bowl = makeBowlFromModel(getSizes(phi), rho, state.weights, minimum);
+  setBowl(bowl, makePoints(bowl, state.pattern));
 }
 
-const setNoise = (minimum) => setBowl(bowlOf({ ...state.bowl, minimum }));
-
-/** The moments by the names of their boxes, with typing that is not yet accepted laid over them. */
-function entries() {
-  const { phi, p, sigma2 } = state.bowl;
-  const shown = {
-    phi00: phi[0][0],
-    phi01: phi[0][1],
-    phi11: phi[1][1],
-    p0: p[0],
-    p1: p[1],
-    sigma2,
-  };
-  return { ...shown, ...state.typed };
-}
-
-/** Take one typed moment. While the moments are impossible, keep the bowl and return the reason. */
-function typeMoment(name, value) {
-  state.typed[name] = value;
-  const { phi00, phi01, phi11, p0, p1, sigma2 } = entries();
-  const moments = [
-    [
-      [phi00, phi01],
-      [phi01, phi11],
-    ],
-    [p0, p1],
-    sigma2,
-  ];
-  const reason = objection(...moments);
-  if (reason) return reason;
-  const relativeStep = state.step / state.units.step;
-  setBowl(solve(...moments));
-  Object.assign(state, { truth: state.bowl.best, standIn: true });
-  reframe();
-  state.step = relativeStep * state.units.step;
-  return "";
-}
-
-/** The run from the start, if there is one, and the θ that it has reached. */
-function course() {
-  const { bowl, method, start, points, x0 } = state;
-  if (!method) return { path: [], theta: start };
-  const direction =
-    method === "lms"
-      ? (theta, n) => samplePull(points, x0, theta, n)
-      : (theta) => pull(bowl, theta);
-  const ceiling = BLOWN_UP * Math.max(state.plane.rise, excess(bowl, start), bowl.minimum || 0);
-  const path = iterate(bowl, start, state.step, STEPS[method], ceiling, direction);
-  const reached = Math.min(state.taken, path.length - 1);
-  return { path, reached, theta: path[reached], blownUp: excess(bowl, path.at(-1)) > ceiling };
+/** Change J*, by moving each point up or down. */
+function setNoise(minimum) {
+  const bowl = withMinimum(state.bowl, minimum);
+  const xs = state.points.map(([x1]) => x1);
+  setBowl(bowl, scatterAboutLine(bowl, xs, state.pattern.scatter));
 }

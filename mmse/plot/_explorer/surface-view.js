@@ -1,153 +1,164 @@
-// The bowl in space, made of lit tiles.
+// The bowl in space, made of lit tiles. Its floor runs from −1 to 1 both ways.
 
-const camera = { turn: -0.35, tilt: 0.42 };
-const [BANDS, SECTORS] = [7, 18]; // of each half: smooth enough, and quick on a phone
+// Each half of the bowl has this many tiles across and along: smooth, yet quick on a phone.
+const [BANDS, SECTORS] = [7, 18];
 const SHADES = 20;
-const TALL = 1.6; // the height of the J axis, over a floor from −1 to 1
+const AXIS_HEIGHT = 1.6; // of the J axis
+const FLOOR = { left: -1, top: -1, right: 1, bottom: 1 };
+const LAMP = [-0.55, 0.45, 0.7]; // the light comes from the upper left, and from the front
 
-/** A point in space as [right, up, towards the viewer]. */
-function seen([x, y, z]) {
-  const { turn, tilt } = camera;
-  const right = x * Math.cos(turn) - y * Math.sin(turn);
-  const back = x * Math.sin(turn) + y * Math.cos(turn);
-  return [
-    right,
-    z * Math.cos(tilt) + back * Math.sin(tilt),
-    z * Math.sin(tilt) - back * Math.cos(tilt),
-  ];
-}
-
-/** Whether a tile's inside is seen, and how squarely it faces a lamp at the upper left, 0 to 1. */
-function lighting([a, b, c, d]) {
-  const [u, v] = [
-    [a, c],
-    [b, d],
-  ].map(([from, to]) => to.map((at, i) => at - from[i]));
-  const normal = [u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]];
-  const lit = (-0.55 * normal[0] + 0.45 * normal[1] + 0.7 * normal[2]) / Math.hypot(...normal);
-  return {
-    inside: normal[2] > 0,
-    light: clamp((Math.sign(normal[2]) * lit + 0.4) / 1.4 || 0, 0, 1),
+/** Return a function that turns a point in space into [right, up, toward the viewer]. */
+function makeRotation({ turn, tilt }) {
+  const [cosTurn, sinTurn] = [Math.cos(turn), Math.sin(turn)];
+  const [cosTilt, sinTilt] = [Math.cos(tilt), Math.sin(tilt)];
+  return ([x, y, z]) => {
+    const back = x * sinTurn + y * cosTurn;
+    return [x * cosTurn - y * sinTurn, z * cosTilt + back * sinTilt, z * sinTilt - back * cosTilt];
   };
 }
 
-/** A tile's corners, each pushed out by most of a pixel so that no seams show. */
-function overlapping(corners) {
+/** Return whether a tile's inner side is seen, and how squarely that faces the lamp, from 0 to 1. */
+function lightTile([a, b, c, d]) {
+  const u = c.map((at, i) => at - a[i]);
+  const v = d.map((at, i) => at - b[i]);
+  const normal = [u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]];
+  const facing = sum(normal.map((at, i) => at * LAMP[i])) / Math.hypot(...normal);
+  const light = clamp((Math.sign(normal[2]) * facing + 0.4) / 1.4 || 0, 0, 1);
+  return { isInner: normal[2] > 0, light };
+}
+
+/** Push each corner of a tile out by half a pixel, so that no seams show. */
+function widenTile(corners) {
   return corners.map((corner, i) => {
-    const outward = plus(...[1, 3].map((k) => minus(corner, corners[(i + k) % 4])).map(unit));
-    return plus(corner, times(0.5, outward));
+    const [before, after] = [1, 3].map((k) => normalize(minus(corner, corners[(i + k) % 4])));
+    return plus(corner, times(0.5, plus(before, after)));
   });
 }
 
 /**
- * The surface within a rim, as one shape for each shade, which is far quicker than one for each
- * tile. A bowl is convex, so painting its inside before its outside hides all that should be hidden.
+ * Make the surface within a rim, as one shape for each shade, which is far quicker than one for
+ * each tile. A bowl is convex, so painting its inside before its outside hides all that it should.
  */
-function surfaceWithin(rim, inSpace, flat) {
+function makeTiles(rim, toSpace, flatten) {
   const [across, along] = state.bowl.vectors;
+  const isRightHanded = dot(across, turnRight(along)) > 0;
   const spine = rim[0].map((theta, i) => times(0.5, plus(theta, rim[1][i])));
   const shades = range(2 * SHADES).map(() => []);
   rim.forEach((edge, half) => {
-    const rib = (k) => spine.map((from, i) => plus(from, times(k / BANDS, minus(edge[i], from))));
-    const mesh = range(BANDS + 1).map((k) => rib(k).map(inSpace));
+    const traceRib = (share) =>
+      spine.map((from, i) => plus(from, times(share, minus(edge[i], from))));
+    const mesh = spaceEvenly(0, 1, BANDS + 1).map((share) => traceRib(share).map(toSpace));
     // Every tile must run anticlockwise when seen from above.
-    if (dot(across, perpendicular(along)) > 0 === Boolean(half)) mesh.reverse();
+    if (isRightHanded === (half === 1)) mesh.reverse();
     for (const k of range(BANDS)) {
       for (const i of range(SECTORS)) {
         const corners = [mesh[k][i], mesh[k][i + 1], mesh[k + 1][i + 1], mesh[k + 1][i]];
-        const { inside, light } = lighting(corners);
+        const { isInner, light } = lightTile(corners);
         const shade = Math.round(light * (SHADES - 1));
-        shades[inside ? shade : SHADES + shade].push(overlapping(corners.map(flat)));
+        shades[isInner ? shade : SHADES + shade].push(widenTile(corners.map(flatten)));
       }
     }
   });
   return shades.map((tiles, n) => {
     const lightness = (n < SHADES ? 62 : 40) + (30 * (n % SHADES)) / SHADES;
-    return { ...lines("surface", tiles), fill: `hsl(205 68% ${lightness}%)` };
+    return { ...makeLines("surface", tiles), fill: `hsl(205 68% ${lightness}%)` };
   });
 }
 
-/** The floor, with the weights' names at its near edges and the J axis at its leftmost corner. */
-function stage(at, costs, lift, em) {
-  const corners = [
-    [-1, -1],
-    [1, -1],
-    [1, 1],
-    [-1, 1],
-  ];
-  const [post] = corners.toSorted((a, b) => at(...a, 0)[0] - at(...b, 0)[0]);
-  const edgeNames = [
-    [0, 1.2],
-    [1.2, 0],
-  ].map((edge, i) => {
-    const middles = [edge, times(-1, edge)].map((middle) => at(...middle, 0));
+/** Make the J axis at the floor's leftmost corner, and the weights' names at its near edges. */
+function makeSurfaceAxes(project, costs, lift, em) {
+  const [corner] = listCorners(FLOOR).sort((a, b) => project(a, 0)[0] - project(b, 0)[0]);
+  const top = project(corner, AXIS_HEIGHT);
+  const ticks = makeTicks(costs, 3).map(({ value, text }) => ({
+    text,
+    at: project(corner, lift(value)),
+  }));
+  // A tick's mark is on the far side from its number, lest it be read as a minus sign.
+  const marks = ticks.map(({ at }) => [minus(at, [0.3 * em, 0]), at]);
+  const tickLabels = ticks.map(({ text, at }) => {
+    const [width] = measureLabel({ text, font: "tick" }, em);
+    return { text, font: "tick", spots: [plus(at, [0.2 * em + width / 2, 0])] };
+  });
+  const names = range(2).map((which) => {
+    const middles = [1, -1].map((side) => project([side, side].with(which, 0), 0));
     const [near] = middles.sort((a, b) => b[1] - a[1]);
-    return label("title", plus(near, [0, 0.4 * em]), shortened(state.labels[i], 12));
+    const directions = sortDirections(minus(near, project([0, 0], 0)));
+    const text = shortenLabel(getPreset().labels, which, 12);
+    return { text, font: "title", beside: near, gap: 0.3 * em, directions };
   });
-  const ground = area(
-    "ground",
-    corners.map((corner) => at(...corner, 0)),
-  );
-  const axis = [
-    line("post", [at(...post, 0), at(...post, TALL)]),
-    label("title start", plus(at(...post, TALL), [-0.2 * em, -0.9 * em]), costTitle(state.bowl)),
-    ...ticks(costs, 3).flatMap((cost) => {
-      // The mark is on the far side from its number, lest it read as a minus sign.
-      const spot = at(...post, lift(cost));
-      return [
-        line("post", [minus(spot, [0.3 * em, 0]), spot]),
-        label("tick start", plus(spot, [0.3 * em, 0]), figure(cost)),
-      ];
-    }),
-  ];
-  return { ground, names: [...axis, ...edgeNames] };
+  const title = { text: getCostName(state.bowl), font: "title", beside: top, gap: 0.6 * em };
+  return {
+    shape: makeLines("post", [[project(corner, 0), top], ...marks]),
+    labels: [title, ...names, ...tickLabels],
+  };
 }
 
-function drawSurface({ svg, width, height, em }, run) {
-  const { bowl, plane } = state;
-  // The rim rises to meet the start, within reason.
-  const rim = clamp(excess(bowl, state.start), 1.15 * plane.rise, 3 * plane.rise);
-  const bottom = bottomOf(bowl);
-  const floor = Math.max(bottom - plane.rise, 0);
-  const top = Math.max(bottom + rim, floor + 1.4 * plane.rise);
-  const lift = (cost) => (TALL * (cost - floor)) / (top - floor);
-  const inSpace = (theta) => seen([...inSquare(plane, theta), lift(bottom + excess(bowl, theta))]);
+/** Return how high and how long the bowl is drawn, so that it holds the markers in the frame. */
+function chooseRim(run) {
+  const { bowl, planeFrame, start, ridge } = state;
+  const held = [start, solveWithRidge(bowl, ridge), getFitTheta(), ...run.path].filter(
+    (theta) => theta && isInFrame(planeFrame, theta),
+  );
+  const height = Math.max(
+    1.15 * planeFrame.rise,
+    ...held.map((theta) => computeExcess(bowl, theta)),
+  );
+  const usualReach = 1.35 * measureUnitAlong(planeFrame, bowl.vectors[1]);
+  const reach = Math.max(usualReach, ...held.map((theta) => Math.abs(measureMiss(bowl, theta)[1])));
+  const edge = getRank(bowl) > 0 ? traceContour(bowl, height, reach, SECTORS) : [];
+  const spots = [...edge.flat(), ...held].flatMap((theta) => toFrameUnits(planeFrame, theta));
+  // The rim may overhang the floor by a tenth. Beyond that the floor is made to cover more.
+  return { height, reach, edge, floorUnits: Math.max(1, ...spots.map((at) => Math.abs(at) / 1.1)) };
+}
 
-  const lowest = -Math.SQRT2 * Math.sin(camera.tilt);
-  const highest = seen([0, 0, TALL])[1] + 1.2 * Math.sin(camera.tilt);
-  const scale = Math.min((width - em) / 2.85, (height - 1.5 * em) / (highest - lowest));
+/** Return a function that turns [right, up] into a pixel, so that the scene fills the view. */
+function fitToView({ width, height, em }, tilt) {
+  const lowest = -Math.SQRT2 * Math.sin(tilt);
+  const highest = AXIS_HEIGHT * Math.cos(tilt) + 1.3 * Math.sin(tilt);
+  const scale = Math.min((width - em) / 2.9, (height - 1.5 * em) / (highest - lowest));
   const middle = (lowest + highest) / 2;
-  const flat = ([right, up]) => [width / 2 + scale * right, height / 2 - scale * (up - middle)];
-  const at = (...point) => flat(seen(point));
-  const place = (theta) => flat(inSpace(theta));
-  const below = (theta) => at(...inSquare(plane, theta), 0);
+  return ([right, up]) => [width / 2 + scale * right, height / 2 - scale * (up - middle)];
+}
 
-  const reach = 1.35 / norm(relative(plane, bowl.vectors[1]));
-  const ringAt = (level) => contour(bowl, level, reach, SECTORS);
-  const hoops = bowl.rank
-    ? heights(plane, 7)
-        .filter((level) => level < rim)
-        .flatMap(ringAt)
+function drawSurface(view, run) {
+  const { bowl, planeFrame, camera } = state;
+  const rim = chooseRim(run);
+  const bottom = getBottom(bowl);
+  const floorCost = Math.max(bottom - planeFrame.rise, 0);
+  const topCost = Math.max(bottom + rim.height, floorCost + 1.4 * planeFrame.rise);
+  const lift = (cost) => (AXIS_HEIGHT * (cost - floorCost)) / (topCost - floorCost);
+
+  const rotate = makeRotation(camera);
+  const flatten = fitToView(view, camera.tilt);
+  const project = (onFloor, height) => flatten(rotate([...onFloor, height]));
+  const toFloor = (theta) => times(1 / rim.floorUnits, toFrameUnits(planeFrame, theta));
+  const toSpace = (theta) => rotate([...toFloor(theta), lift(bottom + computeExcess(bowl, theta))]);
+  const place = (theta) => flatten(toSpace(theta));
+  const placeBelow = (theta) => project(toFloor(theta), 0);
+
+  const levels = rim.edge.length
+    ? chooseLevels(planeFrame).filter((level) => level < rim.height)
     : [];
-  const onFloor = (half) => half.every((theta) => inSight(plane, theta));
-  const { ground, names } = stage(at, [floor, top], lift, em);
-  const { trail, places } = marks(place, 0.85 * em, run);
-  paint(svg, [
-    ground,
-    lines(
-      "shadow",
-      hoops.filter(onFloor).map((half) => half.map(below)),
+  const hoops = levels.flatMap((level) => traceContour(bowl, level, rim.reach, SECTORS));
+  const shadows = hoops.filter((half) => half.every((theta) => isInside(FLOOR, toFloor(theta))));
+  const placeAll = (halves, placeOne) => halves.map((half) => half.map(placeOne));
+  const axes = makeSurfaceAxes(project, [floorCost, topCost], lift, view.em);
+  const markerBox = shrinkRectangle(view.bounds, MARKER_MARGIN * view.em);
+  const { trail, markers, labels, obstacles } = makeMarkers(run, place, markerBox, 0.85 * view.em);
+  paint(view.svg, [
+    makePolygon(
+      "ground",
+      listCorners(FLOOR).map((corner) => project(corner, 0)),
     ),
-    line("drop", [below(bowl.best), place(bowl.best)]),
-    ...(bowl.rank ? surfaceWithin(ringAt(rim), inSpace, flat) : []),
-    lines(
-      "hoop",
-      hoops.map((half) => half.map(place)),
-    ),
-    lines("rim", bowl.rank ? ringAt(rim).map((half) => half.map(place)) : []),
-    ...names,
-    line("drop orange", [below(run.theta), place(run.theta)]),
+    makeLines("shadow", placeAll(shadows, placeBelow)),
+    makeLine("drop", [placeBelow(bowl.best), place(bowl.best)]),
+    ...(rim.edge.length ? makeTiles(rim.edge, toSpace, flatten) : []),
+    makeLines("hoop", placeAll(hoops, place)),
+    makeLines("rim", placeAll(rim.edge, place)),
+    axes.shape,
+    makeLine("drop orange", [placeBelow(run.theta), place(run.theta)]),
     ...trail,
-    ...places,
+    ...markers,
+    ...placeLabels(view, [...labels, ...axes.labels], obstacles),
   ]);
 }
