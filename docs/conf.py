@@ -3,6 +3,9 @@
 import sys
 from pathlib import Path
 
+from docutils import nodes
+from latex2mathml.converter import convert
+
 sys.path.insert(0, str(Path(__file__).parent))
 import notebooks
 
@@ -13,6 +16,7 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 html_theme = "furo"
+html_math_renderer = "mathml"  # which browsers draw themselves, with no script from a network
 html_show_copyright = False
 default_role = "literal"
 napoleon_use_ivar = True
@@ -40,6 +44,13 @@ def link_notebook(app, page, source):
         source[0] = source[0].replace("\n", f"\n\n{link}\n", 1)
 
 
+def write_formula(translator, node):
+    """Write a formula as MathML, in its line or on a line of its own."""
+    display = "block" if isinstance(node, nodes.math_block) else "inline"
+    translator.body.append(convert(node.astext(), display=display))
+    raise nodes.SkipNode
+
+
 def add_explorer(app, error):
     """Put the explorer's page in the site, where explorer.md frames it."""
     if error is None:
@@ -48,6 +59,7 @@ def add_explorer(app, error):
 
 def setup(app):
     """Register the hooks."""
+    app.add_html_math_renderer("mathml", (write_formula, None), (write_formula, None))
     app.connect("build-finished", add_explorer)
     app.connect("source-read", link_notebook)
     app.connect("builder-inited", lambda app: notebooks.write(Path(app.outdir, "course")))

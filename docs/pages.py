@@ -5,17 +5,20 @@ import os
 import re
 import shlex
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
 from matplotlib import pyplot
 
 from mmse.cli import main
+from mmse.plot import Explorer
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = r"^```(\w+)\n(.*?)^```"
 FIGURE = r"!\[[^\n]*?\]\((?:\.\./)*figures/(.*?)\)"
+SCREENSHOT = "explorer.png"  # the one figure that takes a browser, and not a page's code
 
 
 def run(page: Path) -> None:
@@ -47,9 +50,24 @@ def save_current(name: str) -> None:
     figure.savefig(name, dpi=max(100, 750 / figure.get_figwidth()))
 
 
+def photograph_explorer(path: Path) -> None:
+    """Save a picture of the explorer as Chromium shows it, with the errors as squares."""
+    sys.path.append(str(ROOT / "tests"))
+    from browser import launch_chromium, settle
+
+    with tempfile.TemporaryDirectory() as folder, launch_chromium() as browser:
+        file = Path(folder, "explorer.html")
+        Explorer().save(file)
+        page = browser.new_page(viewport={"width": 1280, "height": 720})
+        page.goto(file.as_uri())
+        page.click("#squares")
+        settle(page)
+        page.screenshot(path=path)
+
+
 def figures(page: Path) -> list[str]:
-    """The names of the figures that a page shows."""
-    return re.findall(FIGURE, page.read_text("utf-8"))
+    """Return the names of the figures that a page's code draws."""
+    return [name for name in re.findall(FIGURE, page.read_text("utf-8")) if name != SCREENSHOT]
 
 
 if __name__ == "__main__":
@@ -61,6 +79,7 @@ if __name__ == "__main__":
             run(page)
             for name in figures(page):
                 shutil.move(name, "figures")
+        photograph_explorer(Path("figures", SCREENSHOT))
         shutil.rmtree(ROOT / "figures", ignore_errors=True)
         shutil.copytree("figures", ROOT / "figures")
         os.chdir(ROOT)

@@ -109,10 +109,10 @@ def explore(args: Namespace) -> None:
     from ..plot import Explorer
 
     check_outputs([args.output], [args.model])
-    if args.pair and not args.model:
-        raise ValueError("--pair names two weights of a saved MODEL; give one")
+    if (args.pair or args.target) and not args.model:
+        raise ValueError("--pair and --target choose a part of a saved MODEL; give one")
     source = _drawable(args.model) if args.model else None
-    explorer = Explorer(source, args.pair, target=0)
+    explorer = Explorer(source, args.pair, target=args.target or 0)
     if args.output:
         explorer.save(args.output)
         print(f"Wrote {escape_controls(args.output)}")

@@ -80,6 +80,7 @@ def parser() -> argparse.ArgumentParser:
     add = command("explore", "open a web page on which to drag weights and data").add_argument
     add("model", nargs="?", metavar="MODEL", help="a saved fit or filter to start from")
     add("--pair", nargs=2, metavar="NAME", help="the two weights to show, if there are more")
+    add("--target", metavar="NAME", help="the target to show, of several; default: the first")
     add("-o", "--output", metavar="FILE", help="save the page as .html instead of opening it")
     return root
 

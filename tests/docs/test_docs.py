@@ -39,7 +39,8 @@ def test_each_lesson_is_a_notebook_that_runs_and_hides_its_answers():
 
 def test_the_figures_folder_holds_what_is_shown():
     files = list((pages.ROOT / "figures").iterdir())
-    assert {file.name for file in files} == {n for page in pages.PAGES for n in pages.figures(page)}
+    drawn = {name for page in pages.PAGES for name in pages.figures(page)}
+    assert {file.name for file in files} == drawn | {pages.SCREENSHOT}
     assert sum(file.stat().st_size for file in files) < 3e6
 
 

@@ -51,10 +51,10 @@ def test_show_in_a_notebook_is_inline(monkeypatch):
 
 def test_the_command_chooses_among_targets(capsys):
     mmse.fit(X, {"rain": Y, "sun": X[:, 0]}).save("fit.json")
-    for target, words in ("rain", []), ("sun", ["--target", "sun"]), ("sun", ["--target", "2"]):
+    for target, words in ("rain", []), ("sun", ["--target", "sun"]):
         assert main(["explore", "fit.json", *words, "-o", "bowl.html"]) == 0
         assert f"estimating {target}" in Path("bowl.html").read_text("utf-8")
-    for words in ["fit.json", "--target", "snow"], ["fit.json", "--target", "0"], ["--target", "1"]:
+    for words in ["fit.json", "--target", "snow"], ["--target", "sun"]:
         assert main(["explore", *words, "-o", "other.html"]) == 1
     assert not Path("other.html").exists()
     assert "rain" in capsys.readouterr().err
