@@ -88,7 +88,7 @@ class _DenseSystem:
     def solve(self, members: Array, is_free: Array, right: Array, lift: float) -> Array:
         """Solve each problem's equations of the free unknowns. The others get zero."""
         found = np.empty_like(right)
-        length = choose_block_length(right.shape[1] ** 2 // 4, least=1)
+        length = choose_block_length(max(right.shape[1] ** 2 // 4, 1), least=1)
         for start in range(0, len(right), length):
             part = slice(start, start + length)
             found[part] = self._solve_block(members[part], is_free[part], right[part], lift)
