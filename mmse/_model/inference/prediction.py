@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..._data.arguments import look_up_column
 from ..._data.checks import check_row_weights
 from ..._data.columns import Columns, as_columns
-from ..._data.frames import Data, as_table, is_instance
+from ..._data.frames import Data, Table, Values, is_instance, is_single_value, recognise
 from ..._data.options import Options
 from ..._data.pairing import check_paired
 from ..._numerics.arrays import Array
@@ -26,13 +27,14 @@ def read_new_weights(
         check_paired(X=X, weights=weights)
         return np.broadcast_to(check_row_weights(weights, shape), shape)
     name = options.weights_column
-    table = (
-        as_table(X.to_dict() if is_instance(X, "pandas", "Series") else X, "X") if name else None
-    )
-    if table is None or name not in table.names:
+    if name is None:
         return np.broadcast_to(np.nan, shape)
-    column = table.column(table.names.index(name))
-    column = column if hasattr(column, "__len__") else [column]
+    frame = recognise(X.to_dict() if is_instance(X, "pandas", "Series") else X, "X")
+    levels = () if frame.row_labels is None else frame.row_labels.names
+    if not isinstance(frame, Table) or name not in (*frame.names, *levels):
+        return np.broadcast_to(np.nan, shape)
+    column = look_up_column(name, "weights", [frame])
+    column = Values([column.data]) if is_single_value(column.data) else column
     own = as_columns(column, f"the weights {name!r}", allows_gaps=True).block(slice(None))[0]
     is_absent = np.isnan(own) | (own == 0)  # as the fit itself takes such a row
     own = np.where(is_absent, np.nan, check_row_weights(np.where(is_absent, 1, own), own.shape))
