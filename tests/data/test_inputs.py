@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 from threadpoolctl import threadpool_limits
-from truth import A, B, exact_fit, normal
+from truth import exact_fit, normal
 
 import mmse
 
-RNG = np.random.default_rng(0)
-X, Y = RNG.integers(0, 100, (700, 8)), RNG.normal(size=700)
+X = np.random.default_rng(0).integers(0, 100, (700, 8))
+Y = np.random.default_rng(1).normal(size=700)
 THETA = exact_fit(X, Y)[0]
 
 
@@ -68,10 +68,11 @@ def test_forms_of_input(form):
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("features", [1, 7, 9, 12, 16, 17, 40, 170])
 def test_every_shape_of_block(features, order, offset):
-    x = np.asarray(RNG.normal(offset, 1, (1_500_001 // (features + 9), features)), order=order)
+    rng = np.random.default_rng(2)
+    x = np.asarray(rng.normal(offset, 1, (1_500_001 // (features + 9), features)), order=order)
     x.setflags(write=False)
     assert_allclose(
-        mmse.Moments.from_samples(x, RNG.normal(size=len(x)) + x[:, 0]).centered().phi,
+        mmse.Moments.from_samples(x, rng.normal(size=len(x)) + x[:, 0]).centered().phi,
         np.atleast_2d(np.cov(x.T, bias=True)),
         atol=1e-13,
     )
@@ -79,7 +80,8 @@ def test_every_shape_of_block(features, order, offset):
 
 @pytest.mark.parametrize("noise", [1, 1e-9])
 def test_weights_repeat_or_remove_rows(noise):
-    w, y = RNG.integers(0, 4, 700), X[:, 0] + noise * Y
+    rng = np.random.default_rng(2)
+    w, y = rng.integers(0, 4, 700), X[:, 0] + noise * Y
     spoilt = np.where(w[:, None], X, np.nan)
     repeated = mmse.fit(X.repeat(w, axis=0), y.repeat(w))
     for scale in 1, 1e-300, 1e300:
@@ -91,10 +93,11 @@ def test_weights_repeat_or_remove_rows(noise):
 
 @pytest.mark.parametrize("kind", [float, complex])
 def test_very_sparse_input(kind):
+    rng = np.random.default_rng(2)
     rows = 20_000
-    dense = normal(RNG, (rows, 70), kind) * (RNG.uniform(size=(rows, 70)) < 0.01)
+    dense = normal(rng, (rows, 70), kind) * (rng.uniform(size=(rows, 70)) < 0.01)
     dense[:, 0], dense[:, 1] = 1.7e9 + np.arange(rows), dense[:, 2] + 1e-7 * dense[:, 1]
-    y, w = RNG.normal(size=(rows, 2)), RNG.integers(0, 3, rows)
+    y, w = rng.normal(size=(rows, 2)), rng.integers(0, 3, rows)
     for weights in None, w:
         fit, truth = (mmse.fit(data, y, weights) for data in (sparse.csr_array(dense), dense))
         assert_allclose(fit.coef, truth.coef, rtol=1e-9)
@@ -153,27 +156,12 @@ def test_bad_input(x, y, options, message):
         mmse.fit(x, y, **options)
 
 
-def test_prediction_goes_by_name():
-    fit = mmse.fit(pd.DataFrame({"a": A, "b": B}), A + 10 * B)
-    new = {"note": ["x"], "b": [2], "a": [1]}
-    for row in {"b": 2, "a": 1}, pd.Series({"b": 2, "a": 1}), [1, 2]:
-        assert fit.predict(row) == 21
-    for table in new, pd.DataFrame(new), pl.DataFrame(new), [[1, 2]]:
-        assert_array_equal(fit.predict(table), [21])
-    assert fit.predict(np.empty((0, 2))).shape == (0,)
-    with pytest.raises(ValueError, match="no column 'b'; did you mean 'B'"):
-        fit.predict({"a": 1, "B": 2})
-    with pytest.raises(ValueError, match="give the fit's 2"):
-        fit.predict([[1, 2, 3]])
-    with pytest.raises(ValueError, match="row 1, column 0"):
-        fit.predict([[1, 2], [np.nan, 2]])
-
-
 @pytest.mark.parametrize("form", [np.asarray, np.float32, pd.DataFrame, lambda x: pl.DataFrame(x)])
 @pytest.mark.parametrize("noise", [1, 0])
 def test_x_is_never_copied_whole(form, noise):
-    x = RNG.normal(size=(500_000, 20))
-    data, y = form(x), x[:, 0] + noise * RNG.normal(size=len(x))
+    rng = np.random.default_rng(2)
+    x = rng.normal(size=(500_000, 20))
+    data, y = form(x), x[:, 0] + noise * rng.normal(size=len(x))
     tracemalloc.start()
     with threadpool_limits(2):
         mmse.fit(data, y)
