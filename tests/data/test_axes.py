@@ -23,7 +23,7 @@ LAYOUTS = [
     ("abrf", "abrt"),
     ("brf", "abbr"),
 ]
-SIZES = {"equal": dict.fromkeys("abrft", 4), "unequal": dict(a=2, b=3, r=7, f=4, t=5)}
+SIZES = {"equal": dict.fromkeys("abrft", 4), "unequal": {"a": 2, "b": 3, "r": 7, "f": 4, "t": 5}}
 
 
 def draw(axes, sizes, seed):
@@ -90,7 +90,7 @@ STEPS = xr.DataArray(np.arange(4.0), dims="time")
         (CUBE, CUBE, None, "does not tell the rows from the features"),
         (CUBE, STEPS, None, "does not tell the rows from the features"),
         (CUBE.rename(time="t", lat="p", lon="q"), CUBE, None, "the same names"),
-        (STEPS[:3], CUBE, None, "'time' has length"),
+        (STEPS[:3], CUBE, None, "X has 3 rows in each member"),
         (
             STEPS.assign_coords(time=[1, 2, 3, 4]),
             CUBE.assign_coords(time=[4, 3, 2, 1]),

@@ -90,7 +90,7 @@ def test_labels_that_are_also_names_of_columns_stay_labels():
         ({"by": "frim"}, "for by, the frame has no column 'frim'; did you mean 'firm'"),
         ({"by": ["firm", "yaer"]}, "no column 'yaer'; did you mean 'year'"),
         ({"weights": "size"}, "for weights, the frame has no column 'size'"),
-        ({"weights": "firm"}, "weights has 'a', which is not a number"),
+        ({"weights": "firm"}, "'firm' has 'a', which is not a number"),
         ({"cluster": ["firm", "year", "w"]}, "clustered one way or two"),
         ({"cluster": [FRAME.firm, FRAME.year[::-1]]}, "same index in different orders"),
         ({"by": [1, 2]}, "by has 2 labels; give one for each of 24 rows"),
