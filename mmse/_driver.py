@@ -147,4 +147,6 @@ def solve(
     options = check_options(
         ridge=ridge, components=components, constraints=constraints, bounds=bounds
     )
+    # Raw moments have no intercept, so their first category needs a column for every level.
+    m = m if m.is_centered else with_intercept(m, False)
     return cast("SolutionOrSolutions", solve_moments(m, options))

@@ -85,6 +85,22 @@ def _read_coordinate(values: Native) -> Coordinate:
     return Coordinate(tuple(map(str, values.dims)), np.array(values), attrs)
 
 
+def align_with_grid(X: Native, grid: Grid) -> Native:
+    """Transpose new rows to the fits' dimensions, followed by their rows and their features."""
+    own = [dim for dim in X.dims if dim not in grid.dims]
+    if len(own) != 2:
+        raise ValueError(
+            f"X has the dimensions {X.dims}; besides the fits' {grid.dims}, "
+            "give it one of rows and then one of features"
+        )
+    for dim in grid.dims:
+        is_labelled = dim in X.indexes and dim in grid.coordinates
+        if is_labelled and not np.array_equal(X[dim], grid.coordinates[dim].values):
+            raise ValueError(f"X and the fits have different labels along {dim!r}; align them")
+    lacking = [dim for dim in grid.dims if dim not in X.dims]
+    return X.expand_dims(lacking).transpose(*grid.dims, *own)
+
+
 def get_labels(data: Native, dim: Hashable | None, label: str) -> tuple[str, ...] | None:
     """Return the labels along a dimension as names of columns, if it has any."""
     return check_distinct(data.indexes[dim], label) if dim in data.indexes else None

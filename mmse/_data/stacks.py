@@ -12,9 +12,10 @@ import numpy as np
 
 from .._numerics.arrays import Array
 from .arguments import look_up_column
-from .checks import Native, as_numeric, format_names
+from .checks import Native, as_numeric, find_columns, format_names
 from .columns import Columns, as_columns
-from .fields import Field, get_labels, is_field, match_dimensions
+from .coordinates import Grid
+from .fields import Field, align_with_grid, get_labels, is_field, match_dimensions
 from .frames import Recognised, Table, as_table, is_sparse, recognise
 from .groups import RowLabels, encode_labels
 from .layout import StackLayout, broadcast_stack_shapes, count_axes, flatten_stack
@@ -84,6 +85,19 @@ def read_stack(X: Native, y: Native, weights: Native, cluster: Native, options: 
     if field is not None:
         layout = layout._replace(grid=field.make_grid(X))
     return _assemble(layout, x, targets, by_row, options)
+
+
+def read_new_stack(
+    X: Native, names: tuple[str, ...] | None, grid: Grid | None, drops: bool
+) -> Array:
+    """Read a stack of new rows as (..., rows, features), by the fits' ``names`` and ``grid``."""
+    read = partial(_read_numbers, drops=drops)
+    if is_field(X):
+        X = X if grid is None else align_with_grid(X, grid)
+        values, own = read(recognise(X, "X"), "X"), get_labels(X, X.dims[-1], "X")
+    else:
+        values, own, _ = _read_nested(X, "X", read)
+    return values[..., find_columns(names, own, "X")] if names and own else values
 
 
 def _resolve_names(

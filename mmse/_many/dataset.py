@@ -18,9 +18,10 @@ if TYPE_CHECKING:
     import xarray
 
 # The statistics in a Dataset, by the axes that follow the stack's. Any axis of targets comes last.
-BY_FEATURE = ("coef", "stderr", "pvalues")
-BY_TARGET = ("intercept", "intercept_stderr", "mse", "r2")
-BY_MEMBER = ("rank", "count")
+_BY_FEATURE = ("coef", "stderr", "pvalues")
+_BY_TARGET = ("intercept", "intercept_stderr", "mse", "r2")
+_BY_MEMBER = ("rank", "count")
+STATISTICS = _BY_FEATURE + _BY_TARGET + _BY_MEMBER
 
 
 def make_dataset(
@@ -39,8 +40,8 @@ def make_dataset(
     variables = {}
     for name, values in statistics.items():
         if values is not None:
-            own = [feature] * (name in BY_FEATURE)
-            own += [target] * (name not in BY_MEMBER and not schema.flat)
+            own = [feature] * (name in _BY_FEATURE)
+            own += [target] * (name not in _BY_MEMBER and not schema.flat)
             variables[_make_unique(name, taken)] = ((*dims, *own), np.array(values))
     return xarray.Dataset(variables, labels)
 

@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.arguments import read_row_labels
-from .._data.checks import as_numeric, check_finite
+from .._data.checks import check_finite
 from .._data.columns import Columns
 from .._data.groups import MISSING, group_rows, locate_groups
 from .._data.layout import StackLayout, broadcast_stack_shapes, count_axes, flatten_stack
 from .._data.options import Missing
 from .._data.parts import Indicators
 from .._data.schema import is_dropping
+from .._data.stacks import read_new_stack
 from .._model.estimate import CANCELLATION
 from .._model.inference.prediction import read_new_weights
 from .._model.solution import Solution
@@ -69,7 +70,7 @@ def assign_rows(
     side, drops = store.schema.x, is_dropping(missing)
     stack: tuple[int, ...] = ()
     if count_axes(X) > 2 and by is None:
-        values = as_numeric(X, "X", drops)
+        values = read_new_stack(X, side.names, store.layout.take(chosen).grid, drops)
         stack, count, is_single = values.shape[:-2], values.shape[-2], False
         side.read(values[(0,) * len(stack)], "X", missing)  # this refuses the wrong width
         check_finite(np.where(np.isnan(values), 0, values) if drops else values, "X")

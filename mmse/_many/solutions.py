@@ -23,11 +23,12 @@ from .._support.files import PathLike
 from .._support.public import Public
 from .._support.text import make_encodable
 from .._support.warnings import UndefinedWarning, hold_warnings, warn
-from . import predictions, records, report
+from . import dataset, predictions, records, report
 from .store import FitStore
 
 if TYPE_CHECKING:
     import pandas
+    import xarray
 
 
 def _gather_property(name: str, shaped_like: str = "mse") -> cached_property[Array]:
@@ -300,6 +301,28 @@ class Solutions(Public):
         b -1.0          5.0  0.0  1.0     1     2
         """
         return report.make_table(self.store, self._members)
+
+    def to_xarray(self) -> xarray.Dataset:
+        """Make an xarray Dataset of the results, on the coordinates of the field that was fitted.
+
+        It has ``coef``, ``stderr`` and ``pvalues``, with the dimension ``feature``, and
+        ``intercept``, ``intercept_stderr``, ``mse``, ``r2``, ``rank`` and ``count``. Several
+        targets add the dimension ``target``. Groups and windows are labelled as in `table`.
+
+        Examples
+        --------
+        >>> import mmse, xarray
+        >>> labels = {"year": [2020, 2022], "site": ["a", "b"]}
+        >>> field = xarray.DataArray([[1, 5], [3, 4]], labels)
+        >>> mmse.fit(field.year, field).to_xarray().coef.sel(site="b", feature="year").item()
+        -0.5
+        """
+        # A copy caches the statistics, so that this object still warns of undefined ones.
+        quiet = Solutions(self.store, self._chosen)
+        with hold_warnings():  # a NaN on a map speaks for itself
+            statistics = {name: getattr(quiet, name) for name in dataset.STATISTICS}
+        layout = self.store.layout.take(self._members)
+        return dataset.make_dataset(statistics, layout, self.store.schema)
 
     def save(self, path: PathLike) -> None:
         """Write the fits and their moments as JSON, atomically. `mmse.load` restores them.
