@@ -14,9 +14,12 @@ from mmse.plot import Explorer
 project = html_title = "mmse"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 myst_enable_extensions = ["dollarmath"]
+myst_update_mathjax = False
 myst_heading_anchors = 3
 html_theme = "furo"
 html_math_renderer = "mathml"  # which browsers draw themselves, with no script from a network
+html_static_path = ["static"]
+html_css_files = ["formulas.css"]
 html_show_copyright = False
 default_role = "literal"
 napoleon_use_ivar = True
@@ -47,7 +50,11 @@ def link_notebook(app, page, source):
 def write_formula(translator, node):
     """Write a formula as MathML, in its line or on a line of its own."""
     display = "block" if isinstance(node, nodes.math_block) else "inline"
-    translator.body.append(convert(node.astext(), display=display))
+    mathml = convert(node.astext(), display=display)
+    # Browsers space and stretch bars as operators, but ours enclose a modulus or a norm.
+    mathml = mathml.replace(">&#x0007C;</mo>", ' lspace="0" rspace="0">|</mo>')
+    mathml = mathml.replace("<mo>&#x02016;</mo>", '<mo stretchy="false">‖</mo>')
+    translator.body.append(mathml)
     raise nodes.SkipNode
 
 
