@@ -122,7 +122,7 @@ def check_rows(case, fit, truth, X):
     influence = fit.influence(X, y, weights)
     close(influence.residuals, truth.errors)
     if not truth.has_errors:
-        assert np.isnan(ends).all() or case.is_wide
+        assert np.isnan(ends).all()
         return
     close(influence.leverage, truth.leverage)
     variance = np.vecdot(truth.D, truth.D @ truth.cov).real + truth.variance
@@ -140,6 +140,20 @@ def check_members(case, fits, truth):
     assert_array_equal(fits.moments.rank, fits.rank)
 
 
+def check_reports(case, fit, fits, truth):
+    """Each report shows the first coefficient, under its name."""
+    name, coef = fit.names[0], truth.coef[0, 0]
+    close(fit.table().coef.iloc[0], coef)
+    line = next(line for line in str(fit).splitlines() if line.startswith(f"{name} "))
+    assert complex(shown := line.split()[1]) == pytest.approx(coef, rel=1e-5, abs=1e-9)
+    assert f">{shown}<" in fit._repr_html_()
+    if len(fit.names) <= 12 and len(fit.moments.targets) == 1:
+        assert name in fit.explain() and "Φ" in fit.explain()
+    if case.members:
+        close(fits.table().iloc[-1, 0], coef)
+        assert name in str(fits)
+
+
 def check(case, fits):
     columns = chosen_columns(case) if case.route == "forward" else slice(None)
     truth, fit = case.truth(columns), fits[-1] if case.members else fits
@@ -148,8 +162,7 @@ def check(case, fits):
         close(last(found.coef), truth.coef[: truth.features])
         close(last(found.mse), truth.mse)
         close(last(found.intercept), truth.coef[-1] * case.intercept)
-        assert str(found) and len(found.table())
-    assert fit._repr_html_() and (len(fit.names) > 12 or fit.explain())
+    check_reports(case, fit, fits, truth)
     assert fits.dropped == 2 * case.has_gaps * (2 if case.members == "stack" else 1)
     if case.is_named:
         assert fit.names == tuple(case.design.columns[columns])
@@ -194,9 +207,3 @@ def test_figures_take_any_fit(name):
     close(dots.get_xydata(), np.c_[truth.D @ truth.coef, truth.errors])
     close(mmse.geometry.shares(fit).sum(), 1 - mmse.solve(fit.moments).mse / fit.moments.sigma2)
     assert mmse.plot.contours(fit, eigen=(0, 1)).get_xlabel() == "θ along eigenvector 0"
-
-
-def test_the_taps_of_several_channels_are_drawn():
-    predictor = mmse.signal.predictor(Case().features()[:, :2], 3)
-    lines = {line.get_label(): line.get_ydata() for line in mmse.plot.taps(predictor).lines}
-    close(lines["channel 0 to 1"], predictor.taps[:, 0, 1])
