@@ -4,7 +4,7 @@ Each example draws three or more abilities at once. tests/test_composition.py ch
 against the textbook.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import dask
 import dask.dataframe as dd
@@ -52,10 +52,12 @@ CONFLICTS = [
 
 @dataclass
 class Problem:
-    formula: str
-    frame: pd.DataFrame
-    options: dict
-    tolerance: float
+    asked: dict
+    seed: int
+    formula: str = field(repr=False)
+    frame: pd.DataFrame = field(repr=False)
+    options: dict = field(repr=False)
+    tolerance: float = field(repr=False)
 
     def pick(self, *names):
         return {name: self.options[name] for name in names if name in self.options}
@@ -97,7 +99,7 @@ def make_problem(asked, seed):
     formula = f"{'y + z' if 'targets' in asked else 'y'} ~ {' + '.join(features)}"
     # Where the last decimals of a column are a feature, θ has fewer digits than usual.
     tolerance = 1e-3 if asked.get("decimals", 0) in range(8, 14) else 1e-7
-    return Problem(formula, frame, options, tolerance)
+    return Problem(asked, seed, formula, frame, options, tolerance)
 
 
 def fit_among_groups(p):
