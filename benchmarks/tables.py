@@ -64,7 +64,32 @@ def clustered(frame):
     )
 
 
+def absorbed(rows, firms, years, cluster=("firm",), kind=int):
+    """Five features that go with two effects, and clustered errors."""
+    case = f"Absorbed effects, {rows:,} rows, {firms:,} × {years:,} levels"
+    case += ", as strings" * (kind is str) + ", clustered two ways" * (len(cluster) > 1)
+    if not wanted(case):
+        return
+    rng, (X, y) = np.random.default_rng(0), regression(rows, 5, "F")
+    firm, year = np.arange(rows) % firms, rng.integers(0, years, rows)
+    level = rng.normal(size=firms)[firm] + rng.normal(size=years)[year]
+    frame = pd.DataFrame(X + level[:, None], columns=NUMBERS[:5])
+    frame = frame.assign(y=y + level, firm=firm, year=year).astype({"firm": kind, "year": kind})
+    formula = f"y ~ {' + '.join(NUMBERS[:5])} | firm + year"
+    compare(
+        case,
+        lambda: mmse.fit(formula, frame, cluster=list(cluster)).stderr,
+        {"pyfixest": lambda: feols(formula, frame, {"CRV1": " + ".join(cluster)}).se()},
+        tolerance=1e-5,  # pyfixest's iteration stops at 1e-6
+    )
+
+
 header()
+absorbed(6000, 1500, 4)
+absorbed(ROWS, 100_000, 20)
+absorbed(ROWS, 50_000, 1000)
+absorbed(ROWS, 100_000, 20, kind=str)
+absorbed(ROWS, 100_000, 20, cluster=("firm", "year"))
 categories("categoricals", "category")
 categories("strings", "str")
 hc1(frame := table("category"))

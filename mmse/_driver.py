@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Protocol, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Protocol, cast
 
 from numpy.typing import ArrayLike
 
@@ -18,8 +18,12 @@ from ._many import Solutions
 from ._model.inference.robust import sum_scores
 from ._model.solution import Solution, add_scores
 from ._model.solver import solve_quietly, warn_if_singular
+from ._moments.absorbed import within
+from ._moments.absorbed.effects import solve_effects
+from ._moments.absorbed.levels import sum_levels
 from ._moments.derived import with_intercept
-from ._moments.moments import Moments, sum_moments
+from ._moments.moments import Moments, make_moments, sum_moments
+from ._numerics.threads import Sum
 
 if TYPE_CHECKING:
 
@@ -31,13 +35,6 @@ if TYPE_CHECKING:
 
 else:
     SolutionOrSolutions = Solution | Solutions
-
-
-class _Addable(Protocol):
-    def __add__(self, other: Self, /) -> Self: ...
-
-
-Sum = TypeVar("Sum", bound=_Addable)
 
 
 class Source(Protocol):
@@ -59,6 +56,9 @@ def fit_source(source: Source, options: Options) -> Solution | Solutions:
     moments = source.sum_moments()
     if isinstance(moments, Members):
         return _many.fit_members(moments, options)
+    if options.effects:
+        source = WithinEffects(source, moments)
+        moments = source.sum_moments()
     fit = solve_moments(with_intercept(moments, options.intercept), options)
     return add_robust_errors(fit, source, options)
 
@@ -97,6 +97,29 @@ class InMemory:
     def sum_chunks(self, function: Callable[[Samples], Sum], schema: Schema) -> Sum:
         """Apply ``function`` to the table, which is the only chunk."""
         return function(self._rows.data if isinstance(self._rows, Members) else self._rows)
+
+
+class WithinEffects:
+    """What absorbed effects leave of the rows of another source, whose moments are ``whole``."""
+
+    def __init__(self, source: Source, whole: Moments) -> None:
+        self._source = source
+        self._whole = whole
+        mean, deviation = within.measure_columns(whole.summary)
+        sum_chunk = partial(sum_levels, mean, float(whole.total_weight))
+        sums = source.sum_chunks(partial(within.sum_present_rows, sum_chunk), whole.schema)
+        self._effects = solve_effects(sums, mean, deviation)
+
+    def sum_moments(self) -> Moments:
+        """Sum the moments of what is left, which needs no intercept."""
+        left = self.sum_chunks(sum_moments, self._whole.schema).summary
+        summary = within.attach_effects(left, self._whole.summary, self._effects)
+        return make_moments(summary, self._whole.schema)
+
+    def sum_chunks(self, function: Callable[[Samples], Sum], schema: Schema) -> Sum:
+        """Subtract the effects from each chunk of the source, and add up ``function`` of it."""
+        apply = partial(within.apply_within, function, self._effects)
+        return self._source.sum_chunks(partial(within.sum_present_rows, apply), schema)
 
 
 def solve(

@@ -170,7 +170,9 @@ def fit(
         cov_type=cov_type,
         lags=lags,
         weights=weights,
+        formula=X,
         has_clusters=cluster is not None,
+        has_groups=by is not None,
     )
     inputs = make_inputs(X, y, data, weights=weights, by=by, cluster=cluster)
     return fit_source(_choose_source(inputs, options), options)

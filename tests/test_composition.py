@@ -116,7 +116,7 @@ def check_rows(case, fit, truth, X):
     """``X`` has the fit's own rows."""
     estimates = truth.D @ truth.coef
     close(fit.predict(X), estimates)
-    ends = first_target(case, fit.predict_interval(X, 0.9), 1)
+    ends = first_target(case, fit.predict_interval(X, 0.9, weights=1), 1)
     weights = truth.w if case.weight_type else None
     y = case.target(truth.rows) if case.members != "stack" else truth.y
     influence = fit.influence(X, y, weights)

@@ -16,6 +16,7 @@ from .._numerics.arrays import Array
 from .._support.errors import mention
 from .checks import check_choice, check_integer, check_nonnegative
 from .layout import count_axes
+from .terms.formula import split_effects
 
 Missing: TypeAlias = Literal["raise", "drop"]
 WeightType: TypeAlias = Literal["precision", "frequency", "absolute"]
@@ -60,8 +61,9 @@ class Bounds(NamedTuple):
     high: Array
 
     def bind(self, theta: Array) -> bool:
-        """Tell whether any weight, of shape (features, targets), stands on a bound."""
-        return bool(((self.low == theta.T) | (self.high == theta.T)).any())
+        """Tell whether any weight, of shape (..., features, targets), stands on a bound."""
+        is_bound = (self.low[..., None] == theta) | (self.high[..., None] == theta)
+        return bool(is_bound.any())
 
 
 class Options(NamedTuple):
@@ -111,12 +113,15 @@ def check_options(
     bounds: BoundsLike | None = None,
     cov_type: CovType | None = None,
     lags: int | None = None,
+    formula: object = None,
     weights: object = None,
     has_clusters: bool = False,
+    has_groups: bool = False,
 ) -> Options:
     """Check each option, and refuse those that do not go together, before any data is read.
 
-    Of the ``weights``, only the name of their column is kept, if they are given by name.
+    ``formula`` and ``weights`` count only if they are text. The first may name absorbed effects,
+    and the second is then the name of a column.
     """
     check_choice(missing, "missing", _MISSING)
     check_choice(weight_type, "weight_type", _WEIGHT_TYPES)
@@ -130,6 +135,7 @@ def check_options(
         weight_type=weight_type,
         weights_column=weights if isinstance(weights, str) and weight_type != "frequency" else None,
         intercept=bool(intercept),
+        effects=split_effects(formula)[1] if isinstance(formula, str) else (),
         ridge=checked_ridge,  # type: ignore[arg-type]
         components=None if components is None else check_integer(components, "components"),
         given_constraints=constraints,
@@ -137,11 +143,11 @@ def check_options(
         cov_type=cov_type,
         lags=None if lags is None else check_integer(lags, "lags", 0, _MAX_LAGS),
     )
-    _refuse_conflicts(options, has_clusters)
+    _refuse_conflicts(options, has_clusters, has_groups)
     return options
 
 
-def _refuse_conflicts(options: Options, has_clusters: bool) -> None:
+def _refuse_conflicts(options: Options, has_clusters: bool, has_groups: bool) -> None:
     """Refuse options that would contradict each other, or of which one would be ignored."""
     is_restricted = options.given_constraints is not None or options.given_bounds is not None
     if options.components is not None and is_restricted:
@@ -164,4 +170,14 @@ def _refuse_conflicts(options: Options, has_clusters: bool) -> None:
     if options.is_robust and options.has_ridge:
         raise ValueError(
             f"a ridge biases the estimate, so it has no {options.cov_type} standard errors"
+        )
+    if options.effects and has_groups:
+        raise ValueError(
+            "absorbed effects are for a single fit; leave " + mention("by") + " out, or add the "
+            f"effects as terms, as in C({options.effects[0]})"
+        )
+    if options.effects and not options.intercept:
+        raise ValueError(
+            "absorbed effects include a constant, so " + mention("intercept", False) + " would "
+            "change nothing; leave it out"
         )

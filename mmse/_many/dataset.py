@@ -10,9 +10,9 @@ import numpy as np
 from .._data.coordinates import Coordinate, Grid
 from .._data.layout import StackLayout
 from .._data.schema import Schema
+from .._model.label_records import decode_label_array, encode_label_array
 from .._model.storage import Record, decode_array, encode_array
 from .._numerics.arrays import Array
-from .labels import decode_groups, encode_groups
 
 if TYPE_CHECKING:
     import xarray
@@ -93,10 +93,10 @@ def decode_grid(record: Record) -> Grid:
 def _encode_values(values: Array) -> Record:
     if values.dtype.kind in "fc":
         return {"dtype": values.dtype.str, "numbers": encode_array(values)}
-    return encode_groups(values)
+    return encode_label_array(values)
 
 
 def _decode_values(record: Record) -> Array:
     if "numbers" in record:
         return np.asarray(decode_array(record["numbers"]), record["dtype"])
-    return decode_groups(record)
+    return decode_label_array(record)

@@ -7,13 +7,18 @@ import numpy as np
 from .._data.layout import StackLayout
 from .._data.options import Bounds, Constraints, Options
 from .._model import records
+from .._model.label_records import (
+    decode_index,
+    decode_label_array,
+    encode_index,
+    encode_label_array,
+)
 from .._model.solution import Solution
 from .._model.storage import Record, decode_array, encode_array
 from .._moments.moments import make_moments
 from .._moments.stacked.quick import MemberEstimates
 from .._moments.stacked.sources import SeparateMoments, StackedMoments
 from .._numerics.arrays import Array
-from .labels import decode_groups, decode_index, encode_groups, encode_index
 from .options import take_options
 from .store import FitStore
 
@@ -73,7 +78,7 @@ def _encode_layout(layout: StackLayout) -> Record:
     return {
         "shape": layout.shape,
         "dropped": layout.dropped,
-        "groups": None if layout.groups is None else encode_groups(layout.groups),
+        "groups": None if layout.groups is None else encode_label_array(layout.groups),
         "by": layout.by,
         "index": None if layout.index is None else encode_index(layout.index),
     }
@@ -83,7 +88,7 @@ def _decode_layout(record: Record) -> StackLayout:
     groups, index = record["groups"], record.get("index")
     return StackLayout(
         shape=tuple(record["shape"]),
-        groups=None if groups is None else decode_groups(groups),
+        groups=None if groups is None else decode_label_array(groups),
         dropped=record["dropped"],
         index=None if index is None else decode_index(index),
         by=tuple(record.get("by", ())),

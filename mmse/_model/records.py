@@ -6,11 +6,14 @@ import re
 from typing import Any, Protocol
 
 import numpy as np
+import scipy
 
 from .._data.options import Bounds, Constraints, Options
 from .._data.schema import ColumnSchema, Schema
 from .._data.terms.encoding import Encoding
 from .._data.terms.variables import Variable
+from .._moments.absorbed.dummies import DummyEquations
+from .._moments.absorbed.effects import Effects
 from .._moments.lagged import make_toeplitz_summary
 from .._moments.moments import Moments, make_moments
 from .._moments.summary import MeanAndCovariance, Tally
@@ -24,6 +27,7 @@ from .._numerics.scale import Scale
 from .._numerics.twofold import Twofold, as_float64
 from .estimate import Estimate
 from .inference.theory import Inference, RobustErrors
+from .label_records import decode_label_array, encode_label_array
 from .storage import Record, decode_array, encode_array
 
 _OF_ROWS = "values", "low", "weights", "origin", "offset", "variance"
@@ -131,6 +135,7 @@ def of_moments(m: Moments) -> Record:
         "absolute": tally.is_absolute,
         "mean": encode_array(summary.mean),
         "covariance": _of_gram(summary.covariance),
+        "effects": summary.effects and _encode_effects(summary.effects),
     }
 
 
@@ -144,7 +149,8 @@ def moments_of(saved: Record) -> Moments:
     mean = decode_array(saved["mean"])
     covariance = _gram(saved["covariance"], mean, weight)
     kind = WideSummary if isinstance(covariance, RowGram) else MeanAndCovariance
-    summary = kind(covariance, mean, schema.x.width, tally, saved["has_means"])
+    effects = _decode_effects(saved["effects"]) if saved.get("effects") else None
+    summary = kind(covariance, mean, schema.x.width, tally, saved["has_means"], effects=effects)
     return make_moments(summary, schema, saved["centered"])
 
 
@@ -212,6 +218,48 @@ def _gram(saved: Record, mean: Twofold, weight: Twofold) -> Gram:
     if "row" in saved:
         return ToeplitzGram(decode_array(saved["row"]), decode_array(saved["border"]), scale)
     return Gram(decode_array(saved["matrix"]), scale, decode_array(saved["tail"]))
+
+
+def _encode_effects(effects: Effects) -> Record:
+    pairs = [
+        {
+            "effects": key,
+            "ends": table.indptr.tolist(),
+            "levels": table.indices.tolist(),
+            "weights": encode_array(table.data),
+        }
+        for key, table in effects.dummies.pairs.items()
+    ]
+    return {
+        "names": effects.names,
+        "levels": list(map(encode_label_array, effects.labels)),
+        "weights": list(map(encode_array, effects.dummies.weights)),
+        "pairs": pairs,
+        "parts": list(map(encode_array, effects.parts)),
+        "mean": encode_array(effects.mean),
+        "deviation": encode_array(effects.deviation),
+        "rank": effects.rank,
+        "unnested_rank": effects.unnested_rank,
+    }
+
+
+def _decode_effects(saved: Record) -> Effects:
+    weights = list(map(decode_array, saved["weights"]))
+    pairs = {}
+    for pair in saved["pairs"]:
+        i, j = pair["effects"]
+        entries = decode_array(pair["weights"]), pair["levels"], pair["ends"]
+        pairs[i, j] = scipy.sparse.csr_array(entries, (len(weights[i]), len(weights[j])))
+    return Effects(
+        names=tuple(saved["names"]),
+        labels=tuple(map(decode_label_array, saved["levels"])),
+        dummies=DummyEquations(weights, pairs),
+        parts=tuple(map(decode_array, saved["parts"])),
+        mean=decode_array(saved["mean"]),
+        deviation=decode_array(saved["deviation"]),
+        rank=saved["rank"],
+        unnested_rank=saved["unnested_rank"],
+    )
 
 
 def _from_version_1(record: Record) -> Record:

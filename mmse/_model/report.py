@@ -153,11 +153,13 @@ def _format_row(coef: complex, stderr: float, t: complex, p: float, *ends: compl
 
 def _compute_figures(fit: Inference) -> dict[str, tuple[Statistic, Callable[[float], str]]]:
     """Return each figure of the whole fit under its label, with the function that writes it."""
-    kind = "centred" if fit.has_constant else "uncentred"
+    kind = "centred" if fit.has_constant or fit.absorbed else "uncentred"
     figures: dict[str, tuple[Statistic, Callable[[float], str]]] = {
         "J(θ*), mean squared error": (fit.estimate.mse, format_number),
-        f"R² ({kind})": (1 - fit.compute_unexplained(), format_number),
+        f"R² ({kind})": (fit.compute_r2(), format_number),
     }
+    if fit.absorbed:
+        figures["within R²"] = 1 - fit.compute_unexplained(), format_number
     if fit.obstacle:
         return figures
     figures["adjusted R²"] = fit.compute_adjusted_r2(), format_number
@@ -186,7 +188,12 @@ def _list_notes(fit: Inference) -> Iterator[str]:
     m, options = fit.estimate.moments, fit.options
     if m.dropped:
         yield f"Dropped {m.dropped:,} row(s) with missing values."
-    variables = m.schema.x.encoding.needed if m.schema.x.encoding and m.is_centered else ()
+    if effects := m.summary.effects:
+        sizes = zip(effects.names, map(len, effects.labels), strict=True)
+        listed = ", ".join(f"{name!r:.60} ({size:,} levels)" for name, size in sizes)
+        yield f"Absorbed effects: {listed}. They take {effects.rank:,} degrees of freedom."
+    has_references = m.is_centered or effects is not None
+    variables = m.schema.x.encoding.needed if m.schema.x.encoding and has_references else ()
     if references := [f"{v.name}[{v.levels[0]}]" for v in variables if v.is_category]:
         yield f"Reference levels: {format_names(references)}."
     if options.constraints:

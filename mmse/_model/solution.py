@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from .._data.checks import format_names
 from .._data.frames import Data
 from .._data.options import ByFeature, Missing, Options
-from .._data.samples import read_fitted_rows
 from .._data.schema import is_dropping
 from .._moments.moments import Moments, shape_cost
 from .._moments.sampled.targets import MOST_PAIRED
@@ -32,6 +31,7 @@ from .inference.influence import Influence, is_weighted, measure_influence
 from .inference.prediction import compute_stderr_by_row, read_new_weights
 from .inference.robust import Scores, compute_robust_errors
 from .inference.theory import Inference, RobustErrors
+from .new_rows import list_inputs, read_features, read_features_and_targets
 from .relations import name_coefficients
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ class Solution(Public):
     @property
     def inputs(self) -> tuple[str, ...]:
         """The columns that `predict` needs. Categories and formulas make `names` from them."""
-        return self.moments.schema.x.inputs("x")
+        return list_inputs(self.moments)
 
     @property
     def levels(self) -> dict[str, tuple[str, ...]]:
@@ -155,6 +155,11 @@ class Solution(Public):
     @property
     def r2(self) -> Statistic:
         """1 − J/σ², with σ² about the mean if the model has a constant. Shaped as `mse`."""
+        return shape_cost(self.moments, self.inference.compute_r2())
+
+    @property
+    def within_r2(self) -> Statistic:
+        """R² among what absorbed effects leave of y. Without any effects it is `r2`."""
         return shape_cost(self.moments, 1 - self.inference.compute_unexplained())
 
     @property
@@ -199,10 +204,10 @@ class Solution(Public):
         >>> round(fit.predict({"b": 2, "a": 1}), 12)
         21.0
         """
-        x, single, gaps = self.moments.schema.x.read(X, "X", missing)
-        estimates = self.estimate.predicted(x, gaps)
-        self.inference.warn_of_undetermined_rows(x, "predict")
-        return _drop_unused_axes(self, estimates, single)
+        rows = read_features(self.moments, X, missing)
+        estimates = rows.predict(self.estimate)
+        self.inference.warn_of_undetermined_rows(rows.x, "predict")
+        return _drop_unused_axes(self, estimates, rows.is_single)
 
     def predict_interval(
         self,
@@ -238,12 +243,14 @@ class Solution(Public):
         >>> mmse.fit([0, 1, 2, 3], [0, 1, 1, 3]).predict_interval([4]).round(2)
         array([[-0.52,  7.52]])
         """
-        x, single, gaps = self.moments.schema.x.read(X, "X", missing)
-        own = read_new_weights(self.options, X, weights, (x.rows,))
-        estimates = self.estimate.predicted(x, gaps)
-        stderr = compute_stderr_by_row(self.inference, x, None if mean else own)
+        rows = read_features(self.moments, X, missing)
+        own = read_new_weights(self.options, X, weights, (rows.x.rows,))
+        estimates = rows.predict(self.estimate)
+        stderr = compute_stderr_by_row(self.inference, rows.x, None if mean else own)
+        if rows.levels:
+            stderr = np.hypot(stderr, self.inference.compute_effects_stderr(rows.levels))
         ends = self.inference.chosen.compute_interval(estimates, stderr, level)
-        return _drop_unused_axes(self, ends, single)
+        return _drop_unused_axes(self, ends, rows.is_single)
 
     def residuals(self, X: Data, y: Data | None = None, *, missing: Missing = "raise") -> Array:
         """Return y − ŷ for each row, of the rows that were fitted or of new ones.
@@ -268,9 +275,10 @@ class Solution(Public):
         array([-0.5,  1. , -0.5])
         """
         drops = is_dropping(missing) or bool(self.dropped)
-        x, targets, weights = read_fitted_rows(self.moments.schema, X, y, None, drops)
-        gaps = np.isnan(weights)
-        residuals = self.estimate.residuals(x, targets)
+        rows = read_features_and_targets(self.moments, X, y, None, drops)
+        x, gaps = rows.x, rows.gaps
+        assert rows.y is not None and gaps is not None
+        residuals = self.estimate.residuals(x, rows.y)
         if not np.isfinite(residuals[~gaps]).all():
             x.magnitudes(~gaps)  # names the NaN or infinity
         residuals[gaps] = np.nan
@@ -294,11 +302,9 @@ class Solution(Public):
         """
         if weights is None and is_weighted(self.moments):
             raise ValueError("the fit had weights; give influence the same weights")
-        x, targets, weights = read_fitted_rows(
-            self.moments.schema, X, y, weights, bool(self.dropped)
-        )
-        self.estimate.predicted(x, np.isnan(weights))  # refuses NaN
-        return measure_influence(self.inference, x, targets, weights)
+        rows = read_features_and_targets(self.moments, X, y, weights, bool(self.dropped))
+        rows.predict(self.estimate)  # refuses NaN
+        return measure_influence(self.inference, rows)
 
     @property
     def dof(self) -> int | None:
@@ -566,10 +572,11 @@ def mark_as_selected(fit: Solution) -> Solution:
 
 def predict_beside_targets(fit: Solution, X: Data, y: Data | None = None) -> tuple[Array, Array]:
     """Return the estimates and the observed targets, for rows as `residuals` takes them."""
-    x, targets, weights = read_fitted_rows(fit.moments.schema, X, y, None, bool(fit.dropped))
-    gaps = np.isnan(weights)
-    observed = np.where(gaps[:, None], np.nan, targets.block(slice(None)).T)
-    estimates = fit.estimate.predicted(x, gaps)
+    rows = read_features_and_targets(fit.moments, X, y, None, bool(fit.dropped))
+    assert rows.y is not None and rows.gaps is not None
+    observed = rows.y.block(slice(None)).T + (0 if rows.base is None else rows.base)
+    observed = np.where(rows.gaps[:, None], np.nan, observed)
+    estimates = rows.predict(fit.estimate)
     return _drop_unused_axes(fit, estimates), _drop_unused_axes(fit, observed)
 
 

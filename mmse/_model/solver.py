@@ -129,7 +129,7 @@ def _estimate_cost_rounding(theta: Array, rows: int | Array | None) -> Array:
 
 def _match_options(options: Options, m: Moments) -> Options:
     """Check the options that refer to the features, and put constraints and bounds in arrays."""
-    check_has_parameters(m.schema.x, m.is_centered)
+    check_has_parameters(m.schema.x, m.is_centered or m.summary.effects is not None)
     if not isinstance(options.ridge, float):
         options = options._replace(ridge=check_nonnegative(options.ridge, "ridge"))
     if options.components is not None:
@@ -189,6 +189,12 @@ def _describe_singularity(solution: Solution) -> str:
             f"linearly dependent, so θ* is {describe_singular_solution(solution.options)}"
         )
     dependent = solution.dependent
+    if effects := m.summary.effects:
+        return (
+            f"Φ has rank {m.rank} of {len(m.names)}: {format_names(dependent, 20)} are explained "
+            f"by the absorbed effects {format_names(effects.names)}, or by those and each other, "
+            f"so θ* is {describe_singular_solution(solution.options)}"
+        )
     message = (
         f"Φ has rank {m.rank} of {len(m.names)}: "
         f"{format_names(dependent, 20)} are linearly dependent "

@@ -11,6 +11,8 @@ from .moments import Moments, make_moments, recode
 
 def with_intercept(m: Moments, intercept: bool) -> Moments:
     """Return the moments that a model with an intercept, or one without, has to solve."""
+    if m.summary.effects:  # which have taken the place of an intercept
+        return m
     if intercept and m.schema.x.has_constant:
         return m.centered()
     return recode(m, m.schema.x.without_constant()).raw()

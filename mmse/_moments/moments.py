@@ -413,6 +413,11 @@ class Moments(Public):
     def __add__(self, other: Moments) -> Moments:
         if not isinstance(other, Moments):
             return NotImplemented
+        if self.summary.effects or other.summary.effects:
+            raise ValueError(
+                "moments with absorbed effects do not add, as more rows would change the effects; "
+                "fit all the rows at once, from files or Dask if they are many"
+            )
         x, y = self.schema.x.united(other.schema.x, "x"), self.schema.y.united(other.schema.y, "y")
         a, b = recode(self, x, y).summary, recode(other, x, y).summary
         summary = merge_stacks(a, b) if a.layout or b.layout else a.merged(b)

@@ -14,6 +14,7 @@ from .._numerics.routes.choice import CachedEquations
 from .._numerics.scale import LEAST_EXPONENT, PASS_PRECISION, Scale
 from .._numerics.threads import cached_property
 from .._numerics.twofold import Matrix, Twofold, as_twofold, ldexp, select_where
+from .absorbed.effects import Effects
 
 # A power of two that is safely below float64's largest.
 _LARGEST_EXPONENT = 1000
@@ -54,6 +55,7 @@ class MeanAndCovariance:
     tally: Tally
     has_means: bool = True
     layout: StackLayout | None = None  # of a stack that a user holds
+    effects: Effects | None = None  # if the columns are what some absorbed effects leave
 
     @classmethod
     def known(cls, joint: Gram, features: int, has_means: bool = False) -> MeanAndCovariance:
@@ -90,7 +92,9 @@ class MeanAndCovariance:
     def select(self, index: Index, features: int) -> MeanAndCovariance:
         """Return the summary of some columns, of which the first ``features`` are the features."""
         covariance = self.covariance.select(index)
-        return replace(self, covariance=covariance, mean=self.mean[..., index], features=features)
+        mean = self.mean[..., index]
+        effects = self.effects and self.effects.select(index)
+        return replace(self, covariance=covariance, mean=mean, features=features, effects=effects)
 
     def rescaled(self, exponent: Array) -> MeanAndCovariance:
         """Return the same summary in units of 2^exponent."""

@@ -13,7 +13,7 @@ from contextvars import ContextVar
 from functools import cache, partial, reduce
 from itertools import islice
 from operator import add
-from typing import Any, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from threadpoolctl import LibController, ThreadpoolController
@@ -35,6 +35,14 @@ _NARROW = 48
 _MAX_READERS = 3
 # Items that the helpers get at the start, when their caller has yet to import what it needs.
 _HEAD_START = 10
+
+
+class _Addable(Protocol):
+    def __add__(self, other: Self, /) -> Self: ...
+
+
+# The result of a pass over some rows, which can be added to that of the next.
+Sum = TypeVar("Sum", bound=_Addable)
 
 
 class cached_property(functools.cached_property[T]):

@@ -51,8 +51,12 @@ def fit(args: Namespace) -> None:
         cov_type=args.cov_type,
         lags=args.lags,
         weights=args.weights,
+        formula=args.formula,
         has_clusters=bool(args.cluster),
+        has_groups=bool(args.by),
     )
+    if options.effects and (args.ridge == "cv" or args.forward is not None):
+        raise ValueError("cross-validation takes no absorbed effects; add them as terms with C()")
     if args.influence or args.kind in OF_ROWS:
         files.check_repeatable("--influence" if args.influence else f"--kind {args.kind}")
     files.start()

@@ -18,9 +18,9 @@ from .._data.options import Missing, Options, WeightType, check_options
 from .._data.samples import NoRows, Samples, make_no_rows_error
 from .._data.schema import Schema
 from .._data.terms.formula import list_chunk_inputs
-from .._driver import Sum
 from .._moments.derived import with_dropped
 from .._moments.moments import Moments, sum_moments
+from .._numerics.threads import Sum
 from ._pairing import Misaligned, Pairing
 
 __all__ = ["moments"]

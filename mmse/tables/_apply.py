@@ -13,6 +13,7 @@ import numpy as np
 from .._data.checks import format_names
 from .._data.groups import MISSING, find_labels
 from .._data.parts import Labels
+from .._model.new_rows import list_inputs
 from .._numerics.arrays import Array
 from .._support.errors import mention
 from .._support.files import PathLike
@@ -90,7 +91,7 @@ def write_predictions(
     if bool(by) != bool(m.shape):
         raise ValueError("a fit of groups, and no other, needs their column as " + mention("by"))
     # A fit without names takes the file's numeric columns, in order.
-    features = None if m.schema.x.names is None else m.schema.x.inputs("x")
+    features = None if m.schema.x.names is None else list_inputs(m)
     roles = Roles(features=features, by=by, copied=as_names(keep))
     options["keep_totals"] = True
     reader = _make_reader(m, roles, options)
@@ -188,12 +189,14 @@ def score(
     from .._model.solution import predict_beside_targets
 
     targets = fit.moments.schema.y.inputs("y")
-    reader = _make_reader(fit.moments, Roles(targets, fit.inputs, weights), options)
+    reader = _make_reader(fit.moments, Roles(targets, list_inputs(fit.moments), weights), options)
     pairs, weight = [], []
     for piece in reader.read_rows(as_paths(files, None)):
         with piece.locate_errors():
             pairs.append(
-                predict_beside_targets(fit, piece.select(fit.inputs), piece.select(targets))
+                predict_beside_targets(
+                    fit, piece.select(list_inputs(fit.moments)), piece.select(targets)
+                )
             )
         weight += [piece.get_numbers(weights)] if weights else []
     predicted, true = map(np.concatenate, zip(*pairs, strict=True))
@@ -229,13 +232,15 @@ def rows(
     """
     import pandas as pd
 
-    reader = _make_reader(fit.moments, Roles(fit.moments.schema.y.inputs("y"), fit.inputs), options)
+    reader = _make_reader(
+        fit.moments, Roles(fit.moments.schema.y.inputs("y"), list_inputs(fit.moments)), options
+    )
     paths, frames = as_paths(files, None), []
     for number, path in enumerate(paths, 1):
         prefix = f"file {number}, line " if len(paths) > 1 else "line "
         for piece in (lines.rows for lines in reader.read_lines(path)):
             with piece.locate_errors():
-                fit.predict(piece.select(fit.inputs))  # refuses an unseen level
+                fit.predict(piece.select(list_inputs(fit.moments)))  # refuses an unseen level
             columns = {
                 name: np.array(v.levels, object)[v.codes] if isinstance(v, Labels) else v
                 for name, v in piece.columns.items()
@@ -253,11 +258,17 @@ def _make_reader(m: Moments, roles: Roles, keywords: ReadingKeywords) -> Reader:
     # A word such as "NA" marks no missing value if the fit has it as a level or a group.
     levels = [level for variable in variables for level in variable.levels]
     groups = [] if m.groups is None else m.groups.tolist()
+    kinds = get_fitted_kinds(variables)
+    if effects := m.summary.effects:
+        for name, labels in zip(effects.names, effects.labels, strict=True):
+            if labels.dtype.kind not in "iuf":  # text also matches the date or boolean it spells
+                kinds.setdefault(name, "text")
+                levels += [label for label in labels.tolist() if isinstance(label, str)]
     options = check_reading_options(**keywords)
     options = replace(
         options,
         not_missing=[*options.not_missing, *levels, *groups],
         fitted_date_formats={n: f for each in encodings for n, f in each.date_formats.items()},
     )
-    roles = roles._replace(kinds=get_fitted_kinds(variables))
+    roles = roles._replace(kinds=kinds)
     return Reader(roles, options, is_settled=roles.features is not None)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from operator import add
-from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -13,16 +12,17 @@ import numpy as np
 from .._data.checks import check_integer
 from .._data.folds import deal_consecutive_folds, deal_shuffled_folds
 from .._data.groups import Groups, RowLabels, group_rows
+from .._data.inputs import Inputs, read_table
 from .._data.layout import StackLayout
 from .._data.options import Options
-from .._data.samples import Samples, read_samples
+from .._data.samples import Samples
 from .._data.schema import Schema
-from .._driver import Sum
 from .._moments.derived import with_dropped
 from .._moments.moments import Moments, make_moments, sum_moments
 from .._moments.stacks import assemble_stack, attach_layout, merge_into_members, take_members
 from .._moments.summary import MeanAndCovariance
 from .._numerics.arrays import Array
+from .._numerics.threads import Sum
 from .._support.errors import mention
 from .._support.warnings import warn
 from ..selection._folds import fold_moments
@@ -144,7 +144,16 @@ class InFiles:
         return make_moments(attach_layout(summary, layout), total.schema)
 
     def _encode(self, rows: FileRows, schema: Schema | None = None) -> Samples:
-        return _samples(self._files, rows, schema)
+        """Check and encode some rows, in a fit's own coding if there is one."""
+        roles = self._files.reader.roles
+        if roles.formula:
+            inputs = Inputs(roles.formula, rows.select(roles.fitted), roles.weights)
+        else:
+            x = rows.select(schema.x.inputs("x") if schema else roles.features or ())
+            inputs = Inputs(x, rows.select(roles.targets), self._files.weights(rows))
+        # Chunks add up in the coding that has a reference level, whatever the model's is.
+        options = self._options if schema else self._options._replace(intercept=True)
+        return read_table(inputs, options, schema, left_out=roles.reserved)
 
 
 def _group(labels: RowLabels) -> Groups:
@@ -181,17 +190,6 @@ def _add_pairwise(terms: Iterable[Sum]) -> Sum:
     return reduce(add, pending)
 
 
-def _samples(files: Files, rows: FileRows, schema: Schema | None = None) -> Samples:
-    """The rows as the core checks and encodes them, in a fit's own coding if there is one."""
-    roles = files.reader.roles
-    how: Any = {"weight_type": files.weight_type, "schema": schema}
-    if roles.formula:
-        frame, reserved = rows.select(roles.fitted), roles.reserved
-        return read_samples(roles.formula, frame, roles.weights, reserved=reserved, **how)
-    x = rows.select(schema.x.inputs("x") if schema else roles.features or ())
-    return read_samples(x, rows.select(roles.targets), files.weights(rows), **how)
-
-
 def _finish_schema(files: Files, m: Moments) -> Moments:
     """Record the files' date formats, and give a single target no axis of targets."""
     x, y = map(files.reader.attach_date_formats, (m.schema.x, m.schema.y))
@@ -223,8 +221,7 @@ def _warn_of_twins(name: str, levels: Iterable[object]) -> None:
     """Warn of levels that may be one, typed in two ways. They may also be two, as Aa and AA are."""
     firsts: dict[str, str] = {}
     for text in (level for level in levels if isinstance(level, str)):
-        if (
-            first := firsts.setdefault(fold_name(normalize("NFKC", text)).rstrip("."), text)
-        ) != text:
+        first = firsts.setdefault(fold_name(normalize("NFKC", text)).rstrip("."), text)
+        if first != text:
             pair = f"{first!r:.60} and {text!r:.60}"
             return warn(f"column {name!r} has {pair}, which are fitted apart", UserWarning)

@@ -136,7 +136,9 @@ def fit(
         cov_type=cov_type,
         lags=lags,
         weights=table.reader.roles.weights,
+        formula=table.reader.roles.formula,
         has_clusters=bool(table.reader.roles.cluster),
+        has_groups=by is not None,
     )
     found = fit_source(InFiles(table, asked), asked)
     _warn_of_left_out(table.reader.left_out, features, options)

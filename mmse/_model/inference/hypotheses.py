@@ -221,10 +221,10 @@ def _read_hypothesis(given: object, m: Moments, terms: Terms) -> tuple[list[Term
 
 
 def run_overall_test(fit: Inference) -> FTest:
-    """Test that the features explain nothing beyond a constant, if the model has one."""
+    """Test that the features explain nothing beyond the model's constant or absorbed effects."""
     m = fit.estimate.moments
     equations = m.summary.centered if fit.has_constant else m.equations
-    hypotheses = fit.parameters - fit.has_constant
+    hypotheses = fit.parameters - fit.has_constant - fit.absorbed
     statistic = np.full(fit.estimate.cost.shape, np.nan)
     fit.warn_of_obstacle("the overall F")
     if fit.options.constraints or not hypotheses:

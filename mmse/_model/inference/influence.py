@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._data.columns import Columns
 from ..._moments.moments import Moments
 from ..._numerics.arrays import Array, abs_square, freeze
 from ..._support.text import format_number
+from ..new_rows import ModelRows
 from .theory import EXACT, Inference
 
 # Totals of the same weights agree to this share, even if they were stored in float32.
@@ -53,8 +53,10 @@ def is_weighted(m: Moments) -> bool:
     return not math.isclose(m.total_weight, m.count) or m.summary.tally.log_weight != 0
 
 
-def measure_influence(fit: Inference, x: Columns, y: Columns, weights: Array) -> Influence:
-    """Measure the influence of the fit's own rows. ``weights`` is NaN for an absent row."""
+def measure_influence(fit: Inference, rows: ModelRows) -> Influence:
+    """Measure the influence of the fit's own rows."""
+    x, y, weights = rows.x, rows.y, rows.weights
+    assert y is not None and weights is not None
     m = fit.estimate.moments
     _check_own_rows(m, weights)
     if not is_weighted(m):
@@ -62,7 +64,7 @@ def measure_influence(fit: Inference, x: Columns, y: Columns, weights: Array) ->
     fit.warn_of_obstacle("influence")
     deviation = fit.classical.deviation * np.sqrt(m.total_weight)
     residuals = np.where(np.isnan(weights)[:, None], np.nan, fit.estimate.residuals(x, y))
-    leverage = (fit.compute_lengths(x) * weights / m.total_weight).clip(max=1)
+    leverage = (fit.compute_lengths(x, rows.levels) * weights / m.total_weight).clip(max=1)
     if fit.obstacle:
         leverage[:] = np.nan
     with np.errstate(all="ignore"):  # a row of leverage 1 has no residual to judge

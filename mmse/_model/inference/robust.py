@@ -96,7 +96,7 @@ def compute_robust_errors(fit: Inference, options: Options, scores: Scores) -> R
         if sizes.ndim == 1 and sizes.min() < 2:
             raise ValueError("cluster has one label; clustered errors need at least two")
         clusters = np.where((sizes.min(axis=-1) > 1) & (dof > 0), sizes.min(axis=-1), np.nan)
-        factor = clusters / (clusters - 1) * (rows - 1) / dof
+        factor = clusters / (clusters - 1) * (rows - 1) / (rows - fit.unnested_parameters)
         dof = clusters - 1
         blind = _find_blind_directions(fit, ways, scores.probes)
     meat = fit.scale_meat(total) * factor[..., None, None, None]

@@ -40,11 +40,13 @@ class TableRows:
 
     def compute_lengths(self, among: Array | None = None) -> Array:
         """Return ‖u‖² for each row. Where a mask is given, the other rows get 0."""
+        levels = [effect.codes for effect in self._data.effects]
         if among is None:
-            return self._fit.compute_lengths(self._data.x)
+            return self._fit.compute_lengths(self._data.x, levels)
         lengths = np.zeros(len(among))
         if len(index := np.flatnonzero(among)):
-            lengths[index] = self._fit.compute_lengths(self._data.x.take(index))
+            chosen = [codes[index] for codes in levels]
+            lengths[index] = self._fit.compute_lengths(self._data.x.take(index), chosen)
         return lengths
 
     def sum_products(self, factors: Array) -> Array:

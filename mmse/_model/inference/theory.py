@@ -6,6 +6,7 @@ s²/weight, circular if the data are complex. A figure that has no meaning is Na
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -113,8 +114,20 @@ class Inference:
 
     @cached_property
     def parameters(self) -> int:
-        """The number of parameters that were fitted freely, the intercept included."""
-        return (self._system or self.factorization).rank + self._has_free_intercept
+        """The number of parameters that were fitted freely, the intercept or effects included."""
+        return (self._system or self.factorization).rank + self._has_free_intercept + self.absorbed
+
+    @property
+    def absorbed(self) -> int:
+        """The number of parameters that any absorbed effects take, their constant included."""
+        effects = self.estimate.moments.summary.effects
+        return effects.rank if effects else 0
+
+    @property
+    def unnested_parameters(self) -> int:
+        """`parameters`, without the effects that are nested in the clusters, as fixest counts."""
+        effects = self.estimate.moments.summary.effects
+        return self.parameters - (effects.rank - effects.unnested_rank if effects else 0)
 
     @property
     def dof(self) -> int | None:
@@ -226,8 +239,11 @@ class Inference:
         is_exact = variance == 0
         return np.where(is_exact, np.eye(total.shape[-1]), total / np.where(is_exact, 1, variance))
 
-    def compute_lengths(self, x: Columns) -> Array:
-        """Return ‖u‖² for each whitened row u. Times the row's w / Σ w, it is the leverage."""
+    def compute_lengths(self, x: Columns, levels: Sequence[Array] = ()) -> Array:
+        """Return ‖u‖² for each whitened row u. Times the row's w / Σ w, it is the leverage.
+
+        With absorbed effects, u includes the dummies of the row's ``levels``.
+        """
         lengths, classical = np.empty(x.rows), self.classical
 
         def measure(rows: slice) -> None:
@@ -235,7 +251,8 @@ class Inference:
             lengths[rows] = abs_square(whitened).sum(axis=0)
 
         run_blocks(x.rows, choose_block_length(2 * (x.width + 1)), measure)
-        return lengths
+        effects = self.estimate.moments.summary.effects
+        return lengths + effects.dummies.compute_leverage(levels) if effects else lengths
 
     # Warnings
 
@@ -321,6 +338,17 @@ class Inference:
         own = np.sqrt(self.total_weight / weights)[..., None]
         return np.hypot(stderr, own * self.classical.deviation[..., None, :])
 
+    def compute_effects_stderr(self, levels: Sequence[Array]) -> Array:
+        """Return the error of the absorbed effects' part of some estimates, (rows, targets)."""
+        effects = self.estimate.moments.summary.effects
+        assert effects is not None
+        if self.robust:
+            raise ValueError(
+                f"absorbed effects have no {self.robust.kind} errors of their own, so there is no "
+                "interval; fit with classical errors, or with the effects as terms"
+            )
+        return np.sqrt(effects.dummies.compute_leverage(levels))[:, None] * self.classical.deviation
+
     def compute_residual_std(self) -> Array:
         """Return s, the deviation of an error of weight 1, (..., targets)."""
         self.warn_of_obstacle("residual_std")
@@ -328,21 +356,39 @@ class Inference:
         return np.ldexp(np.sqrt(variance), self.estimate.target_exponent)
 
     def compute_unexplained(self) -> Array:
-        """Return 1 − R²: J as a share of y's variance if the model has a constant, else of σ²."""
+        """Return 1 − R²: J as a share of y's variance if the model has a constant, else of σ².
+
+        With absorbed effects, σ² is what they leave of y, which gives the within R².
+        """
         m = self.estimate.moments
         equations = m.summary.centered if self.has_constant else m.equations
         power = equations.joint.power()[..., equations.y]
-        if (is_silent := power <= 0).any():
-            kind = "constant" if self.has_constant else "zero"
+        is_silent = power <= 0
+        kind = "constant" if self.has_constant else "zero"
+        if self.absorbed:
+            is_silent = power <= equations.joint.scale.zero_threshold[equations.y]
+            kind = "explained by the absorbed effects alone"
+        if is_silent.any():
             warn(f"R² is undefined: the target is {kind}", UndefinedWarning)
         change = self.estimate.target_exponent - equations.joint.scale.exponent[..., equations.y]
         return np.ldexp(self.estimate.cost / np.where(is_silent, np.nan, power), 2 * change)
 
+    def compute_r2(self) -> Array:
+        """Return the R² of the whole model, any absorbed effects included."""
+        effects = self.estimate.moments.summary.effects
+        if effects is None:
+            return 1 - self.compute_unexplained()
+        deviation = effects.deviation[len(self.estimate.theta) :]
+        if not deviation.all():
+            warn("R² is undefined: the target is constant", UndefinedWarning)
+        error = np.ldexp(np.sqrt(self.estimate.cost), self.estimate.target_exponent)
+        return 1 - (error / np.where(deviation, deviation, np.nan)) ** 2
+
     def compute_adjusted_r2(self) -> Array:
         """Return R² with both variances corrected for their degrees of freedom."""
         self.warn_of_obstacle("adjusted_r2")
-        total = self.positive_dof + self.parameters - self.has_constant
-        return 1 - self.compute_unexplained() * total / self.positive_dof
+        total = self.positive_dof + self.parameters - (self.has_constant or self.absorbed > 0)
+        return 1 - (1 - self.compute_r2()) * total / self.positive_dof
 
     def compute_criterion(self, figure: str) -> Array:
         """Return the information criterion that ``figure`` names: "aic" or "bic"."""

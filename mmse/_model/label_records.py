@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._data.frames import is_instance
-from .._model.storage import Record, encode_array
 from .._numerics.arrays import Array
+from .storage import Record, encode_array
 
 if TYPE_CHECKING:
     import pandas
@@ -24,13 +24,13 @@ _ISO_TYPES: dict[str, type[datetime.date | datetime.time]] = {
 }
 
 
-def encode_groups(groups: Array) -> Record:
+def encode_label_array(groups: Array) -> Record:
     """Return the record of the groups' labels."""
     return {"dtype": groups.dtype.str, "labels": list(map(_encode_label, groups.flat))}
 
 
-def decode_groups(record: Record) -> Array:
-    """Return the labels that `encode_groups` was given, on one axis."""
+def decode_label_array(record: Record) -> Array:
+    """Return the labels that `encode_label_array` was given, on one axis."""
     return np.fromiter(map(_decode_label, record["labels"]), object).astype(record["dtype"])
 
 
