@@ -13,10 +13,12 @@ from matplotlib.figure import Figure
 from mpl_toolkits.mplot3d import Axes3D
 from numpy.typing import ArrayLike
 
+from .._model.posterior import Posterior
 from .._model.target import Source
 from ..geometry import NameOrNumber, Pair
 from ._contours import draw_contours, draw_parabola
 from ._marks import Paths
+from ._posterior import draw_posterior
 from ._scene import Scene, build_scene
 from ._style import (
     add_legend,
@@ -45,7 +47,7 @@ class ContourKeywords(TypedDict, total=False):
 
 
 def contours(
-    source: Source,
+    source: Source | Posterior,
     pair: Pair = None,
     others: str = "optimized",
     *,
@@ -62,9 +64,10 @@ def contours(
 
     Parameters
     ----------
-    source : Moments, Solution or Filter
+    source : Moments, Solution, Filter or Posterior
         A fit with a ridge, constraints or bounds is marked beside θ*, and a constraint on the
-        weights shown is a line, with the contour that touches it.
+        weights shown is a line, with the contour that touches it. A posterior gives the error
+        ellipse of the signals in ``pair`` beside their prior's, at a ``confidence`` of 0.95.
     pair, others, eigen, target
         Which plane to draw, as for `mmse.geometry.section`.
     paths : sequence or dict
@@ -91,6 +94,12 @@ def contours(
     >>> contours(m, paths=[mmse.adaptive.steepest_descent(m, start=[-2, 4])]).get_title()
     'Contours of J(θ)'
     """
+    if isinstance(source, Posterior):
+        is_given = [option is not None for option in (eigen, target, levels)]
+        has_paths = not isinstance(paths, tuple) or bool(paths)
+        if any(is_given) or has_paths or ridge_path or others != "optimized":
+            raise ValueError("a posterior takes only pair, confidence, aspect and ax")
+        return draw_posterior(source, pair, confidence, aspect == "equal", ax)
     shown = build_scene(
         source,
         pair,

@@ -7,6 +7,7 @@ for are solved again in twice the precision.
 from __future__ import annotations
 
 import math
+from typing import Literal
 
 import numpy as np
 
@@ -114,7 +115,7 @@ def _check_dense_size(H: DenseOrSparse) -> None:
 def _allocate_estimate(batch: ModelBatch) -> BatchEstimate:
     (members, _, signals), cases = batch.H.shape, batch.x.shape[1]
     # The elimination's roots have the members' axis last, and are quickest to store that way.
-    order = "F" if batch.signal_axes is None and signals <= WIDEST else "C"
+    order: Literal["C", "F"] = "F" if batch.signal_axes is None and signals <= WIDEST else "C"
     return BatchEstimate(
         np.empty((members, cases, signals), batch.dtype),
         np.empty((members, signals, batch.coordinates), batch.dtype, order),

@@ -70,7 +70,7 @@ def read_observations(
     if not (rows and columns) or values.shape[-1] != rows or signals not in (None, columns):
         wanted = "signals" if signals is None else f"{signals} signals"
         raise ValueError(
-            f"H has shape {np.shape(H)} and x has shape {np.shape(x)}; "
+            f"H has shape {matrix.shape} and x has shape {np.shape(x)}; "
             f"give (..., observations, {wanted}) and (..., observations)"
         )
     if drops:
@@ -105,7 +105,7 @@ def read_map(
         matrix = as_dense(matrix) * np.eye(signals)
     rows, columns = matrix.shape[-2:]
     if columns != signals or not rows:
-        raise ValueError(f"F has shape {np.shape(F)}; give (..., new signals, {signals} signals)")
+        raise ValueError(f"F has shape {matrix.shape}; give (..., new signals, {signals} signals)")
     check_size(rows, "F s has", "Transform by a few of F's rows at a time.")
     matrix = as_dense(matrix).copy()
     check_finite_members(matrix, "F", 2)
@@ -152,7 +152,7 @@ def read_matrix(
 
 def _read_sparse(given: MatrixLike, label: str, is_row: bool, allows_gaps: bool) -> DenseOrSparse:
     """Return a copy of a sparse matrix, which is dense if it is small."""
-    if np.ndim(given) > 2:
+    if count_axes(given) > 2:
         raise ValueError(f"{label} is sparse and has stack axes; give one matrix, or a dense stack")
     matrix = csr_array(given, copy=True)
     if matrix.ndim < 2 or np.prod(matrix.shape) <= _FEW_CELLS:
@@ -207,6 +207,7 @@ def _fill_gaps(H: DenseOrSparse) -> tuple[DenseOrSparse, Array]:
     """Return H with zeros in place of NaN, and which of its rows had any."""
     if isinstance(H, np.ndarray):
         is_gap = np.isnan(H)
-        return np.where(is_gap, 0, H) if is_gap.any() else H, is_gap.any(axis=-1)
+        filled = np.where(is_gap, 0, H) if is_gap.any() else H
+        return filled, np.asarray(is_gap.any(axis=-1))
     filled = csr_array((np.nan_to_num(H.data), H.indices, H.indptr), H.shape)
     return filled, np.isnan(H.sum(axis=1))

@@ -60,7 +60,7 @@ def _triangularize(root: Array) -> Array:
     if columns <= rows:
         return root
     if root.ndim > 2 or rows > LARGE:
-        return np.linalg.qr(root.mT, mode="r").mT
+        return np.asarray(np.linalg.qr(root.mT, mode="r")).mT
     # On a filter's small matrices, NumPy's wrapper would take five times as long as LAPACK does.
     factored = get_lapack_funcs("geqrf", (root,))(root.T)[0]
     return factored[:rows].T * _make_lower_mask(rows)

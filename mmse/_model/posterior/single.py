@@ -8,6 +8,7 @@ None where float64 would lose too many digits.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -36,7 +37,7 @@ class _ConditionLimits(NamedTuple):
 # A small model keeps eleven digits. A large one keeps nine, as twice the precision takes seconds.
 _SMALL_LIMITS = _ConditionLimits(3e3, 1e9)
 _LARGE_LIMITS = _ConditionLimits(1e7, 1e14)
-# Up to this many coordinates, the signals' space is quick however few the observations are.
+# Up to this many coordinates, the signals' space is tried first however few the observations are.
 _FEW_COORDINATES = 64
 # A variance is found by subtraction only if it has shrunk by less than this factor.
 _MOST_CANCELLATION = 1e5
@@ -46,7 +47,7 @@ _MOST_CANCELLATION = 1e5
 class DowndatedCovariance:
     """C − G Gᴴ, for a prior C and a G with few columns. Its root is formed only when it is needed.
 
-    With I + A Aᴴ = R Rᴴ, G is C Hᴴ R⁻ᴴ.
+    With H whitened and I + A Aᴴ = R Rᴴ, G is C Hᴴ R⁻ᴴ.
     """
 
     prior: FactoredCovariance
@@ -74,6 +75,10 @@ class DowndatedCovariance:
 
 
 ErrorCovariance: TypeAlias = FactoredCovariance | DowndatedCovariance
+# A route takes the whitened innovation x − Hμ, and gives the mean's change and the covariance.
+_Route: TypeAlias = Callable[
+    [LinearModel, Array, _ConditionLimits], tuple[Array, ErrorCovariance] | None
+]
 
 
 @np.errstate(all="ignore")  # NaN and overflow are found in the result
@@ -92,14 +97,14 @@ def condition_one(
     coordinates = signals if prior.axes is None else prior.axes.shape[1]
     limits = _LARGE_LIMITS if signals > LARGE else _SMALL_LIMITS
 
-    found: tuple[Array, ErrorCovariance] | None = None
-    if coordinates > max(observations, _FEW_COORDINATES) and prior.is_finite:
-        found = _solve_among_observations(model, innovation, limits)
-    found = found or _solve_among_signals(model, innovation, limits)
-    if found is None:
-        return None
-    change, covariance = found
-    return (mean + change, covariance) if np.isfinite(change).all() else None
+    routes: list[_Route] = [_solve_among_signals]
+    if coordinates > observations and prior.is_finite:
+        routes.insert(0 if coordinates > _FEW_COORDINATES else 1, _solve_among_observations)
+    for route in routes:
+        found = route(model, innovation, limits)
+        if found and np.isfinite(found[0]).all():
+            return mean + found[0], found[1]
+    return None
 
 
 def _solve_among_signals(
@@ -132,7 +137,7 @@ def _solve_among_signals(
     return theta @ prior.axes.T, FactoredCovariance(UNIT_VARIANCES, prior.axes @ whitener)
 
 
-def _sharpen_whitener(rows: DenseOrSparse, precisions: Array, whitener: Array) -> Array:
+def _sharpen_whitener(rows: DenseOrSparse, precisions: Array | float, whitener: Array) -> Array:
     """Correct a rough W by factoring Wᴴ Φ W, which is near I, and is summed from the rows."""
     phi = adjoint(whitener) * precisions @ whitener
     step = choose_block_length(len(phi))  # so that sparse rows never become dense all at once
@@ -156,7 +161,7 @@ def _solve_among_observations(
         return None
     explained = adjoint(adjoint(whitener) @ cross)
     mse = prior.diagonal - np.vecdot(explained, explained).real
-    if not (mse * _MOST_CANCELLATION >= prior.diagonal).all():
+    if not (mse * min(limits.once, _MOST_CANCELLATION) >= prior.diagonal).all():
         return None
     change = innovation @ whitener.conj() @ explained.T
     return change, DowndatedCovariance(prior, as_dense(rows), adjoint(factor), explained, mse)

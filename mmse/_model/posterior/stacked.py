@@ -95,8 +95,8 @@ def _sum_products(rows: Array, targets: Array, dtype: np.dtype[np.inexact]) -> A
             np.concatenate([part[span].transpose(1, 2, 0) for part in (rows, targets)], 1, out=z)
             np.conjugate(sum_short_members(z), out=packed[:, span])
         else:
-            parts = (np.ascontiguousarray(part[span], dtype) for part in (rows, targets))
-            _multiply_as_real(*parts, out=packed[:, span])
+            left, right = (np.ascontiguousarray(part[span], dtype) for part in (rows, targets))
+            _multiply_as_real(left, right, out=packed[:, span])
     return packed
 
 

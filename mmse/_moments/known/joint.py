@@ -21,7 +21,7 @@ from ..._numerics.arrays import Array, adjoint
 from ..._numerics.gram import Gram, estimate_entry_rounding
 from ..._numerics.limits import check_size
 from ..._numerics.scale import Scale
-from ..._numerics.twofold import Twofold, ldexp
+from ..._numerics.twofold import Twofold, as_float64, ldexp
 from ..summary import MeanAndCovariance
 from .possible import check_possible
 from .statistics import balance_hermitian, check_finite_members, choose_units, get_given_resolution
@@ -105,19 +105,19 @@ def _shape_statistics(given: GivenStatistics) -> _Statistics:
     if given.p is None:
         given = _add_zero_target(given, features)
 
-    p = np.atleast_1d(as_numeric(given.p, "p"))
-    axes = max(phi.ndim, p.ndim)
-    is_flat = is_one_target(phi.shape, p.shape) if axes > 2 else p.ndim == 1
-    p = p[..., None] if is_flat else p
+    given_p = np.atleast_1d(as_numeric(given.p, "p"))
+    axes = max(phi.ndim, given_p.ndim)
+    is_flat = is_one_target(phi.shape, given_p.shape) if axes > 2 else given_p.ndim == 1
+    p = given_p[..., None] if is_flat else given_p
     if p.shape[-2] != features or not p.shape[-1]:
         raise ValueError(
-            f"p has shape {np.shape(given.p)}, but phi is {features} × {features}; "
+            f"p has shape {given_p.shape}, but phi is {features} × {features}; "
             f"give p {features} rows"
         )
     sigma2 = None
     if given.sigma2 is not None:
         sigma2 = _shape_sigma2(as_numeric(given.sigma2, "sigma2"), p.shape[-1], is_flat, axes)
-    return _Statistics(phi, p, sigma2, _shape_means(given, *p.shape[-2:], is_flat), is_flat)
+    return _Statistics(phi, p, sigma2, _shape_means(given, features, p.shape[-1], is_flat), is_flat)
 
 
 def _add_zero_target(given: GivenStatistics, features: int) -> GivenStatistics:
@@ -197,7 +197,8 @@ def _summarize(
         summary.layout = StackLayout(shape)
     elif p.size > _MOST_REFINED and summary.centered.quick_factorization:
         return summary
-    matrix = Twofold(joint.matrix, np.zeros(joint.matrix.shape, joint.matrix.dtype))
+    high = as_float64(joint.matrix)
+    matrix = Twofold(high, np.zeros(high.shape, high.dtype))  # zeros take no time until read
     tail = None if joint.tail is None else Twofold(joint.tail)
     return replace(summary, covariance=Gram(matrix, joint.scale, tail))
 

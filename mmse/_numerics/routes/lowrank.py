@@ -17,7 +17,7 @@ from ..threads import cached_property
 from ..twofold import Matrix, Twofold, as_float64, as_twofold, column_dots, concatenate, ldexp
 from .cholesky import Cholesky
 
-# The list leans, by at most this many bits, to columns in large units, as the minimum norm does.
+# Pivots favour columns in large units, as the minimum norm does, by a factor of up to 2 to this.
 _LEAN = 24
 
 
@@ -34,18 +34,18 @@ class Factored(Gram):
         return self.block(ALL, ALL)
 
     def block(self, rows: Index, columns: Index) -> Matrix:
-        """A block of the matrix."""
+        """Return a block of the matrix."""
         left, right = self.factor[rows], self.factor[columns]
         size = min(len(self.scale.sum_rounding[index]) for index in (rows, columns))
         check_size(size, "this needs all of Φ, and X has", "Use it on fewer features.")
         return left @ adjoint(right)
 
     def times(self, rows: Index, columns: Index, right: Matrix) -> Matrix:
-        """A block of the matrix, times ``right``."""
+        """Multiply a block of the matrix by ``right``, without forming the block."""
         return self.factor[rows] @ (adjoint(self.factor[columns]) @ right)
 
     def shortlist(self, rest: Array, basis: Array, weights: Array) -> Array | slice:
-        """Those of ``rest`` that add most to the basis: no more than the rank leaves room for."""
+        """Choose the columns of ``rest`` that add most to the basis, as many as the rank allows."""
         if self.most_rank == self.size:
             return ALL
         left = as_twofold(self.factor[rest])
@@ -66,35 +66,35 @@ class LowRankGram(Factored):
 
     @property
     def most_rank(self) -> int:
-        """The rank that Z allows, if there is no D."""
+        """The greatest possible rank, which is that of Z if D is zero."""
         return self.size if self.own.any() else min(self.factor.high.shape)
 
     def block(self, rows: Index, columns: Index) -> Matrix:
-        """A block of the matrix."""
+        """Return a block of the matrix."""
         index = np.arange(self.size)
         shared = super().block(rows, columns)
         return shared + self.own[rows, None] * (index[rows, None] == index[columns])
 
     def times(self, rows: Index, columns: Index, right: Matrix) -> Matrix:
-        """A block of the matrix, times ``right``."""
+        """Multiply a block of the matrix by ``right``, without forming the block."""
         own = Twofold(np.zeros((self.size, as_float64(right).shape[-1]), as_float64(right).dtype))
         own[columns] = Twofold(self.own[columns, None]) * right
         return super().times(rows, columns, right) + own[rows]
 
     def plus_rows(self, rows: Twofold, scale: Scale) -> Gram:
-        """A + rowsᴴ rows, for which they join Z."""
+        """Return A + rowsᴴ rows, by adding the rows to Z as columns."""
         return LowRankGram(concatenate([self.factor, adjoint(rows)]), self.own, scale)
 
     def diagonal(self) -> Matrix:
-        """The diagonal, which is real."""
+        """Return the diagonal, which is real."""
         return column_dots(self.factor.mT, self.factor.mT).real + self.own
 
     def select(self, index: Index) -> Gram:
-        """The moments of some columns."""
+        """Return the moments of some columns."""
         return LowRankGram(self.factor[index], self.own[index], self.scale.take(index))
 
     def with_scale(self, scale: Scale) -> Self:
-        """The same moments in other units, or with other rounding."""
+        """Return the same moments in other units, or with other rounding."""
         change = self.scale.exponent - scale.exponent
         return type(self)(ldexp(self.factor, change[:, None]), ldexp(self.own, 2 * change), scale)
 
@@ -110,15 +110,16 @@ class Woodbury(Factorization):
 
     @cached_property
     def rough_whitener(self) -> Array:  # type: ignore[override]
-        """That of the whole matrix."""
+        """A W with W Wᴴ ≈ A⁻¹, for which the whole matrix has to be formed and factored."""
         return Cholesky(self.gram).rough_whitener
 
     def basis_times(self, right: Matrix) -> Matrix:
-        """A, times ``right``."""
+        """Multiply A by ``right``, without forming A."""
         return self.gram.times(ALL, ALL, right)
 
     @cached_property
     def _parts(self) -> tuple[Array, Array, Array]:
+        """D^(−1/2), U, and the diagonal of S, which is s² / (1 + s²) for the singular values s."""
         scale = self.gram.own[:, None] ** -0.5
         vectors, values, _ = np.linalg.svd(self.gram.factor.high * scale, full_matrices=False)
         return scale, vectors, (values**2 / (1 + values**2))[:, None]
