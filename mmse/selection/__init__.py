@@ -1,7 +1,8 @@
 """Which features help, and how much ridge: both answered from the moments.
 
-Cross-validation reads the data once, into the moments of each fold. Every training set is then a
-sum of folds, and every held-out error is the cost J of the fold that was left out.
+Cross-validation reads a long table once, into the moments of each fold. Every training set is then
+a sum of folds, and every held-out error is the cost J of the fold that was left out. Leaving out
+single rows, or folds of wide data, needs only one decomposition of all the rows.
 """
 
 from ._forward import Forward, forward, forward_from_folds

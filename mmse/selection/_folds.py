@@ -1,113 +1,177 @@
-"""Cross-validation's bookkeeping: the moments of each fold, and of each fold's complement."""
+"""Cross-validation's bookkeeping: the rows of each fold, and the moments of each training set."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._data.checks import check_integer
 from .._data.folds import deal_consecutive_folds, deal_shuffled_folds
+from .._data.frames import Data
 from .._data.groups import MISSING, encode_labels, group_rows
 from .._data.pairing import check_same_labels, get_row_labels
 from .._data.samples import Samples
-from .._moments.derived import center_on, with_dropped, with_intercept
-from .._moments.moments import Moments, check_single, make_moments, recode
-from .._moments.sampled.accumulate import accumulate, is_sum_enough
+from .._moments.derived import with_dropped, with_intercept
+from .._moments.held_out import HeldOut, HeldOutMoments, HeldOutRows, compute_shares
+from .._moments.moments import Moments, check_single, recode, sum_moments
 from .._numerics.arrays import Array, as_slice_if_consecutive
 
-# A fold with fewer rows than this for each feature is nearly singular, and so would get the precise
-# pass. With many features that is slow, and needless where the training sets are well determined.
-_THIN, _MANY_FEATURES = 2, 50
+# A fold with fewer rows than this for each feature is nearly singular, so its own moments would
+# need the precise pass. It is quicker to sum each training set from its rows,
+_THIN = 2
+# unless there are both more folds and more rows than these.
+_FEW_FOLDS, _FEW_ROWS = 10, 10_000
+# An error below this share of the target's variance is rounding, and must not decide a choice.
+_NOTHING = 1e-24
 
 
 class Split(NamedTuple):
-    """A training set, and the fold that it leaves out, measured from the training set's mean."""
+    """A training set, and the fold that it leaves out."""
 
     train: Moments
-    held_out: Moments
-    share: float  # of the total weight, in the fold left out
+    held_out: HeldOut
 
 
-def splits_of_rows(
-    data: Samples, intercept: bool, folds: Any, shuffle: bool
-) -> tuple[Moments, list[Split]]:
-    """The total, and each split. ``folds`` is their number, or a label for each row."""
-    groups, features = _fold_rows(data, folds, shuffle), data.x.width
-    sizes = list(map(len, groups))
-    is_thin = min(sizes) < _THIN * features <= sum(sizes) - max(sizes)
-    if is_thin and features >= _MANY_FEATURES:
-        total, cases = splits(_fold_moments(data, groups, intercept, is_rough=True))
-        if all(is_sum_enough(m.summary) for m in (total, *(case.train for case in cases))):
-            return total, cases
-    return splits(_fold_moments(data, groups, intercept))
+def assign_folds(data: Samples, folds: int | str | Data, shuffle: bool) -> Array:
+    """Return a fold's number for each row that is present.
 
-
-def fold_moments(data: Samples, intercept: bool, folds: Any, shuffle: bool) -> list[Moments]:
-    """The moments of each fold, for a stream to add to."""
-    return _fold_moments(data, _fold_rows(data, folds, shuffle), intercept)
-
-
-def _fold_rows(data: Samples, folds: Any, shuffle: bool) -> list[Array]:
-    present = np.arange(data.x.rows) if data.weights is None else np.flatnonzero(data.weights)
+    ``folds`` is their number, a label for each row, or "loo" for a fold of each row.
+    """
+    present = data.rows_present
+    if isinstance(folds, str):
+        if folds != "loo":
+            raise ValueError(f'folds is {folds!r}; give a number, "loo", or a label for each row')
+        return np.arange(present)
     if np.ndim(folds) == 0:
-        labels = _dealt(len(present), folds, shuffle)
-    elif np.shape(folds) == (data.x.rows,):
-        check_same_labels(
-            [("X", data.x.index), ("y", data.y.index), ("folds", get_row_labels(folds))]
+        count = check_integer(folds, "folds", 2, max(present, 2))
+        if shuffle:
+            return deal_shuffled_folds(0, present, count)
+        return deal_consecutive_folds(0, present, count, present)
+    if np.shape(folds) != (data.x.rows,):
+        raise ValueError(
+            f'folds has shape {np.shape(folds)}; give a number, "loo", or a label for each row'
         )
-        labels = encode_labels(folds, "folds")[0][present]
-        if (labels == MISSING).any():
-            row = present[labels.argmin()]
-            raise ValueError(f"folds has a missing value at row {row}; fill it")
-    else:
-        shape = np.shape(folds)
-        raise ValueError(f"folds has shape {shape}; give a number, or a label for each row")
-    runs = group_rows(labels, "folds")
-    return [present[runs.rows(k)] for k in range(len(runs.labels))]
+    check_same_labels([("X", data.x.index), ("y", data.y.index), ("folds", get_row_labels(folds))])
+    numbers = encode_labels(folds, "folds")[0]
+    is_present = np.ones(len(numbers), bool) if data.weights is None else data.weights > 0
+    is_missing = (numbers == MISSING) & is_present
+    if is_missing.any():
+        raise ValueError(f"folds has a missing value at row {is_missing.argmax()}; fill it")
+    return numbers[is_present]
 
 
-def _dealt(rows: int, folds: Any, shuffle: bool) -> Array:
-    count = check_integer(folds, "folds", 2, max(rows, 2))
-    return (
-        deal_shuffled_folds(0, rows, count)
-        if shuffle
-        else deal_consecutive_folds(0, rows, count, rows)
-    )
+def list_fold_rows(numbers: Array) -> list[Array]:
+    """Return the positions in ``numbers`` of each fold's rows."""
+    runs = group_rows(numbers, "folds")
+    return [runs.rows(k) for k in range(len(runs.labels))]
 
 
-def _fold_moments(
-    data: Samples, groups: list[Array], intercept: bool, is_rough: bool = False
-) -> list[Moments]:
+def check_fold_count(count: int) -> None:
+    """Refuse a cross-validation that would have nothing to train on."""
+    if count < 2:
+        raise ValueError("cross-validation needs at least 2 folds; give more rows or more labels")
+
+
+def drop_absent_rows(data: Samples) -> Samples:
+    """Return the rows whose weight is above zero."""
+    if data.weights is None or data.rows_present == data.x.rows:
+        return data
+    return data.take(np.flatnonzero(data.weights))
+
+
+def sum_total(data: Samples, intercept: bool) -> Moments:
+    """Sum the moments that the model has to solve on all the rows."""
+    if encoding := data.schema.x.encoding:
+        encoding.check_levels(round(_count_rows(data)))
+    return with_intercept(sum_moments(data), intercept)
+
+
+def _count_rows(data: Samples) -> float:
+    if data.weights is not None and data.weight_type == "frequency":
+        return float(data.weights.sum(dtype=float))
+    return data.rows_present
+
+
+def split_rows(data: Samples, intercept: bool, numbers: Array) -> tuple[Moments, list[Split]]:
+    """Return the moments of all the rows, and a split for each of the folds in ``numbers``."""
+    folds = list_fold_rows(numbers)
+    check_fold_count(len(folds))
+    is_thin = min(map(len, folds)) < _THIN * data.x.width
+    if is_thin and (len(folds) <= _FEW_FOLDS or len(numbers) <= _FEW_ROWS):
+        total = sum_total(data, intercept)
+        present = drop_absent_rows(data)
+        return total, [hold_out(present, intercept, rows) for rows in folds]
+    return split_moments(_sum_folds(data, intercept, folds))
+
+
+def hold_out(data: Samples, intercept: bool, rows: Array) -> Split:
+    """Hold out some rows of data that has no absent ones, and sum the moments of the others."""
+    others = np.delete(np.arange(data.x.rows), rows)
+    train = with_intercept(sum_moments(data.take(others)), intercept)
+    return Split(train, HeldOutRows(data, rows, train, compute_shares(data)[rows]))
+
+
+def fold_moments(data: Samples, intercept: bool, folds: int | Data, shuffle: bool) -> list[Moments]:
+    """Sum the moments of each fold of one chunk, for a stream to add to."""
+    return _sum_folds(data, intercept, list_fold_rows(assign_folds(data, folds, shuffle)))
+
+
+def _sum_folds(data: Samples, intercept: bool, folds: list[Array]) -> list[Moments]:
+    if data.weights is not None and data.rows_present < data.x.rows:
+        present = np.flatnonzero(data.weights)
+        folds = [present[rows] for rows in folds]
     try:
-        parts = (data.take(as_slice_if_consecutive(rows)) for rows in groups)
-        found = [make_moments(accumulate(part, is_rough), data.schema) for part in parts]
+        found = [sum_moments(data.take(as_slice_if_consecutive(rows))) for rows in folds]
     except ValueError:
-        data.magnitudes()  # names the row within the whole, not within its fold
+        data.magnitudes()  # names a bad row by its number in the whole, not in its fold
         raise
     found[0] = with_dropped(found[0], data.dropped)
     return [with_intercept(m, intercept) for m in found]
 
 
-def splits(folds: Sequence[Moments]) -> tuple[Moments, list[Split]]:
-    """The total, and each split. Training sets are sums of folds: subtracting one would cancel."""
-    if len(folds) < 2:
-        raise ValueError("cross-validation needs at least 2 folds; give more rows or more labels")
+def split_moments(folds: Sequence[Moments]) -> tuple[Moments, list[Split]]:
+    """Return the sum of the folds, and a split for each.
+
+    A training set is a sum of folds, since to subtract one fold from the total would cancel.
+    """
+    check_fold_count(len(folds))
+    folds = _match_columns(folds)
+    encoding, rows = folds[0].schema.x.encoding, sum(m.count or 0 for m in folds)
+    if encoding and rows:
+        encoding.check_levels(rows)
+    *before, total = itertools.accumulate(folds)  # before[k] has the folds 0 to k
+    after = list(itertools.accumulate(folds[:0:-1]))[::-1]  # after[k] has those past k
+    middle = (earlier + later for earlier, later in zip(before, after[1:], strict=False))
+    trains = [after[0], *middle, before[-1]]
+    return total, [
+        Split(train, HeldOutMoments(fold, train, fold.total_weight / total.total_weight))
+        for fold, train in zip(folds, trains, strict=True)
+    ]
+
+
+def _match_columns(folds: Sequence[Moments]) -> list[Moments]:
+    """Give the folds the same columns, with every level that any of them has."""
+    x, y, _ = folds[0].schema
     for m in folds:
         check_single(m)
-    if any(m.is_centered != folds[0].is_centered for m in folds):
-        raise ValueError("folds differ in their centring; make them alike")
-    features = reduce(lambda side, m: side.united(m.schema.x, "x"), folds, folds[0].schema.x)
-    folds = [recode(m, features, folds[0].schema.y.united(m.schema.y, "y")) for m in folds]
-    if (encoding := features.encoding) and (rows := sum(m.count or 0 for m in folds)):
-        encoding.check_levels(rows)
-    before: list[Any] = [0, *itertools.accumulate(folds)]
-    after: list[Any] = [*list(itertools.accumulate(folds[:0:-1]))[::-1], 0]
-    total, found = before[-1], []
-    for fold, earlier, later in zip(folds, before, after, strict=False):
-        train = earlier + later if later else earlier
-        found.append(Split(train, center_on(fold, train), fold.total_weight / total.total_weight))
-    return total, found
+        if m.is_centered != folds[0].is_centered:
+            raise ValueError("some folds are centred and some are not; centre all of them, or none")
+        x = x.united(m.schema.x, "x")
+    return [recode(m, x, y.united(m.schema.y, "y")) for m in folds]
+
+
+def compute_relative_error(errors: Array, total: Moments) -> Array:
+    """Return the geometric mean over the targets of each one's error divided by its variance.
+
+    No target's units change it. ``errors`` is (..., targets). A constant target has no say.
+    """
+    equations = total.equations
+    joint, y = equations.joint, equations.y
+    is_varying = (joint.power() > joint.scale.zero_threshold)[y]
+    if not is_varying.any():
+        return np.ones(errors.shape[:-1])
+    ratios = errors[..., is_varying] / joint.unscaled_power(y)[is_varying]
+    return np.exp(np.log(np.maximum(ratios, _NOTHING)).mean(axis=-1))

@@ -9,22 +9,22 @@ import numpy as np
 
 from .._data.checks import check_integer
 from .._data.frames import Data
-from .._data.inputs import Inputs, read_table
-from .._data.options import Missing, WeightType, check_options
-from .._driver import solve
-from .._model.solution import Solution, mark_as_selected
+from .._data.inputs import make_inputs, read_table
+from .._data.options import Missing, Options, WeightType, check_options
+from .._model.solution import Solution
+from .._model.solver import solve_quietly, warn_if_singular
+from .._moments.held_out import check_targets_in_range
 from .._moments.moments import Moments
 from .._moments.stepwise import Stepwise
 from .._numerics.arrays import Array, freeze
 from .._numerics.threads import limit_threads_for_factoring
 from .._support.text import align_columns, escape_controls, format_number
-from ._folds import Split, splits, splits_of_rows
+from ._folds import Split, assign_folds, compute_relative_error, split_moments, split_rows
 
 # The search ends after this many additions that bring no new low.
 _PATIENCE = 5
-# Rounding must not decide between sizes whose errors agree to this share, or are both next to
-# nothing beside the baseline. The smaller wins.
-_TIE, _NOTHING = 1e-9, 1e-24
+# Rounding must not decide between sizes whose errors agree to this share. The smaller wins.
+_TIE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +40,9 @@ class Forward:
         makes its own choice, so no held-out row has a say in it.
     baseline : float
         That error with no features.
+    relative_error : ndarray, shape (steps + 1,)
+        The error with no features and after each step, as a share of the target's variance. For
+        several targets it is the geometric mean of their shares. The choice goes by this.
     selected : tuple of str
         The leading part of ``order`` that is kept.
     columns : tuple of int
@@ -57,6 +60,7 @@ class Forward:
     order: tuple[str, ...]
     cv_mse: Array
     baseline: float
+    relative_error: Array
     selected: tuple[str, ...]
     columns: tuple[int, ...]
     solution: Solution
@@ -76,10 +80,11 @@ class Forward:
 
 def forward(
     X: Data,
-    y: Data,
+    y: Data | None = None,
     n_features: int | None = None,
     folds: int | Data = 5,
     *,
+    data: Data | None = None,
     max_features: int | None = None,
     weights: Data | None = None,
     intercept: bool = True,
@@ -89,9 +94,11 @@ def forward(
 ) -> Forward:
     """Add features one at a time, each the one that most lowers J. Cross-validation says how many.
 
+    For several targets it lowers the geometric mean of their J, so their units do not matter.
+
     Parameters
     ----------
-    X, y, weights, intercept, missing, weight_type
+    X, y, data, weights, intercept, missing, weight_type
         As for `mmse.fit`.
     n_features : int, optional
         Keep exactly this many. By default, keep as many as give the least error, and at least one.
@@ -108,10 +115,10 @@ def forward(
     >>> forward(X, 2 * X[:, 3] + X[:, 1], n_features=1).selected
     ('x3',)
     """
-    data = read_table(
-        Inputs(X, y, weights), check_options(missing=missing, weight_type=weight_type)
-    )
-    return _forward(*splits_of_rows(data, intercept, folds, shuffle), n_features, max_features)
+    options = check_options(missing=missing, weight_type=weight_type, intercept=intercept)
+    samples = read_table(make_inputs(X, y, data, weights=weights), options)
+    total, splits = split_rows(samples, options.intercept, assign_folds(samples, folds, shuffle))
+    return _search(total, splits, n_features, max_features)
 
 
 def forward_from_folds(
@@ -125,53 +132,59 @@ def forward_from_folds(
     >>> forward_from_folds([Moments.from_samples(x, x[:, 2]) for x in X]).selected
     ('x2',)
     """
-    return _forward(*splits(folds), n_features, max_features)
+    return _search(*split_moments(folds), n_features, max_features)
 
 
-def _forward(
-    total: Moments, cases: list[Split], n_features: int | None, max_features: int | None
+def _search(
+    total: Moments, splits: list[Split], n_features: int | None, max_features: int | None
 ) -> Forward:
+    """Choose the number of features on the splits, and then the features on all the rows."""
     features = steps = len(total.names)
     if max_features is not None:
         steps = min(check_integer(max_features, "max_features"), features)
     if n_features is not None:
         steps = check_integer(n_features, "n_features", 1, steps)
-    baseline = sum(case.share * np.mean(case.held_out.sigma2) for case in cases)
-    if not np.isfinite(baseline):
-        raise ValueError(
-            "y is too large for its squares to be compared; rescale it to within 1e±150"
-        )
+    check_targets_in_range(total)
+    nothing = np.zeros((1, 1, len(total.targets)))
+    baseline = np.sum([split.held_out.compute_errors(nothing, columns=[0]) for split in splits], 0)
     with limit_threads_for_factoring(features):
-        curve = _curve(cases, steps, baseline, is_patient=bool(n_features or max_features))
+        errors = _compute_curve(total, splits, steps, can_stop=not (n_features or max_features))
         search = Stepwise(total.equations)
-        search.extend(len(curve))
-    best = _best(curve, baseline) if curve.min() < baseline else 1  # else none helps
-    kept = search.order[: n_features or best]
-    names = tuple(total.names[i] for i in search.order)
-    solution = mark_as_selected(solve(total.select(kept)))
-    return Forward(names, freeze(curve), float(baseline), names[: len(kept)], tuple(kept), solution)
+        search.extend(len(errors))
+    relative = compute_relative_error(np.vstack([baseline, errors]), total)
+    does_any_help = relative[1:].min() < relative[0]
+    kept = search.order[: n_features or (_find_best_size(relative[1:]) if does_any_help else 1)]
+    order = tuple(total.names[i] for i in search.order)
+    return Forward(
+        order=order,
+        cv_mse=freeze(errors.mean(axis=1)),
+        baseline=float(baseline.mean()),
+        relative_error=freeze(relative),
+        selected=order[: len(kept)],
+        columns=tuple(kept),
+        solution=warn_if_singular(solve_quietly(total.select(kept), Options(is_selected=True))),
+    )
 
 
-def _curve(cases: list[Split], steps: int, baseline: float, is_patient: bool) -> Array:
-    """The held-out error of each training set's own first choice, first two, and so on."""
-    searches = [Stepwise(case.train.equations) for case in cases]
-    length = steps if is_patient else min(2 * _PATIENCE, steps)
+def _compute_curve(total: Moments, splits: list[Split], steps: int, can_stop: bool) -> Array:
+    """Return the held-out errors, (steps, targets), of each training set's own first choices."""
+    searches = [Stepwise(split.train.equations) for split in splits]
+    length = min(2 * _PATIENCE, steps) if can_stop else steps
     while True:
-        curve = np.zeros(length)
-        for (_, held_out, share), search in zip(cases, searches, strict=True):
+        errors = np.zeros((length, len(total.targets)))
+        for split, search in zip(splits, searches, strict=True):
             search.extend(length)
-            costs = held_out.select(search.order).cost(
-                held_out.schema.shape_by_target(search.thetas())
-            )
-            curve += share * np.reshape(costs, (length, -1)).mean(axis=1)
-        for end in range(1, 0 if is_patient else length + 1):
-            if end >= _best(curve[:end], baseline) + _PATIENCE:
-                return curve[:end]
+            errors += split.held_out.compute_errors(search.compute_thetas(), columns=search.order)
+        if can_stop:
+            relative = compute_relative_error(errors, total)
+            for end in range(1, length + 1):
+                if end >= _find_best_size(relative[:end]) + _PATIENCE:
+                    return errors[:end]
         if length == steps:
-            return curve
+            return errors
         length = min(3 * length, steps)
 
 
-def _best(curve: Array, baseline: float) -> int:
-    """The number of features with the least error."""
-    return 1 + int(np.argmax(curve <= curve.min() * (1 + _TIE) + _NOTHING * baseline))
+def _find_best_size(relative: Array) -> int:
+    """Return the number of features with the least error, or the smallest of a tie."""
+    return 1 + int(np.argmax(relative <= relative.min() * (1 + _TIE)))

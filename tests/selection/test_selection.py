@@ -52,7 +52,7 @@ def test_forward(name, intercept):
             fits = (
                 mmse.fit(X[rows][:, [*order, j]], y[rows], w[rows], intercept) for j in range(5)
             )
-            costs = np.array([np.mean(fit.mse) for fit in fits])
+            costs = np.array([np.prod(fit.mse) for fit in fits])
             order.append(int(np.argmax(costs <= costs.min() * (1 + 1e-10))))
         return order
 
@@ -65,7 +65,7 @@ def test_forward(name, intercept):
     errors = np.average(np.abs(y - predicted) ** 2, axis=1, weights=w).reshape(3, -1).mean(axis=1)
     assert_allclose(result.cv_mse, errors, rtol=1e-7)
     assert [int(name[1:]) for name in result.order] == greedy(slice(None))
-    assert result.cv_mse[len(result.columns) - 1] == pytest.approx(result.cv_mse.min())
+    assert result.relative_error[len(result.columns)] == pytest.approx(result.relative_error.min())
     assert result.solution.names == result.selected
     assert_allclose(
         result.solution.predict(X[:, result.columns]),
@@ -82,8 +82,37 @@ def test_ridge_cv(name, intercept):
     assert_allclose(
         result.cv_mse, [refitted(X, y, w, intercept, ridge) for ridge in ridges], rtol=1e-7
     )
-    assert result.solution.ridge == result.ridge == ridges[result.cv_mse.argmin()]
+    assert result.solution.ridge == result.ridge == ridges[result.relative_error.argmin()]
     assert "best" in str(result)
+
+
+@pytest.mark.parametrize("folds", [5, "loo"])
+@pytest.mark.parametrize("features", [8, 40, 150])
+def test_no_choice_depends_on_the_units_of_a_target(features, folds):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, features))
+    clean = X @ rng.normal(size=features) + 1e-3 * rng.normal(size=100)
+    y = np.c_[clean, 100 * rng.normal(size=100), np.full(100, 0.1)]
+    first, second = (selection.ridge_cv(X, y * [1, unit, 1], folds=folds) for unit in (1, 1e-4))
+    assert first.ridge == second.ridge
+    assert_allclose(first.relative_error, second.relative_error)
+    assert features > 100 or first.solution.mse[0] < 1e-5 * clean.var()
+    first, second = (selection.forward(X, y * [1, unit, 1], max_features=4) for unit in (1, 1e-4))
+    assert (first.order, first.selected) == (second.order, second.selected)
+
+
+def test_the_relative_error_of_one_target_is_a_share_of_its_variance():
+    X, y, _ = problem("plain")
+    chosen = selection.ridge_cv(X, y)
+    assert_allclose(chosen.relative_error, chosen.cv_mse / y.var())
+    assert len(str(chosen).splitlines()) == 4 < len(chosen.ridges)
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1e170])
+def test_targets_whose_squares_are_out_of_range_are_refused(unit):
+    for search in selection.ridge_cv, selection.forward:
+        with pytest.raises(ValueError, match="rescale it to within"):
+            search(A, B * unit)
 
 
 def test_absent_rows_do_not_move_the_folds():

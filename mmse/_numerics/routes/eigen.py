@@ -12,17 +12,17 @@ from ..threads import cached_property
 from ..twofold import Matrix, as_float64, ldexp
 
 # A column in a larger or smaller unit than 2 to this power has a square beyond float64's range.
-_MAX_EXPONENT = 508
+MAX_EXPONENT = 508
 # Below this share of the largest, `eigh` leaves an eigenvalue fewer than eleven digits.
 _DROWNED = 1e-5
 # A sum over eigen-directions keeps ten digits while λ + ridge is above this share of λmax.
-SPECTRAL = 1e-6
+_SPECTRAL = 1e-6
 
 
 def is_representable(gram: Gram) -> bool:
     """Tell whether the matrix, in the user's units, lies within float64's range."""
     is_live = gram.power() > gram.scale.zero_threshold
-    return bool((np.abs(gram.scale.exponent[is_live]) <= _MAX_EXPONENT).all())
+    return bool((np.abs(gram.scale.exponent[is_live]) <= MAX_EXPONENT).all())
 
 
 def check_representable(gram: Gram) -> None:
@@ -77,11 +77,15 @@ class Spectrum:
         """Tell whether θ = Σ v vᴴp / (λ + ridge) keeps its digits, for each ridge."""
         if not len(self.values):
             return np.zeros(np.shape(ridge), bool)
-        least = SPECTRAL * self.values[0]
+        least = _SPECTRAL * self.values[0]
         if len(self.values) == len(self.vectors):
             return self.values[-1] + ridge >= least
         # A small ridge may use directions that the rank leaves out.
         return np.where(ridge, ridge, self.values[-1]) >= least
+
+    def solve_in_eigenbasis(self, right: Array, ridge: float | Array, rank: int) -> Array:
+        """Return θ's coordinate vᴴ right / (λ + ridge) along each of so many leading vectors."""
+        return adjoint(self.vectors[..., :rank]) @ right / (self.values[..., :rank, None] + ridge)
 
     @cached_property
     def whitener(self) -> Array:
@@ -112,14 +116,15 @@ class Eigen(Factorization):
     def __init__(self, gram: Gram, spectrum: Spectrum, ridge: float, rank: int) -> None:
         super().__init__(gram)
         self.rank = rank
-        self._vectors = spectrum.vectors[..., :rank]
-        self._values = spectrum.values[..., :rank, None] + ridge
+        self._spectrum, self._ridge = spectrum, ridge
 
     def solve(self, right: Matrix) -> Matrix:
         """Return θ = Σ v vᴴ right / (λ + ridge)."""
-        units = self.gram.scale.exponent[..., None]
-        along = adjoint(self._vectors) @ ldexp(as_float64(right), units)
-        return ldexp(self._vectors @ (along / self._values), units)
+        units, spectrum = self.gram.scale.exponent[..., None], self._spectrum
+        along = spectrum.solve_in_eigenbasis(
+            ldexp(as_float64(right), units), self._ridge, self.rank
+        )
+        return ldexp(spectrum.vectors[..., : self.rank] @ along, units)
 
 
 def _fix_signs(vectors: Array) -> Array:

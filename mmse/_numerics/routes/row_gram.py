@@ -22,7 +22,7 @@ from ..twofold import (
 )
 from .lowrank import Factored, LowRankGram
 from .row_products import PreciseRowProducts, RowProducts, SplitRowProducts
-from .rows import WideRows
+from .rows import WideRows, reflect
 
 # Within 2^±200 the products of rows can neither overflow nor vanish.
 _SAFE_EXPONENT = 200
@@ -136,6 +136,23 @@ class RowGram(Factored):
         if self.mean is not None:
             rows = np.vstack([rows, self.mean.high[columns]])
         return ldexp(rows, self._units[columns])
+
+    def drop_idle_row(self, rows: Array) -> Array:
+        """Combine rows like those of `center_rows` into `most_rank` with the same moments.
+
+        With a mean, these are the weighted rows as they were given.
+        """
+        root = np.sqrt(self.source.shares.high)[:, None]
+        if self.mean is None:
+            return as_float64(reflect(rows, root))[1:]
+        return rows[:-1] + root * rows[-1]
+
+    def restore_idle_row(self, vectors: Array) -> Array:
+        """Take vectors over the rows of `drop_idle_row` to vectors over the rows of the data."""
+        if self.mean is not None:
+            return vectors
+        root = np.sqrt(self.source.shares.high)[:, None]
+        return as_float64(reflect(np.vstack([0 * vectors[:1], vectors]), root))
 
     def plus_outer(self, v: Matrix, factor: Matrix | None = None) -> Gram:
         """Return A + factor v vᴴ. With no factor, v can join the rows as their mean."""

@@ -112,7 +112,7 @@ class WideRows:
         count = len(triangle.high) + 1
         weights = np.full(count, weight / count)
         root = _divide_by_sum(weights).sqrt()[:, None]
-        centered = _reflect(concatenate([np.zeros((1, len(exponent))), triangle], 0), root)
+        centered = reflect(concatenate([np.zeros((1, len(exponent))), triangle], 0), root)
         rows = ldexp(centered / root + (mean_error + mean.low), exponent)
         origin = ldexp(mean.high, exponent)
         variance = abs_square(triangle.high).sum(axis=0)
@@ -124,7 +124,7 @@ class WideRows:
         RᵀR* is the covariance, to twice the precision. It depends on the rows only through their
         covariance, so no row can be read from it.
         """
-        rows = self.drop_idle_row(self.centered[0].mT)
+        rows = reflect(self.centered[0].mT, self.shares.sqrt()[:, None])[1:]  # the first is zero
         if not len(as_float64(rows)):
             return as_twofold(rows)
         deviation = np.sqrt(np.where(self.variance > 0, self.variance, 1))
@@ -133,19 +133,6 @@ class WideRows:
         # One Newton step makes Q unitary to twice the precision.
         excess = as_float64(adjoint(Twofold(q)) @ q - np.eye(len(q)))
         return adjoint(exact_sum(q, q @ excess / -2)) @ rows
-
-    def drop_idle_row(self, centered: Matrix) -> Matrix:
-        """Rotate n centred, weighted rows into n − 1 that have the same covariance."""
-        return _reflect(centered, self._get_root_shares(centered))[1:]
-
-    def restore_idle_row(self, rotated: Array) -> Array:
-        """Undo `drop_idle_row`."""
-        padded = np.vstack([np.zeros((1, rotated.shape[1])), rotated])
-        return as_float64(_reflect(padded, self._get_root_shares(padded)))
-
-    def _get_root_shares(self, like: Matrix) -> Matrix:
-        root = self.shares.sqrt()[:, None]
-        return root if isinstance(like, Twofold) else root.high
 
     def take(self, index: Index) -> WideRows:
         """Return some columns."""
@@ -201,8 +188,12 @@ class WideRows:
         return z.mT, mean_error
 
 
-def _reflect(rows: Matrix, unit: Matrix) -> Matrix:
-    """Apply Householder's reflection that swaps a positive unit vector, (rows, 1), with −e₀."""
+def reflect(rows: Matrix, unit: Matrix) -> Matrix:
+    """Apply Householder's reflection that swaps a positive unit vector, (rows, 1), with −e₀.
+
+    If that vector is the roots of the rows' shares, it turns the first of n centred, weighted rows
+    to zero, and leaves their covariance to the other n − 1.
+    """
     normal = unit + np.eye(len(as_float64(unit)), 1)
     return rows - normal * (normal.mT @ rows / normal[:1])
 
