@@ -20,6 +20,7 @@ from ._data.options import (
 )
 from ._driver import InMemory, SolutionOrSolutions, Source, fit_source
 from ._many import Solutions
+from ._model.inference.prediction import name_weights_column
 from ._model.solution import Solution
 
 
@@ -169,8 +170,8 @@ def fit(
         bounds=bounds,
         cov_type=cov_type,
         lags=lags,
-        weights=weights,
         formula=X,
+        weights=name_weights_column(weights, [X, y, data]),
         has_clusters=cluster is not None,
         has_groups=by is not None,
     )

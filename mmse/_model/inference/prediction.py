@@ -2,18 +2,47 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._data.arguments import look_up_column
 from ..._data.checks import check_row_weights
 from ..._data.columns import Columns, as_columns
-from ..._data.frames import Data, Table, Values, is_instance, is_single_value, recognise
+from ..._data.frames import (
+    Data,
+    Table,
+    Values,
+    as_table,
+    is_dask,
+    is_instance,
+    is_single_value,
+    recognise,
+)
 from ..._data.options import Options
 from ..._data.pairing import check_paired
 from ..._numerics.arrays import Array
 from ..._numerics.threads import choose_block_length, run_blocks
 from .theory import Inference
+
+
+def name_weights_column(weights: object, frames: Sequence[object]) -> object:
+    """Return the name of a series of weights if it is a column of a frame, or else ``weights``.
+
+    The name alone proves nothing, as ``1 / frame["variance"]`` is still named "variance".
+    """
+    name = getattr(weights, "name", None)
+    if not isinstance(name, str) or any(map(is_dask, [weights, *frames])):
+        return weights
+    for table in (as_table(frame, "the frame") for frame in frames):
+        if table and name in table.names:
+            pair = table.column(table.names.index(name)), weights
+            ours, theirs = (np.asarray(column) for column in pair)
+            is_numeric = {ours.dtype.kind, theirs.dtype.kind} <= set("iuf")
+            if is_numeric and np.array_equal(ours, theirs, equal_nan=True):
+                return name
+    return weights
 
 
 def read_new_weights(

@@ -112,6 +112,10 @@ class Terms:
             return [], np.empty((features.width, 0))
         terms = tuple(term for term in encoding.terms if term not in dropped)
         order, sums = features.recoding(ColumnSchema.coded_by(replace(encoding, terms=terms)))
+        if not encoding.has_constant and sums[-1].any():
+            # The dummies of the first term that has only categories add up to the constant.
+            first = next(term for term in encoding.terms if self._categories.issuperset(term))
+            sums[self._columns[first]] += sums[-1]
         return [j for j in order if j < features.width], sums[:-1]
 
     @cached_property

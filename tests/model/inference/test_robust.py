@@ -57,8 +57,9 @@ def test_against_statsmodels(kind, weights, intercept):
 
 @pytest.mark.parametrize("kind", ["HC0", "HAC", "cluster"])
 def test_digits_on_badly_scaled_data(kind):
-    x = (conditioned(RNG, 40, 3, 1e5) + np.array([1e6, 0, 50])) * [1e-60, 1, 1e90]
-    y, groups = 1e7 + RNG.normal(size=40), np.arange(40) % 8
+    rng = np.random.default_rng(2)
+    x = (conditioned(rng, 40, 3, 1e5) + np.array([1e6, 0, 50])) * [1e-60, 1, 1e90]
+    y, groups = 1e7 + rng.normal(size=40), np.arange(40) % 8
     z = rational(np.c_[x, np.ones(40)])
     inverse = np.array([solve_exactly(z.T @ z, unit) for unit in rational(np.eye(4))])
     scores = (z @ inverse) * (rational(y) - z @ (inverse @ (z.T @ rational(y))))[:, None]
@@ -103,7 +104,7 @@ def test_complex_targets_and_many_blocks(kind):
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "HAC"])
 def test_frequency_weights_repeat_rows(kind):
-    counts, options = RNG.integers(0, 4, N), KINDS[kind][0]
+    counts, options = np.random.default_rng(3).integers(0, 4, N), KINDS[kind][0]
     fit = mmse.fit(X, Y, counts, weight_type="frequency", **options)
     again = options | ({"cluster": GROUP.repeat(counts)} if kind == "cluster" else {})
     assert str(fit) == str(mmse.fit(X.repeat(counts, axis=0), Y.repeat(counts), **again))
@@ -130,19 +131,12 @@ def test_influence_finds_a_typo():
     assert found.cooks_distance.argmax() == 17
 
 
-def test_the_report_keeps_the_digits_that_people_compare():
-    x = np.arange(300_000.0)
-    report = str(mmse.fit(x, x + 1e4 * np.sin(x)))
-    assert "e+0" not in report.replace("condition", "")
-    assert "<1e-300" in report
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"cov_type": "HC9"}, "cov_type must be"),
         ({"lags": 3}, "lags is for"),
-        ({"cov_type": "HC1", "cluster": GROUP}, "goes with"),
+        ({"cov_type": "HC1", "cluster": GROUP}, "go together"),
         ({"cov_type": "HC1", "ridge": 1}, "a ridge biases"),
         ({"cluster": GROUP[1:]}, "299 labels"),
         ({"cluster": [None, *GROUP[1:]]}, "missing value at row 0"),

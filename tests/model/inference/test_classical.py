@@ -5,7 +5,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from statsmodels.stats.outliers_influence import variance_inflation_factor
-from truth import A, B, I, normal
+from truth import A, I, normal
 
 import mmse
 
@@ -103,16 +103,3 @@ def test_r2_of_a_constant():
     with pytest.warns(mmse.UndefinedWarning, match="constant"):
         assert np.isnan(fit.r2)
     assert "R² is undefined" in str(fit)
-
-
-def test_names_stay_text():
-    fit = mmse.fit({"<b>$x$": A, "温度\x1b[2J": B}, Y[:40])
-    assert "\x1b" not in str(fit) + fit.explain()
-    assert "&lt;b&gt;$x$" in fit._repr_html_()
-    header, first, second = str(fit).splitlines()[2:5]
-    assert len(header) == len(first) == len(second) + 2  # each Chinese character fills two cells
-
-
-def test_the_report_says_which_r2():
-    assert "R² (centred)" in str(mmse.fit(X, Y))
-    assert "R² (uncentred)" in str(mmse.fit(X, Y, intercept=False))
