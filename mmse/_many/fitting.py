@@ -119,9 +119,7 @@ def _solve_precisely(store: FitStore, members: Array) -> None:
         def solve_alike(moments: Moments, places: Array) -> None:
             some = np.asarray(own[places])
             try:
-                estimate = _compute_estimate(
-                    moments, select_options(store.options, some, store.schema.x.width)
-                )
+                estimate = _compute_estimate(moments, select_options(store.options, some))
             except ValueError as error:
                 if some.ndim:  # only alone will each show whether the fault is its own
                     raise UnlikeMembers(np.full(len(some), ALONE)) from error

@@ -202,7 +202,7 @@ def take_options(options: Options, members: Array) -> Options:
     return options._replace(ridge=ridge, constraints=constraints, bounds=bounds)
 
 
-def select_options(options: Options, members: Array, features: int) -> Options:
+def select_options(options: Options, members: Array) -> Options:
     """Return the options as the solver takes them, for one member or for a stack of like ones.
 
     ``members`` has no axis for one member. It raises `UnlikeMembers` if they have to be split.
@@ -213,8 +213,6 @@ def select_options(options: Options, members: Array, features: int) -> Options:
         is_plain = not (constraints or options.bounds or options.components)
         require_alike(ridge > 0 if is_plain else np.unique(ridge, return_inverse=True)[1])
         ridge = ridge[:, None] if is_plain else ridge[0]
-    if constraints and members.ndim and constraints.A.shape[-1] > features:
-        require_alike(np.full(len(members), -1))
     if constraints and constraints.A.ndim == 2 and members.ndim:
         constraints = Constraints(
             *(np.broadcast_to(part, (len(members), *part.shape)) for part in constraints)

@@ -20,18 +20,18 @@ from .._moments.stacked.quick import MemberEstimates
 from .._moments.stacked.sources import SeparateMoments, StackedMoments
 from .._numerics.arrays import Array
 from .options import take_options
+from .robust_store import RobustStore, renumber_failures
 from .store import FitStore
+
+_PAIRS = "constraints", "bounds"
 
 
 def encode_fits(store: FitStore, chosen: Array) -> Record:
     """Return the record of some members, whose numbers stand in the shape that they are to have."""
     layout, members = store.layout.take(chosen), chosen.ravel()
     record = _encode_layout(layout)
-    record["failures"] = [
-        [place, store.failures[members[place]]]
-        for place in np.flatnonzero(np.isin(members, list(store.failures))).tolist()
-    ]
-    if not store.source.is_stackable or store.robust:  # a wide member's Φ is never formed
+    record["failures"] = list(renumber_failures(store.failures, members).items())
+    if not store.source.is_stackable:  # a wide member's Φ is never formed
         fits = (store.make_member(i) if store.has_fit[i] else None for i in members.tolist())
         return record | {"members": [fit and records.of_solution(fit) for fit in fits]}
     moments = make_moments(store.source.summarize(members), store.schema, store.is_centered)
@@ -43,6 +43,8 @@ def encode_fits(store: FitStore, chosen: Array) -> Record:
         "components": options.components,
         "constraints": options.constraints and list(map(encode_array, options.constraints)),
         "bounds": options.bounds and list(map(encode_array, options.bounds)),
+        "weights_column": options.weights_column,
+        "robust": store.robust and _encode_robust(store.robust.take(members)),
         **{key: encode_array(values) for key, values in estimates.items()},
     }
 
@@ -64,14 +66,26 @@ def decode_fits(record: Record) -> FitStore:
     options = Options(
         ridge=ridge if np.ndim(ridge) else float(ridge),
         components=record.get("components"),
+        weights_column=record.get("weights_column"),
         constraints=constraints and Constraints(*map(decode_array, constraints)),
         bounds=bounds and Bounds(*map(decode_array, bounds)),
     )
     source = StackedMoments(m.summary, m.schema, layout)
-    return FitStore(source, m.is_centered, options, estimates, failures)
+    robust = _decode_robust(record["robust"]) if record.get("robust") else None
+    return FitStore(source, m.is_centered, options, estimates, failures, robust)
 
 
-_PAIRS = "constraints", "bounds"
+def _encode_robust(robust: RobustStore) -> Record:
+    errors = robust.errors
+    if errors.blind is not None and not errors.blind.any():
+        errors = errors._replace(blind=None)
+    failures = list(robust.failures.items())
+    return records.encode_robust(errors) | {"ranks": robust.ranks.tolist(), "failures": failures}
+
+
+def _decode_robust(saved: Record) -> RobustStore:
+    errors = records.decode_robust(saved)
+    return RobustStore(errors, np.array(saved["ranks"]), dict(saved["failures"]))
 
 
 def _encode_layout(layout: StackLayout) -> Record:
@@ -107,10 +121,14 @@ def _store_solutions(
     source = SeparateMoments([fit and fit.moments.summary for fit in fits], m.schema, layout, dtype)
     estimates = MemberEstimates.allocate(m.schema.x.width, m.schema.y.width, layout.size, dtype)
     options = _stack_options({member: fit.options for member, fit in fitted.items()}, layout.size)
-    robust = {member: fit.robust for member, fit in fitted.items() if fit.robust}
-    store = FitStore(source, m.is_centered, options, estimates, failures, robust)
+    store = FitStore(source, m.is_centered, options, estimates, failures)
+    kinds = [fit.robust.kind for fit in fitted.values() if fit.robust]
+    if kinds:
+        store.robust = RobustStore.allocate(kinds[0], estimates, m.is_centered)
     for member, fit in fitted.items():
         store.put_estimate(np.asarray(member), fit.estimate, fit.rank)
+        if store.robust:
+            store.robust.put(np.asarray(member), fit.inference, fit.robust)
     estimates.clear(np.flatnonzero(~store.has_fit))
     return store
 

@@ -62,6 +62,8 @@ def make_table(store: FitStore, chosen: Array) -> pandas.DataFrame:
     """Return what `Solutions.table` does."""
     import pandas
 
+    from .._model.frames import ResultTable
+
     members = chosen.ravel()
     targets = store.schema.y.width
     coefficients = _join_coefficients(store, members)
@@ -78,7 +80,7 @@ def make_table(store: FitStore, chosen: Array) -> pandas.DataFrame:
     counts = store.source.count_rows()
     rows = np.full(len(members), np.nan) if counts is None else counts[members]
     columns = [*_split_by_target(store, statistics), ("rank", estimates.rank), ("rows", rows)]
-    table = pandas.DataFrame(dict(enumerate(values for _, values in columns)))
+    table = ResultTable(dict(enumerate(values for _, values in columns)))
     table.columns = pandas.Index([name for name, _ in columns])
     table.index = _label_members(store, members)
     return table
@@ -127,9 +129,8 @@ def _blank_undetermined_levels(store: FitStore, members: Array, coefficients: Ar
 
     def find_open(fit: Solution, _: Array) -> Array:
         covariance = fit.inference.classical
-        is_open = (covariance.factorization.undetermined[..., : len(is_level)] & is_level)[
-            ..., None
-        ]
+        is_undetermined = covariance.factorization.undetermined[..., :features]
+        is_open = (is_undetermined & is_level)[..., None]
         if fit.options.has_ridge:  # it determines every effect of a level that occurs
             return is_open & (fit.estimate.theta == 0)
         if not store.is_centered:

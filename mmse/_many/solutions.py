@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, SupportsIndex, overload
+from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,7 @@ from .._data.frames import Data
 from .._data.groups import locate_groups
 from .._data.options import Missing
 from .._model import storage
+from .._model.foreign import make_attribute_error
 from .._model.solution import Solution
 from .._moments.moments import Moments, make_moments
 from .._moments.stacks import attach_layout
@@ -341,3 +342,8 @@ class Solutions(Public):
 
     def __repr__(self) -> str:
         return f"<Solutions: {report.format_title(self.store, self._members)}>"
+
+    if not TYPE_CHECKING:  # else a type checker would accept any misspelt name
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise make_attribute_error(self, name)

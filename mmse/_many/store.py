@@ -7,6 +7,7 @@ code of a single fit, which takes leading axes: it is run on stacks of members t
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
@@ -18,7 +19,6 @@ from .._data.layout import StackLayout
 from .._data.options import Options
 from .._data.schema import Schema
 from .._model.estimate import Estimate
-from .._model.inference.covariance import Robust
 from .._model.solution import Solution
 from .._moments.moments import Moments, make_moments
 from .._moments.stacked.quick import MemberEstimates
@@ -26,10 +26,11 @@ from .._moments.stacked.sources import MemberSource
 from .._moments.stacks import take_members
 from .._moments.summary import MeanAndCovariance
 from .._numerics.arrays import Array, freeze
-from .._numerics.routes.stacked import UnlikeMembers, split_by_rank
+from .._numerics.routes.stacked import require_alike, split_by_rank
 from .._numerics.threads import cached_property
 from .._support.warnings import hold_warnings, warn
 from .options import select_options
+from .robust_store import RobustStore
 
 T = TypeVar("T")
 
@@ -48,7 +49,7 @@ class FitStore:
     estimates: MemberEstimates
     # The members that have enough rows but no solution, each with the reason.
     failures: dict[int, str] = field(default_factory=dict)
-    robust: dict[int, Robust] = field(default_factory=dict)
+    robust: RobustStore | None = None
 
     @property
     def layout(self) -> StackLayout:
@@ -93,19 +94,20 @@ class FitStore:
 
     def _make_solution(self, members: Array, moments: Moments) -> Solution:
         """Make the solution of one member or of a stack. It may raise `UnlikeMembers`."""
-        options = select_options(self.options, members, self.schema.x.width)
+        options = select_options(self.options, members)
         theta, intercept, cost, _, units, offset = (
             np.moveaxis(part, -1, 0)[members] for part in self.estimates
         )
-        if members.ndim and self.robust:
-            raise UnlikeMembers(np.full(len(members), -1))
-        if members.ndim and options.bounds:
-            raise UnlikeMembers(np.full(len(members), -1))
+        if members.ndim and options.bounds:  # those that a bound holds have no standard errors
+            low, high = (side[..., None] for side in options.bounds)
+            require_alike(((theta == low) | (theta == high)).any(axis=(1, 2)))
         equations = moments.equations
         cost = np.ldexp(cost, 2 * (units - equations.joint.scale.exponent[..., equations.y]))
         estimate = Estimate(moments, freeze(theta), freeze(intercept), cost, offset)
-        robust = None if members.ndim else self.robust.get(int(members))
-        return Solution(estimate, options, robust)
+        fit = Solution(estimate, options)
+        if self.robust is None:
+            return fit
+        return Solution(estimate, options, self.robust.select(members, fit.inference))
 
     def map_moments(
         self, members: Array, work: Callable[[Moments, Array], T]
@@ -149,8 +151,16 @@ class FitStore:
 
     def run(self, members: Array, work: Callable[[Solution, Array], T]) -> list[tuple[Array, T]]:
         """Do all of `map_solutions`, with at most one warning of each kind."""
+        # Members that lack robust errors were counted in a warning when they were fitted.
+        is_counted = np.isin(members, list(self.robust.failures if self.robust else ()))
+
+        def work_once(fit: Solution, places: Array) -> T:
+            require_alike(is_counted[places])
+            with hold_warnings() if is_counted[places].any() else nullcontext():
+                return work(fit, places)
+
         with hold_warnings() as held:
-            results = list(self.map_solutions(members, work))
+            results = list(self.map_solutions(members, work_once))
         for category, message in held.items():
             warn(f"in one or more members, {message}", category)
         return results

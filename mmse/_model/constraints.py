@@ -190,8 +190,7 @@ class Restriction:
     """The normal equations under constraints.
 
     One on the intercept adds an unknown: the offset of the estimate from E[y] at x = E[x]. Its
-    feature is the constant 1, which is orthogonal to the others and takes no ridge. A stack of
-    problems may constrain only θ.
+    feature is the constant 1, which is orthogonal to the others and takes no ridge.
     """
 
     def __init__(self, m: Moments, constraints: Constraints, ridge: float = 0.0) -> None:
@@ -205,11 +204,11 @@ class Restriction:
         b = Twofold(constraints.by_target)
         if constraints.A.shape[-1] > features:
             # The intercept's conjugate is E[y]* + offset − E[x]ᴴθ.
-            mean, last = m.summary.unscaled_mean.conj()[None], a[:, features:]
-            a = concatenate([a[:, :features] - last * mean[:, :features], last])
-            b = b - last * mean[:, features:]
+            mean, last = m.summary.unscaled_mean.conj()[..., None, :], a[..., features:]
+            a = concatenate([a[..., :features] - last * mean[..., :features], last])
+            b = b - last * mean[..., features:]
             gram = gram.with_constant()
-            p = concatenate([p, np.zeros((1, m.schema.y.width))], 0)
+            p = concatenate([p, np.zeros((*m.shape, 1, m.schema.y.width))], -2)
         if (is_constant := gram.power() <= gram.scale.zero_threshold).any():
             if m.shape:
                 raise UnlikeMembers(np.where(is_constant.any(axis=-1), -1, 0))

@@ -64,11 +64,22 @@ class Estimate:
 
     def predict_deviations(self, z: Array) -> Array:
         """Return the estimates, (..., rows, targets), for rows from `subtract_center`."""
+        base, rise = self._split_estimates(z)
+        return base + rise
+
+    def subtract_estimates(self, z: Array, y: Array, low: Array | None = None) -> Array:
+        """Return the residuals, (..., rows, targets), of y + low, (..., targets, rows)."""
+        base, rise = self._split_estimates(z)
+        centered = y.mT - base
+        return (centered if low is None else centered + low.mT) - rise
+
+    def _split_estimates(self, z: Array) -> tuple[Array | float, Array]:
+        """Return E[y] as float64 has it, and the estimates less that, so that nothing cancels."""
         rise = z.mT @ self.theta.conj()
         if not self.moments.is_centered:
-            return rise
+            return 0.0, rise
         mean = self.moments.summary.unscaled_mean[..., None, z.shape[-2] :]
-        return mean.high + (rise + mean.low + (self.offset + 0 * self.cost)[..., None, :])
+        return mean.high, rise + (mean.low + (self.offset + 0 * self.cost)[..., None, :])
 
     def error_covariance(self) -> Array:
         """E[e eᴴ], (..., targets, targets), with NaN where the moments do not tell."""

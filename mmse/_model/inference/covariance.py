@@ -67,10 +67,15 @@ class Covariance:
 
     def whiten(self, z: Array, level: Array | float = 1.0) -> Array:
         """Return u = Rᴴ[z, level], (..., rank, cases), for z of shape (..., features, cases)."""
-        whitened = adjoint(self.root[..., : self.features, :]) @ ldexp(z, -self._exponent)
-        if self.center is None:
-            return whitened
-        return whitened + adjoint(self.root[..., self.features :, :]) * level
+        root = self.root[..., : self.features, :]
+        if root.shape[-1] < z.shape[-1]:  # the units go on the smaller of the two
+            whitened = adjoint(ldexp(root, -self._exponent)) @ z
+        else:
+            whitened = adjoint(root) @ ldexp(z, -self._exponent)
+        if self.center is not None:
+            whitened = whitened.astype(np.result_type(whitened, level), copy=False)
+            whitened += adjoint(self.root[..., self.features :, :]) * level
+        return whitened
 
     def _whiten_unless_fixed(self, z: Array, level: Array | float) -> Array:
         """Whiten as `whiten` does, but give exactly 0 for a combination that constraints fix."""

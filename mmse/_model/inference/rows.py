@@ -115,14 +115,18 @@ class StackedRows:
         weight_type: WeightType = "precision",
         clusters: tuple[RowLabels, ...] = (),
     ) -> None:
-        z = z if weights is None else np.where(weights[:, None] > 0, z, 0)
+        z = z if weights is None or weights.all() else np.where(weights[:, None] > 0, z, 0)
         self._whitened = fit.classical.whiten(z)
         self.residuals, self.weights, self.weight_type = residuals, weights, weight_type
         self.clusters = clusters
 
     def compute_lengths(self, among: Array | None = None) -> Array:
-        """Return ‖u‖² for each row. As u is at hand, a mask would save nothing."""
-        return abs_square(self._whitened).sum(axis=-2)
+        """Return ‖u‖² for each row. Where a mask is given, the other rows get 0."""
+        if among is None:
+            return np.einsum("...kr,...kr->...r", self._whitened, self._whitened.conj()).real
+        lengths = np.zeros(among.shape)
+        lengths[among] = abs_square(self._whitened.mT[among]).sum(axis=-1)
+        return lengths
 
     def sum_products(self, factors: Array) -> Array:
         """Return Σ factor u uᴴ, (members, rank, rank)."""
@@ -130,14 +134,16 @@ class StackedRows:
 
     def sum_by_cluster(self, factors: Array, ways: Sequence[RowLabels]) -> ClusterScores:
         """Sum the scores, factor u, over each member's rows that share their label in each way."""
-        shape = factors.shape[:2]
-        present = np.nonzero(np.ones(shape, bool) if self.weights is None else self.weights)
-        members, codes = present[0], [way.codes[present] for way in ways]
+        count, length, targets = factors.shape
+        present = slice(None) if self.weights is None else np.flatnonzero(self.weights)
+        members = np.repeat(np.arange(count), length)[present]
+        codes = [way.codes.reshape(-1)[present] for way in ways]
         firsts, numbers = number_combinations([members, *codes])
-        scores = factors[present][..., None] * self._whitened.mT[present][:, None]
-        sums = sum_by_code(scores, numbers, len(firsts)).swapaxes(0, 1)
+        whitened = self._whitened.mT.reshape(count * length, -1)[present]
+        columns = factors.reshape(-1, targets)[present].T
+        sums = np.array([sum_by_code(whitened, numbers, len(firsts), each) for each in columns])
         labels = tuple(way.labels[own[firsts]] for way, own in zip(ways, codes, strict=True))
-        return ClusterScores((ClusterSums(members[firsts], labels, sums),), shape[:1])
+        return ClusterScores((ClusterSums(members[firsts], labels, sums),), (count,))
 
     def sum_serially(self, factors: Array, lags: Array) -> SerialScores:
         """Sum the scores, factor u, of the rows that are present, with each member's own lags."""

@@ -5,6 +5,7 @@ Each has a ``total``, its estimate of the covariance of Σ s, of shape (..., tar
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -12,9 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.groups import unite_labels
+from ..._data.groups import group_rows, unite_labels
 from ..._numerics.arrays import Array, adjoint
 from ..._numerics.threads import cached_property
+
+# Keys that stay below this many times their number are quicker to count than to sort.
+_DENSE = 2
 
 
 @dataclass(frozen=True)
@@ -150,15 +154,25 @@ def number_combinations(codes: Sequence[Array]) -> tuple[Array, Array]:
     """Number the distinct combinations of codes. Return a row of each, and each row's number."""
     numbers = codes[0]
     for more in codes[1:]:
-        keys = numbers.astype(np.int64) * (more.max(initial=0) + 1) + more
-        _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
+        keys = numbers.astype(np.int64) * (more.max(initial=0) + 1)
+        keys += more
+        if keys.max(initial=0) < _DENSE * len(keys):
+            numbers = (np.cumsum(np.bincount(keys) > 0) - 1).take(keys)
+        else:
+            _, edges, order, _ = group_rows(keys, "cluster")
+            numbers = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
+            if order is not None:
+                numbers[order] = numbers.copy()
+    firsts = np.empty(numbers.max(initial=-1) + 1, np.intp)
+    firsts[numbers] = np.arange(len(numbers))
     return firsts, numbers
 
 
-def sum_by_code(values: Array, codes: Array, count: int) -> Array:
-    """Add up the values, (rows, targets, rank), that share a code between 0 and ``count``."""
+def sum_by_code(values: Array, codes: Array, count: int, factors: Array | None = None) -> Array:
+    """Add up the rows of values, times any factors, that share a code between 0 and ``count``."""
     from scipy.sparse import csc_array
 
-    rows, targets, rank = values.shape
-    membership = csc_array((np.ones(rows), codes, np.arange(rows + 1)), (count, rows))
-    return (membership @ values.reshape(rows, targets * rank)).reshape(count, targets, rank)
+    rows, *shape = values.shape
+    entries = np.ones(rows) if factors is None else factors
+    membership = csc_array((entries, codes, np.arange(rows + 1)), (count, rows))
+    return (membership @ values.reshape(rows, math.prod(shape))).reshape(count, *shape)

@@ -136,6 +136,19 @@ def _count_weights(weights: Array) -> tuple[Array, Array]:
     return rows, np.log(weights + (weights == 0), dtype=float).sum(axis=1)
 
 
+def read_batch(parts: list[Array]) -> tuple[Array, Array | None]:
+    """Return a batch's parts as floats, (members, columns, rows), and any bits that those lose."""
+    count, length, _ = parts[0].shape
+    columns = Columns([part[0] for part in parts], "")
+    values = np.empty((count, columns.width, length), columns.dtype)
+    np.concatenate([part.mT for part in parts], axis=1, out=values, casting="unsafe")
+    if columns.is_float:
+        return values, None
+    columns = Columns([part.reshape(count * length, part.shape[2]) for part in parts], "")
+    low = columns.dropped_bits(ALL, values.swapaxes(0, 1).reshape(-1, count * length))
+    return values, None if low is None else low.reshape(-1, count, length).swapaxes(0, 1)
+
+
 def summarize_precisely(members: Members, index: Array) -> MeanAndCovariance:
     """Summarize the members at ``index`` with all the digits that one fit would have."""
     is_large = find_large(members, index)
