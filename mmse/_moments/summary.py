@@ -124,7 +124,7 @@ class MeanAndCovariance:
         covariance = wider.covariance.clear_columns(new)
         # Each sum takes the unit of its largest term, and the rounding of them all.
         scale = covariance.scale
-        units = np.append(self.covariance.scale.exponent[:features], 0)
+        units = np.pad(self.covariance.scale.exponent[:features], (0, 1))
         scale.exponent[new] = np.where(weights, units[:, None], LEAST_EXPONENT).max(axis=0)
         weights = np.ldexp(weights, units[:, None] - scale.exponent[new])
         scale.sum_rounding[new] = scale.sum_rounding[:features] @ weights[:-1] ** 2
