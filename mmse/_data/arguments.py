@@ -98,7 +98,7 @@ def _list_names(data: Sequence[Recognised]) -> list[str]:
 
 def _get_column(table: Table, name: str) -> Values:
     column = table.column(table.names.index(name))
-    return Values(column, name, get_row_labels(column))
+    return Values(column, name, get_row_labels(column), is_column=True)
 
 
 def look_up_column(name: str, label: str, data: Sequence[Recognised]) -> Values:
@@ -108,7 +108,7 @@ def look_up_column(name: str, label: str, data: Sequence[Recognised]) -> Values:
             return _get_column(each, name)
     for index in (each.row_labels for each in data):
         if index is not None and name in index.names:
-            return Values(index.get_level_values(name), name, index)
+            return Values(index.get_level_values(name), name, index, is_column=True)
     if known := _list_names(data):
         raise ValueError(
             f"for {label}, the frame has no column {name!r}; {suggest_name(name, known)}"

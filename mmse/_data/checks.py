@@ -121,7 +121,7 @@ def check_finite(values: object, label: str) -> Array:
 
 
 @cache
-def get_resolution(dtype: np.dtype[np.generic]) -> float:
+def get_resolution(dtype: np.dtype) -> float:
     """Return the relative spacing of a dtype's values, and 0 for integers, which are exact."""
     return float(np.finfo(dtype).eps) if dtype.kind in "fc" else 0.0
 

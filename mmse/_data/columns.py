@@ -55,9 +55,11 @@ class Columns:
         self.inherited = inherited
         self.rows: int = parts[0].shape[0]
         self.width = 0
-        self.dtype: np.dtype[np.inexact] = np.dtype(float)
+        self.dtype: np.dtype[np.generic] = np.dtype(float)
         self.is_float = True  # and of no more bits than float64
+        self.is_raw = False  # if there is text or a date among them, which is yet to be encoded
         for part in parts:
+            self.is_raw |= encoding is None and isinstance(part, (Labels, Days))
             self.width += part.shape[1]
             self.is_float &= part.dtype.char in "efdFD"
             if part.dtype.kind == "c":
@@ -78,11 +80,6 @@ class Columns:
         return Columns(
             parts, self.label, self.names, self.flat, None, self.encoding, self.inherited
         )
-
-    @property
-    def is_raw(self) -> bool:
-        """Whether there is text or a date among them, which is yet to be encoded."""
-        return self.encoding is None and any(isinstance(p, (Labels, Days)) for p in self.parts)
 
     def spans(self) -> list[tuple[Part, slice]]:
         """List each part with the slice of the columns that it holds."""

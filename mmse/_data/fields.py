@@ -25,7 +25,9 @@ _DEFAULT_NAME = re.compile(r"dim_\d+")
 
 def is_field(data: Native) -> bool:
     """Tell whether ``data`` is one of xarray's arrays, with dimensions that someone has named."""
-    return is_data_array(data) and not all(_DEFAULT_NAME.fullmatch(str(d)) for d in data.dims)
+    if type(data) is np.ndarray or not is_data_array(data):
+        return False
+    return not all(_DEFAULT_NAME.fullmatch(str(dim)) for dim in data.dims)
 
 
 def is_along_coordinate(X: Native, y: Native) -> bool:

@@ -66,28 +66,20 @@ class Table:
 
 @dataclass(slots=True)
 class Values:
-    """Anything that is no table: an array, nested lists, a sparse matrix or a single column."""
+    """Anything that is no table: an array, nested lists, a sparse matrix or a single column.
+
+    ``is_column`` marks one column that may hold more than numbers, such as dates or categories.
+    """
 
     data: Native
     name: str | None = None
     row_labels: PandasIndex | None = None
+    is_column: bool = False
 
     @property
     def ndim(self) -> int:
         """The number of axes, where the data tell it."""
         return getattr(self.data, "ndim", 1)
-
-    @property
-    def is_column(self) -> bool:
-        """Whether it is one column that may hold more than numbers, such as dates or categories."""
-        data = self.data
-        if type(data) is np.ndarray:
-            return data.ndim == 1 and data.dtype.kind in "mM"
-        if hasattr(data, "null_count") or is_instance(
-            data, "pandas.api.extensions", "ExtensionArray"
-        ):
-            return True
-        return hasattr(data, "name") and len(data.shape) == 1
 
 
 Recognised: TypeAlias = Table | Values
@@ -95,8 +87,10 @@ Recognised: TypeAlias = Table | Values
 
 def recognise(data: Native, label: str) -> Recognised:
     """Find out what an argument is. All later steps work on the answer, and do not ask again."""
-    if type(data) is np.ndarray and not data.dtype.names:
+    if type(data) is list:
         return Values(data)
+    if type(data) is np.ndarray and not data.dtype.names:
+        return Values(data, None, None, data.ndim == 1 and data.dtype.kind in "mM")
     if isinstance(data, (Table, Values)):
         return data
     if is_dask(data):
@@ -104,7 +98,16 @@ def recognise(data: Native, label: str) -> Recognised:
             f"{label} is a Dask collection, which this call would load whole; use mmse.fit or "
             "mmse.distributed.moments, or apply the call to each block"
         )
-    return as_table(data, label) or Values(data, _get_name(data), get_row_labels(data))
+    if table := as_table(data, label):
+        return table
+    return Values(data, _get_name(data), get_row_labels(data), _is_column(data))
+
+
+def _is_column(data: Native) -> bool:
+    if hasattr(data, "name") and len(data.shape) == 1:
+        return True
+    is_arrow = hasattr(data, "null_count")
+    return is_arrow or is_instance(data, "pandas.api.extensions", "ExtensionArray")
 
 
 def is_instance(data: object, module: str, kind: str) -> bool:
@@ -257,7 +260,13 @@ def _get_pandas_matrix(frame: Native) -> Array | None:
 
 
 def _copy_small(frame: Native, dtypes: list[Native]) -> Array | None:
-    """Copy a small frame of floats of one dtype into an array."""
+    """Copy a small frame of numbers of one dtype into an array, if that keeps the dtype."""
     rows, width = frame.shape
-    is_alike = len(set(dtypes)) == 1 and dtypes[0].is_float()
-    return frame.to_numpy() if is_alike and rows * width < _SMALL else None
+    if len(set(dtypes)) != 1 or rows * width >= _SMALL:
+        return None
+    if dtypes[0].is_float():
+        return frame.to_numpy()
+    if not dtypes[0].is_integer() or str(dtypes[0]).endswith("128"):
+        return None
+    matrix = frame.to_numpy()
+    return matrix if matrix.dtype.kind in "iu" else None  # with a gap they have become floats

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -274,7 +276,7 @@ def _read_labels(arguments: _Arguments, sides: _Sides) -> _SampleLabels:
     )
     for label, ways in ("cluster", clusters), (_EFFECT, effects):
         if ways:
-            unlabelled[label] = np.any([way.codes == MISSING for way in ways], axis=0)
+            unlabelled[label] = reduce(or_, (way.codes == MISSING for way in ways))
     return _SampleLabels(unlabelled, groups, clusters, times, effects)
 
 
@@ -301,7 +303,7 @@ def _weigh_rows(
     """Attach the weights. A row that lacks a value or a label gets weight zero, or is refused."""
     x, y = sides.x, sides.y
     if options.missing == "drop":
-        is_gap = np.any([x.find_gaps(), y.find_gaps(), *unlabelled.values()], axis=0)
+        is_gap = reduce(or_, unlabelled.values(), x.find_gaps() | y.find_gaps())
         weights, gaps = drop_gaps(weights, is_gap)
         data = attach_weights(x, y, weights, len(gaps), options.weight_type)
         data = data._replace(gaps=gaps) if len(gaps) else data

@@ -103,17 +103,27 @@ def is_one_target(phi: tuple[int, ...], p: tuple[int, ...]) -> bool:
 
 def broadcast_stack_shapes(shapes: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
     """Return the shape that the stack axes of some named arguments broadcast to."""
-    listed = ", ".join(f"{label} {shape}" for label, shape in shapes.items() if shape)
+    shape = find_common_shape(*shapes.values())
+    if shape is not None and 0 not in shape:
+        return shape
+    listed = ", ".join(f"{label} {own}" for label, own in shapes.items() if own)
+    if shape is None:
+        raise ValueError(f"the stack axes do not broadcast: {listed}; make them alike")
+    raise ValueError(f"the stack is empty: {listed}; give at least one member")
+
+
+def find_common_shape(*shapes: tuple[int, ...]) -> tuple[int, ...] | None:
+    """Return the shape that some shapes broadcast to, or None if there is none."""
+    if len(set(shapes)) == 1:
+        return shapes[0]
     try:
-        shape = np.broadcast_shapes(*shapes.values())
+        return np.broadcast_shapes(*shapes)
     except ValueError:
-        raise ValueError(f"the stack axes do not broadcast: {listed}; make them alike") from None
-    if 0 in shape:
-        raise ValueError(f"the stack is empty: {listed}; give at least one member")
-    return shape
+        return None
 
 
 def flatten_stack(array: Array, shape: tuple[int, ...], axes: int) -> Array:
     """Broadcast an array to a stack, and give it one axis of members before its last ``axes``."""
     own = array.shape[array.ndim - axes :]
-    return np.broadcast_to(array, shape + own).reshape(math.prod(shape), *own)
+    whole = array if array.shape == shape + own else np.broadcast_to(array, shape + own)
+    return whole.reshape(math.prod(shape), *own)

@@ -195,4 +195,4 @@ class Stack(Members):
     def has_rows(self) -> Array:
         """Return a mask of the members that have any row present."""
         weights = self._whole.weights
-        return self.lengths > 0 if weights is None else weights.any(axis=1)
+        return self.lengths > 0 if weights is None else np.any(weights, axis=1)

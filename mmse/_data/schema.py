@@ -239,7 +239,7 @@ def _name_by_position(values: Values, inputs: tuple[str, ...]) -> tuple[Recognis
     """
     data = values.data
     if values.is_column and len(inputs) == 1:
-        return Values(data, values.name or inputs[0], values.row_labels), False
+        return replace(values, name=values.name or inputs[0]), False
     cells = data if isinstance(data, np.ndarray) else np.array(data, object)
     is_row = cells.shape == (len(inputs),) and len(inputs) > 1
     if is_row or (cells.ndim == 1 and len(inputs) == 1):

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,7 +18,13 @@ from .coordinates import Grid
 from .fields import Field, align_with_grid, get_labels, is_field, match_dimensions
 from .frames import Recognised, Table, as_table, is_sparse, recognise
 from .groups import RowLabels, encode_labels
-from .layout import StackLayout, broadcast_stack_shapes, count_axes, flatten_stack
+from .layout import (
+    StackLayout,
+    broadcast_stack_shapes,
+    count_axes,
+    find_common_shape,
+    flatten_stack,
+)
 from .members import Batch, Stack
 from .options import Options
 from .pairing import check_axes, check_same_labels
@@ -30,6 +36,7 @@ from .time_order import check_time_order
 
 # What messages call each way of clustering.
 _WAYS = ("cluster", "the second cluster")
+_NO_INDEX = np.array(None)
 
 _Reader: TypeAlias = Callable[[Recognised, str], Array]
 
@@ -60,7 +67,7 @@ class _Side(NamedTuple):
 
     def find_gaps(self) -> Array:
         """Return a mask of the rows that lack a value, of shape (..., rows)."""
-        return np.isnan(self.parts[0]).any(axis=-1) if self.gaps is None else self.gaps
+        return np.any(np.isnan(self.parts[0]), axis=-1) if self.gaps is None else self.gaps
 
 
 def read_stack(X: Native, y: Native, weights: Native, cluster: Native, options: Options) -> Stack:
@@ -175,6 +182,8 @@ def _read_labels(data: Recognised, label: str) -> Array:
 
 def _read_nested(data: Native, label: str, read: _Reader) -> _Stacked:
     """Read an array, or nested lists of frames or series, whose columns are matched by name."""
+    if type(data) is np.ndarray and not data.dtype.names:
+        return _Stacked(read(recognise(data, label), label), None, _NO_INDEX)
     shape, entries = _list_frames(data)
     frames = [recognise(entry, label) for entry in entries]
     names = next((frame.names for frame in frames if isinstance(frame, Table)), None)
@@ -244,15 +253,8 @@ def _has_target_axis(x: tuple[int, ...], y: tuple[int, ...]) -> bool:
     """
     if y[-2:-1] != x[-1:] or y[-1] != x[-1]:
         return y[-2:-1] == x[-1:]
-    with_targets, without = _can_broadcast(x, y[:-1]), _can_broadcast(x, y)
+    with_targets, without = (find_common_shape(x, rows) is not None for rows in (y[:-1], y))
     return len(y) == len(x) + 1 if with_targets == without else with_targets
-
-
-def _can_broadcast(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
-    with suppress(ValueError):
-        np.broadcast_shapes(first, second)
-        return True
-    return False
 
 
 def _make_side(stacked: _Stacked, label: str, is_flat: bool) -> _Side:
@@ -266,7 +268,7 @@ def _make_side(stacked: _Stacked, label: str, is_flat: bool) -> _Side:
 
 def _put_rows_last(stacked: _Stacked) -> _Stacked:
     """Take the last axis for the rows. A frame then has members, not rows, along its index."""
-    return _Stacked(stacked.values, None, _hold(None)) if stacked.names else stacked
+    return _Stacked(stacked.values, None, _NO_INDEX) if stacked.names else stacked
 
 
 def _read_by_row(data: Native, label: str, field: Field | None, read: _Reader) -> _Stacked:
@@ -315,7 +317,7 @@ def _assemble(
     gaps = np.zeros(0, int)
     if options.missing == "drop":
         incomplete = [flatten_stack(side.find_gaps(), shape, 1) for side in (x, y)]
-        weights, gaps = drop_gaps(weights, np.any([*incomplete, *unlabelled], axis=0))
+        weights, gaps = drop_gaps(weights, reduce(or_, incomplete + unlabelled))
     for is_lacking in unlabelled:
         if (is_lacking if weights is None else is_lacking & (weights > 0)).any():
             raise ValueError("cluster has a missing value; drop or fill it")
