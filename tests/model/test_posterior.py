@@ -41,7 +41,7 @@ def without_a_prior(signals):
 
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(
-    st.sampled_from([((), ()), ((), (2, 3)), ((5,), (5,)), ((5,), (2, 1))]),
+    st.sampled_from([((), ()), ((), (2, 3)), ((), (30,)), ((5,), (5,)), ((5,), (2, 1))]),
     st.sampled_from([(1, 1), (2, 4), (12, 5), (70, 2), (70, 1), (6, 70)]),
     st.sampled_from([float, complex]),
     st.booleans(),

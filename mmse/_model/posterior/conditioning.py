@@ -39,11 +39,32 @@ def condition(model: LinearModel, x: Array, mean: Array) -> tuple[Array, ErrorCo
     if x.ndim == 1 == mean.ndim:
         found = condition_one(model, x, mean)
     else:
-        shape = broadcast_stack_shapes({"x": x.shape[:-1], "signal_mean": mean.shape[:-1]})
-        means = mean if mean.ndim == 1 else flatten_stack(mean, shape, 1)
-        found = condition_one(model, flatten_stack(x, shape, 1), means)
-        found = found and (found[0].reshape(*shape, -1), found[1])
+        found = _condition_cases(model, x, mean)
     return found or _condition_stack(model, x, mean, tries_float64=False)
+
+
+@np.errstate(all="ignore")  # NaN and overflow are found in the result
+def _condition_cases(
+    model: LinearModel, x: Array, mean: Array
+) -> tuple[Array, ErrorCovariance] | None:
+    """Do what `condition_one` does, for any stack of x and of means."""
+    shape = broadcast_stack_shapes({"x": x.shape[:-1], "signal_mean": mean.shape[:-1]})
+    observations, signals = model.H.shape
+    x = flatten_stack(x, shape, 1)
+    mean = mean if mean.ndim == 1 else flatten_stack(mean, shape, 1)
+    has_many_cases = len(x) > 2 * observations  # so that it is quicker to find the gain first
+    if has_many_cases:
+        found = condition_one(model, np.eye(observations), np.zeros(signals))
+    else:
+        found = condition_one(model, x, mean)
+    if found is None:
+        return None
+    estimate, error = found
+    if has_many_cases:
+        gain = estimate  # transposed, as it has a row for each observation
+        estimate = mean + (x - mean @ model.H.T) @ gain if mean.any() else x @ gain
+    estimate.setflags(write=False)  # so that the view below needs no copy to be immutable
+    return (estimate.reshape(*shape, signals), error) if np.isfinite(estimate.sum()) else None
 
 
 def _condition_stack(

@@ -32,15 +32,14 @@ class _ConditionLimits(NamedTuple):
 
     once: float
     twice: float
+    cancellation: float  # a variance is found by subtraction only if it shrinks by less than this
 
 
 # A small model keeps eleven digits. A large one keeps nine, as twice the precision takes seconds.
-_SMALL_LIMITS = _ConditionLimits(3e3, 1e9)
-_LARGE_LIMITS = _ConditionLimits(1e7, 1e14)
+_SMALL_LIMITS = _ConditionLimits(3e3, 1e9, 1e2)
+_LARGE_LIMITS = _ConditionLimits(1e7, 1e14, 1e5)
 # Up to this many coordinates, the signals' space is tried first however few the observations are.
 _FEW_COORDINATES = 64
-# A variance is found by subtraction only if it has shrunk by less than this factor.
-_MOST_CANCELLATION = 1e5
 
 
 @dataclass(eq=False)
@@ -161,7 +160,7 @@ def _solve_among_observations(
         return None
     explained = adjoint(adjoint(whitener) @ cross)
     mse = prior.diagonal - np.vecdot(explained, explained).real
-    if not (mse * min(limits.once, _MOST_CANCELLATION) >= prior.diagonal).all():
+    if not (mse * limits.cancellation >= prior.diagonal).all():
         return None
     change = innovation @ whitener.conj() @ explained.T
     return change, DowndatedCovariance(prior, as_dense(rows), adjoint(factor), explained, mse)

@@ -235,16 +235,16 @@ def _build_joint(
     matrix[..., x, x] = balanced_phi
     cross = np.multiply(p, x_factors, out=matrix[..., x, y])
     cross *= np.ldexp(1.0, -y_exponent)[..., None, :]
-    diagonal = matrix.diagonal(0, -2, -1).real
     if corner is not None:
         matrix[..., y, x] = adjoint(cross)
         matrix[..., y, y] = corner
-    else:
+    diagonal = matrix.diagonal(0, -2, -1).real.copy()
+    if tail is not None:
         diagonal = np.concatenate([diagonal, tail], axis=-1)
 
     # Without their products with each other, the targets meet Φ one at a time.
     unit_rounding = estimate_entry_rounding(np.ones(max(rows, features + 1)), 1.0)[0]
-    rounding = unit_rounding * resolution * np.abs(np.nan_to_num(diagonal, nan=1.0))
+    rounding = unit_rounding * resolution * np.where(np.isnan(diagonal), 1, np.abs(diagonal))
     scale = Scale(_join(x_exponent, y_exponent, shape), rounding, np.zeros(rounding.shape))
     return Gram(matrix, scale, tail)
 

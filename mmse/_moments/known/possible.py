@@ -65,11 +65,11 @@ def _passes_quick_test(summary: MeanAndCovariance) -> bool:
         return bool(np.isnan(power).all()) or not len(_find_negative_costs(summary.centered))
 
     phi, p = joint.select(x), as_float64(joint.block(x, y))
-    if not is_semidefinite(phi) or correlates_with_zero(joint):
+    if not is_semidefinite(phi) or correlates_with_zero(as_float64(joint.matrix)):
         return False
     if not p.any():
         return not (power < 0).any()
-    theta = np.linalg.solve(lift_diagonal(phi), p)
+    theta = np.linalg.solve(lift_diagonal(as_float64(phi.matrix), phi.scale.sum_rounding), p)
     if np.isnan(power).all():  # any σ² may go with a p that is in Φ's range
         unexplained = MARGIN * phi.scale.sum_rounding[..., None] * theta
         return _is_rounding(unexplained, p, rounding)

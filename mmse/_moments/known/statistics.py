@@ -12,6 +12,7 @@ from ..._data.checks import as_floating, as_numeric, check_finite, get_resolutio
 from ..._data.layout import StackLayout
 from ..._numerics.arrays import Array, adjoint
 from ..._numerics.gram import ALL, Gram, make_known_gram
+from ..._numerics.threads import sum_blocks
 from ..._numerics.twofold import as_float64
 
 # Moments that were computed elsewhere carry rounding of their own. They are refused only if they
@@ -19,6 +20,8 @@ from ..._numerics.twofold import as_float64
 MARGIN = 64
 # With no unit below 2 to this power, the product of two units is still a normal float.
 _LEAST_EXPONENT = -511
+# A block of this many entries stays in cache, along with its few temporary copies.
+_BLOCK_ENTRIES = 2**15
 
 
 def get_given_resolution(values: object, label: str) -> float:
@@ -56,19 +59,33 @@ def balance_hermitian(values: Array, label: str) -> tuple[Array, Array]:
     tolerance = math.sqrt(get_given_resolution(values, label))
     given = as_floating(values, label)
     exponent = choose_units(given.diagonal(0, -2, -1).real)
-    factors = np.ldexp(1.0, -exponent)
-    matrix = np.multiply(given, factors[..., None] * factors[..., None, :], order="C")
-    skew = np.conjugate(matrix.mT, order="C")
-    skew -= matrix
-    parts = skew.view(float)
-    largest = max(parts.max(), -parts.min())
-    # The diagonal is at least ¼ and an entry has two parts, so an eighth leaves no doubt.
-    if not largest <= tolerance / 8:
+    size = given.shape[-1]
+    members = given.reshape(-1, size, size)
+    factors = np.ldexp(1.0, -exponent).reshape(-1, size)
+    balanced = np.empty(members.shape, given.dtype)
+
+    def count_doubts(span: slice) -> int:
+        own = factors[span]
+        matrix = np.multiply(members[span], own[:, :, None] * own[:, None], out=balanced[span])
+        skew = np.conjugate(matrix.mT, order="C")
+        skew -= matrix
+        parts = skew.view(float)
+        largest = max(parts.max(), -parts.min())
+        if largest:
+            parts *= 0.5
+            matrix += skew
+        # The diagonal is at least ¼ and an entry has two parts, so an eighth leaves no doubt.
+        return 0 if largest <= tolerance / 8 else 1
+
+    if _sum_over_blocks(members, count_doubts):
         check_members(partial(_check_hermitian, label=label, tolerance=tolerance), given, 2)
-    if largest:
-        parts *= 0.5
-        matrix += skew
-    return matrix, exponent
+    return balanced.reshape(given.shape), exponent
+
+
+def _sum_over_blocks(matrices: Array, count: Callable[[slice], int]) -> int:
+    """Add up a count over blocks of a stack that stay in cache, on several threads."""
+    block = max(_BLOCK_ENTRIES // matrices[0].size, 1)
+    return int(sum_blocks(len(matrices), block, lambda: count))
 
 
 def _check_hermitian(matrix: Array, label: str, tolerance: float) -> None:
@@ -86,29 +103,35 @@ def _check_hermitian(matrix: Array, label: str, tolerance: float) -> None:
         )
 
 
-def lift_diagonal(gram: Gram) -> Array:
-    """Return the matrix with its diagonal raised by the rounding that it is forgiven.
+def lift_diagonal(matrix: Array, rounding: Array) -> Array:
+    """Return a copy with the diagonal raised by the rounding that it is forgiven, or by 1 if none.
 
-    The result is positive definite exactly if the matrix counts as semidefinite.
+    The result is positive definite if the matrix counts as semidefinite.
     """
-    matrix = as_float64(gram.matrix).copy()
-    is_zero = gram.power() == 0
-    np.einsum("...ii->...i", matrix)[...] += MARGIN * gram.scale.sum_rounding + is_zero
-    return matrix
+    lifted = matrix.copy()
+    np.einsum("...ii->...i", lifted)[...] += MARGIN * rounding + (rounding == 0)
+    return lifted
 
 
-def correlates_with_zero(gram: Gram) -> bool:
+def correlates_with_zero(matrix: Array) -> bool:
     """Tell whether a variable without power has a product with another, which none can."""
-    return bool(as_float64(gram.matrix)[gram.power()[..., : gram.rows] == 0].any())
+    return bool(matrix[matrix.diagonal(0, -2, -1) == 0].any())
 
 
 def is_semidefinite(gram: Gram) -> bool:
     """Tell whether a balanced matrix, or every one of a stack, is semidefinite up to rounding."""
-    try:
-        root = np.linalg.cholesky(lift_diagonal(gram))
-    except np.linalg.LinAlgError:
-        return False
-    return bool(np.isfinite(root.diagonal(0, -2, -1)).all()) and not correlates_with_zero(gram)
+    matrices = as_float64(gram.matrix).reshape(-1, gram.size, gram.size)
+    rounding = gram.scale.sum_rounding.reshape(-1, gram.size)
+
+    def count_failures(span: slice) -> int:
+        try:
+            root = np.linalg.cholesky(lift_diagonal(matrices[span], rounding[span]))
+        except np.linalg.LinAlgError:
+            return 1
+        has_overflowed = not np.isfinite(root[:, -1, -1]).all()
+        return int(has_overflowed or correlates_with_zero(matrices[span]))
+
+    return not _sum_over_blocks(matrices, count_failures)
 
 
 def check_semidefinite(gram: Gram, label: str) -> None:
