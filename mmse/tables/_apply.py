@@ -92,7 +92,8 @@ def write_predictions(
         raise ValueError("a fit of groups, and no other, needs their column as " + mention("by"))
     # A fit without names takes the file's numeric columns, in order.
     features = None if m.schema.x.names is None else list_inputs(m)
-    roles = Roles(features=features, by=by, copied=as_names(keep))
+    weights = None if interval is None else _get_weights_column(fit)
+    roles = Roles(features=features, by=by, copied=as_names(keep), optional=as_names(weights))
     options["keep_totals"] = True
     reader = _make_reader(m, roles, options)
     words = ["predicted"] if interval is None else ["predicted", "lower", "upper"]
@@ -119,6 +120,13 @@ def write_predictions(
     return gaps
 
 
+def _get_weights_column(fit: Solution | Solutions) -> str | None:
+    """Return the column that the fit's weights came from, which sets an interval's width."""
+    from .._model.solution import Solution
+
+    return (fit if isinstance(fit, Solution) else fit.store).options.weights_column
+
+
 def _find_groups(rows: FileRows, known: Array) -> Array:
     """Return each row's label as the fit has it."""
     typed = read_labels(rows, list(rows.labels))
@@ -133,8 +141,8 @@ def _predict_lines(
     fit: Solution | Solutions, lines: CheckedLines, level: float | None, by: dict[str, Any]
 ) -> Iterator[tuple[int, list[object]]]:
     """Return the kind of each line, and the cells to write for it."""
-    x = lines.rows.columns
     count = len(lines.rows.places)
+    x = lines.rows.columns or np.empty((count, 0))  # a fit of the mean has no inputs
     targets = len(fit.moments.targets)
     with lines.rows.locate_errors():
         values = fit.predict(x, **by).reshape(count, targets, 1)
@@ -193,11 +201,7 @@ def score(
     pairs, weight = [], []
     for piece in reader.read_rows(as_paths(files, None)):
         with piece.locate_errors():
-            pairs.append(
-                predict_beside_targets(
-                    fit, piece.select(list_inputs(fit.moments)), piece.select(targets)
-                )
-            )
+            pairs.append(predict_beside_targets(fit, piece.columns, piece.select(targets)))
         weight += [piece.get_numbers(weights)] if weights else []
     predicted, true = map(np.concatenate, zip(*pairs, strict=True))
     measures = report(true, predicted, np.concatenate(weight) if weights else None)
@@ -240,7 +244,7 @@ def rows(
         prefix = f"file {number}, line " if len(paths) > 1 else "line "
         for piece in (lines.rows for lines in reader.read_lines(path)):
             with piece.locate_errors():
-                fit.predict(piece.select(list_inputs(fit.moments)))  # refuses an unseen level
+                fit.predict(piece.columns)  # refuses an unseen level
             columns = {
                 name: np.array(v.levels, object)[v.codes] if isinstance(v, Labels) else v
                 for name, v in piece.columns.items()

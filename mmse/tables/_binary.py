@@ -54,7 +54,9 @@ def open_npy(path: PathLike) -> OpenTable:
             found = read_columns(start)
             yield _make_piece({j: found[j] for j in {*marks, *text}}, start)
 
-    return OpenTable(names and list(names), list(map(_sample_cells, read_columns(0))), read_pieces)
+    return OpenTable(
+        list(names) if names else None, list(map(_sample_cells, read_columns(0))), read_pieces
+    )
 
 
 def list_parquet_files(folder: Path) -> list[Path]:

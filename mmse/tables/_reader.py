@@ -205,7 +205,9 @@ class _CellChecker:
     ) -> None:
         self._roles, self._options = roles, options
         self._unit, self._source = table.unit, f"{source}: {table.unit}"
-        self._places = {n: header.find(n) for n in [*roles.fitted, *roles.labels, *roles.copied]}
+        self._optional = [n for n in roles.optional if header.has(n) and n not in roles.fitted]
+        names = *roles.fitted, *roles.labels, *roles.copied, *self._optional
+        self._places = {name: header.find(name) for name in names}
         kinds = {name: roles.kinds.get(name) for name in roles.fitted}
         self._numbers = [name for name, kind in kinds.items() if kind in (None, "boolean")]
         self._texts = [name for name, kind in kinds.items() if kind == "text"]
@@ -219,9 +221,11 @@ class _CellChecker:
             for name, kind in kinds.items()
             if kind == "date"
         }
-        self.marks = _choose_marks(table, header, [self._places[n] for n in self._numbers], options)
+        as_numbers = [self._places[name] for name in (*self._numbers, *self._optional)]
+        self.marks = _choose_marks(table, header, as_numbers, options)
         as_text = *self._texts, *self.date_formats, *roles.labels, *roles.copied
-        self.text_places = {self._places[name] for name in as_text}
+        # A fit of the mean predicts from no column, but one is needed to count the rows.
+        self.text_places = {self._places[name] for name in as_text} if names else {0}
         self._known_levels = set(options.not_missing)
         # A file with types has its own mark for a missing value, so none of its words is one.
         words = MISSING_TEXT - self._known_levels if table.is_text else ()
@@ -235,10 +239,8 @@ class _CellChecker:
         is_complete = is_row & ~np.any([gap.lines for gap in gaps], axis=0)
         is_weightless = np.zeros_like(is_row)
         if roles.weights:
-            weights = values[roles.weights]
-            faults.append(_CellFault(weights.real < 0, roles.weights, _NEGATIVE))
             is_blank = next(gap.lines for gap in gaps if gap.name == roles.weights)
-            is_weightless = is_row & (weights == 0) & ~is_blank
+            is_weightless = is_row & (values[roles.weights] == 0) & ~is_blank
             is_complete &= ~is_weightless
         self._refuse_first(piece, faults if self._options.drop_missing else faults + gaps)
 
@@ -265,11 +267,16 @@ class _CellChecker:
         cells = {name: piece.columns[j] for name, j in self._places.items()}
         codes = self._options.missing
         values, texts, gaps, faults = {}, {}, [], []
-        for name in self._numbers:
+        for name in *self._numbers, *self._optional:
             numbers, missing, bad = read_numbers(cells[name], self.marks[self._places[name]], codes)
-            gaps.append(_CellFault(missing, name, _MISSING))
             faults.append(_CellFault(bad, name, _NO_NUMBER))
             faults.append(_CellFault(np.isinf(numbers), name, _INFINITE))
+            if name == self._roles.weights or name in self._optional:
+                faults.append(_CellFault(numbers.real < 0, name, _NEGATIVE))
+            if name in self._optional:
+                numbers = np.where(missing, np.nan, numbers)
+            else:
+                gaps.append(_CellFault(missing, name, _MISSING))
             if self._roles.kinds.get(name) == "boolean":
                 faults.append(_CellFault((numbers != 0) & (numbers != 1), name, _NO_BOOLEAN))
                 numbers = numbers.astype(bool)

@@ -35,6 +35,8 @@ class Roles(NamedTuple):
         These are read as text, and a row without them is incomplete. They may have another role.
     copied
         These are read as typed, whatever they hold. They may have another role too.
+    optional
+        These are read as weights if the file has them, with NaN for a missing value.
     excluded
         These are left out of the default features, and of a formula's dot.
     formula
@@ -51,6 +53,7 @@ class Roles(NamedTuple):
     by: Sequence[str] = ()
     copied: Sequence[str] = ()
     cluster: Sequence[str] = ()
+    optional: Sequence[str] = ()
     excluded: Sequence[str] = ()
     formula: str | None = None
     kinds: Mapping[str, ColumnKind] = {}
@@ -122,6 +125,10 @@ class Header:
         if not places:
             raise self._make_unknown_error(name)
         return places[0]
+
+    def has(self, name: str) -> bool:
+        """Tell whether there is a column of this name, whatever its case and spacing."""
+        return self.has_names and fold_name(name) in self._by_folded_name
 
     def _make_unknown_error(self, name: str) -> ValueError:
         numbered = f"it has no header, so its columns are 1 to {len(self.names)}"

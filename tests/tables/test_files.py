@@ -141,6 +141,29 @@ def test_intervals_in_utf8_on_any_console():
     assert_allclose(found[["lower y", "upper y"]], TRUTH.predict_interval(FRAME, 0.9))
 
 
+@pytest.mark.parametrize("by", [None, "g"])
+def test_an_interval_takes_the_rows_own_weight_if_it_has_one(by):
+    frame = FRAME.assign(w=1000.0 * (1 + I % 4), g=I % 2)
+    fit = mmse.fit("y ~ a", frame, "w", by=by)
+    fit.save("fit.json")
+    for new in frame[:4].assign(w=[500, np.nan, 0, 9000]), frame[:4].drop(columns="w"):
+        new.to_csv("t.csv", index=False)
+        found = pd.read_csv(io.StringIO(command("predict fit.json t.csv --interval 0.9")))
+        own = {"by": by} if by else {}
+        assert_allclose(found[["lower y", "upper y"]], fit.predict_interval(new, 0.9, **own))
+
+
+@pytest.mark.filterwarnings("ignore:MAPE")
+def test_a_fit_of_the_mean_needs_no_column():
+    FRAME.to_csv("t.csv", index=False)
+    FRAME.to_parquet("t.parquet")
+    for path in "t.csv", "t.parquet":
+        found = command(f"fit {path} --formula y~1 --save fit.json --test {path} --json")
+        assert found["test"]["mse"] == pytest.approx(FRAME.y.var(ddof=0))
+        predicted = command(f"predict fit.json {path}").splitlines()[1:]
+        assert_allclose(np.array(predicted, float), [FRAME.y.mean()] * len(FRAME))
+
+
 def test_a_folder_of_parquet_files():
     Path("parts").mkdir()
     Path("parts/_SUCCESS").touch()
