@@ -21,6 +21,9 @@ from ..arrays import Array, abs_square, adjoint
 
 # The arrays for a batch of ridges have about this many values, so that they stay in cache.
 _BATCH = 2**17
+# The series for unequal weights is cut at this error. With more products than this it is slower
+# than to divide each row by its own λ + α.
+_SERIES_ERROR, _MOST_PRODUCTS = 2.0**-44, 24
 # Up to this spread of λ + α, the normal equations of a fold keep ten digits.
 _CONDITION = 1e6
 # The rounding of U may move the errors by this share.
@@ -51,30 +54,58 @@ def sum_row_errors(rows: RowComponents, ridges: Array, remaining: Array) -> Arra
 
     ``remaining`` is the share of the weight that is left without each row.
     """
-    values, targets, vectors, residuals, slack, _ = rows
-    sums = np.zeros((len(ridges), targets.shape[1]))
-    if not len(slack):
+    sums = np.zeros((len(ridges), rows.targets.shape[1]))
+    if not len(remaining):
         return sums
-    is_even = remaining.min() == remaining.max()
-    squares = abs_square(vectors).T if is_even else None
-    size = residuals.size + (targets.size if is_even else vectors.size)
-    length = max(_BATCH // size, 1)
+    terms = _count_terms(remaining)
+    is_series = terms == 1 or terms * (1 + sums.shape[1]) <= _MOST_PRODUCTS
+    squares = abs_square(rows.vectors).T
+    length = max(_BATCH // (rows.residuals.size + (rows.targets if is_series else squares).size), 1)
     for start in range(0, len(ridges), length):
-        batch = slice(start, start + length)
-        penalties = ridges[batch, None] * remaining
-        if squares is not None:  # all rows share 1 / (λ + α), so it can go on the smaller factor
-            inverse = 1 / (values + penalties[:, :1])
-            errors, diagonal = vectors @ (inverse[..., None] * targets), inverse @ squares
+        batch = ridges[start : start + length, None]
+        # These are U (λ + α)⁻¹ c, (ridges, targets, rows), and the diagonal of U (λ + α)⁻¹ Uᴴ.
+        if is_series:
+            errors, diagonal = _sum_series(rows, squares, batch, remaining, terms)
         else:
-            shrunk = vectors / (values + penalties[..., None])
-            errors, diagonal = shrunk @ targets, np.vecdot(vectors, shrunk).real
+            shrunk = rows.vectors / (rows.values + (batch * remaining)[..., None])
+            errors, diagonal = rows.targets.T @ shrunk.mT, np.vecdot(rows.vectors, shrunk).real
         # Where P is zero, α cancels. That gives the limit at α = 0 too, which is the minimum norm.
-        penalties = np.where(slack > 0, penalties, 1)
-        errors *= penalties[..., None]
-        errors += residuals
-        errors /= (slack + penalties * diagonal)[..., None]
-        sums[batch] = np.einsum("kij,kij->kj", errors, errors.conj()).real
+        penalties = np.where(rows.slack > 0, batch * remaining, 1)
+        errors *= penalties[:, None]
+        errors += rows.residuals.T
+        errors /= (rows.slack + penalties * diagonal)[:, None]
+        sums[start : start + length] = np.vecdot(errors, errors).real
     return sums
+
+
+def _count_terms(remaining: Array) -> int:
+    """Return the number of terms that `_sum_series` needs, which is 1 for equal weights."""
+    ratio = np.ptp(remaining) / (remaining.max() + remaining.min())
+    return math.ceil(math.log(_SERIES_ERROR) / math.log(np.clip(ratio, _SERIES_ERROR, 0.99)))
+
+
+def _sum_series(
+    rows: RowComponents, squares: Array, ridges: Array, remaining: Array, terms: int
+) -> tuple[Array, Array]:
+    """Expand each row's 1 / (λ + α) about a common α₀, so that the rows can share their products.
+
+    With α = α₀ (1 − d), it is Σ dᵐ α₀ᵐ / (λ + α₀)ᵐ⁺¹.
+    """
+    targets = rows.targets.shape[1]
+    middle = (remaining.max() + remaining.min()) / 2
+    inverse = 1 / (rows.values + ridges * middle)
+
+    def multiply(order: int) -> tuple[Array, Array]:
+        term = inverse * (ridges * middle * inverse) ** order
+        scaled = (term[:, None] * rows.targets.T).reshape(len(term) * targets, len(rows.values))
+        return (scaled @ rows.vectors.T).reshape(len(term), targets, len(remaining)), term @ squares
+
+    errors, diagonal = multiply(0)
+    for order in range(1, terms):
+        power, (more_errors, more_diagonal) = (1 - remaining / middle) ** order, multiply(order)
+        errors += power * more_errors
+        diagonal += power * more_diagonal
+    return errors, diagonal
 
 
 def sum_lone_row_errors(
@@ -109,12 +140,13 @@ def sum_fold_errors(fold: RowComponents, penalties: Array) -> Array:
     sums = np.empty((len(penalties), targets.shape[1]))
     rows = len(vectors)
     both = np.hstack([adjoint(vectors), targets])[::-1].copy()  # heaviest first, as QR needs
+    left = np.ascontiguousarray(vectors[:, ::-1])
     length = max(_BATCH // both.size, 1)
     for start in range(0, len(penalties), length):
         batch = slice(start, start + length)
         inverse = _scale_inverse(values, penalties[batch])
         if inverse.min() * _CONDITION > 1:
-            system = (adjoint(both[:, :rows]) * inverse[:, None, ::-1]) @ both
+            system = (left * inverse[:, None, ::-1].copy()) @ both
             sums[batch] = _solve_and_sum_squares(system)
             continue
         weighted = both * np.sqrt(inverse[:, ::-1, None])
