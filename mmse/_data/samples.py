@@ -202,10 +202,3 @@ def read_fitted_rows(
     x, targets = schema.x.encode(x, present), schema.y.encode(targets, present)
     targets.magnitudes(present)  # refuses NaN
     return x, targets, np.where(present, values, np.nan)
-
-
-def read_samples(X, y, weights, *, weight_type, schema, reserved=()):  # type: ignore[no-untyped-def]
-    """Read one chunk of a file, by `read_table`."""
-    from .inputs import Inputs, Options, read_table
-
-    return read_table(Inputs(X, y, weights), Options(weight_type=weight_type), schema, reserved)

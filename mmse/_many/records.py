@@ -19,6 +19,7 @@ from .._moments.moments import make_moments
 from .._moments.stacked.quick import MemberEstimates
 from .._moments.stacked.sources import SeparateMoments, StackedMoments
 from .._numerics.arrays import Array
+from .dataset import decode_grid, encode_grid
 from .options import take_options
 from .robust_store import RobustStore, renumber_failures
 from .store import FitStore
@@ -95,6 +96,7 @@ def _encode_layout(layout: StackLayout) -> Record:
         "groups": None if layout.groups is None else encode_label_array(layout.groups),
         "by": layout.by,
         "index": None if layout.index is None else encode_index(layout.index),
+        "grid": layout.grid and encode_grid(layout.grid),
     }
 
 
@@ -106,6 +108,7 @@ def _decode_layout(record: Record) -> StackLayout:
         dropped=record["dropped"],
         index=None if index is None else decode_index(index),
         by=tuple(record.get("by", ())),
+        grid=decode_grid(record["grid"]) if record.get("grid") else None,
     )
 
 

@@ -73,7 +73,7 @@ def test_gaps_are_dropped_point_by_point():
 def test_slices_and_saved_copies_keep_their_coordinates(index):
     fits = mmse.fit(FIELD.time, FIELD)[index]
     fits.save("trends.json")
-    for copy in (fits,):
+    for copy in fits, mmse.load("trends.json"):
         assert_same(get_slopes(copy), SLOPES[index])
 
 
