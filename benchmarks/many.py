@@ -1,12 +1,13 @@
-"""Stacks, groups, windows and the linear model, beside whichever peers are installed.
+"""Stacks, groups and windows, beside whichever peers are installed, and beside the plain fit.
 
-polars-ols needs Polars 1, and Sionna needs PyTorch, so they want an environment of their own.
+polars-ols needs Polars 1, so it wants an environment of its own.
 """
 
 from importlib import import_module
 
 import numpy as np
-from timing import compare, header, wanted
+import pandas as pd
+from timing import best_time, compare, header, show, wanted
 
 import mmse
 
@@ -21,9 +22,7 @@ def peer(name):
         print(f"Not found: {name}")
 
 
-torch, pl, pds, ols, sionna = map(
-    peer, ["torch", "polars", "polars_ds", "polars_ols", "sionna.phy.mimo"]
-)
+torch, pl, pds, ols = map(peer, ["torch", "polars", "polars_ds", "polars_ols"])
 
 
 def problem(*shape):
@@ -59,19 +58,6 @@ def hard_stack():
         y = X.sum(axis=2) + 1e-9 * rng.normal(size=(2000, 30))
         loop = {"A loop": lambda: [mmse.fit(*pair).coef for pair in zip(X, y, strict=True)]}
         compare(case, lambda: mmse.fit(X, y).coef, loop, 5)
-
-
-def beamformers():
-    if wanted(case := "Constraints, 1,000 beamformers of 8 sensors"):
-        snapshots = rng.normal(size=(1000, 40, 8, 2)) @ [1, 1j]
-        phi, look = snapshots.mT @ snapshots.conj(), snapshots[:, :1]
-
-        def bare():
-            w = np.linalg.solve(phi, look.conj().mT)
-            return w / (look @ w)
-
-        m = mmse.Moments(phi, np.zeros((1000, 8)))
-        compare(case, lambda: mmse.solve(m, constraints=(look, 1)).theta, {"NumPy": bare})
 
 
 def framed(X, y):
@@ -122,39 +108,94 @@ def windows(rows, features, window=250):
         )
 
 
-def linear_model(count, m, n, noise=0.1):
-    if not wanted(case := f"lmmse, complex, {count:,} × {m} × {n}"):
+def windows_in_groups(is_interleaved, groups=500, rows=1_000_000, features=3, window=250):
+    order = "interleaved" if is_interleaved else "sorted"
+    if not wanted(case := f"Rolling {window} in {groups} groups, {order}, {rows:,} × {features}"):
         return
-    H, x = (rng.normal(size=(*shape, 2)) @ [1, 1j] for shape in ((count, m, n), (count, m)))
+    X, y = problem(rows, features)
+    places = np.arange(rows)
+    labels, steps = (
+        divmod(places, groups)[::-1] if is_interleaved else divmod(places, rows // groups)
+    )
+    frame, names = framed(X, y)
+    frame = frame.with_columns(g=labels)
+    is_full = steps >= window - 1
+    last = np.flatnonzero(is_full)[::997]  # to convert all of the peer's lists would slow it
+    fit = pds.rolling_lin_reg(*names, target="y", window_size=window, add_bias=True)
+    coef = fit.struct.field("coeffs").over("g")
+    peers = {"polars-ds": lambda: matrix(frame.select(coef).to_series()[last], features)}
+    compare(case, lambda: mmse.rolling(X, y, window, by=labels).coef[last], peers, 3)
+    days = steps.astype("datetime64[D]")
+    by_time = {"window": f"{window}D", "on": days, "by": labels}
+    compare(f"{case}, by time", lambda: mmse.rolling(X, y, **by_time).coef[last], peers, 3)
 
-    def bare():
-        cov = np.linalg.inv(H.conj().mT @ H + noise * np.eye(n))
-        return (cov @ (H.conj().mT @ x[..., None]))[..., 0], noise * cov.diagonal(0, 1, 2).real
 
-    def by_sionna():
-        unbiased, error = sionna.lmmse_equalizer(*tensors, precision="double")
-        return (unbiased / (1 + error)).numpy(), (error / (1 + error)).numpy()
+def beside_plain(case, ours, plain, most):
+    """Print a row for a case that may take at most so many times as long as the plain fit."""
+    if wanted(case):
+        seconds, base = best_time(ours, 0.4)[0], best_time(plain, 0.2)[0]
+        verdict = f"At most {most}" + ("" if seconds <= most * base else ", **missed**")
+        cells = case, show(seconds), f"The plain fit, {show(base)}", f"{seconds / base:.3g} times"
+        print(f"| {' | '.join(cells)} | {verdict} |", flush=True)
 
-    def ours():
-        post = mmse.lmmse(H, x, 1, noise)
-        return post.mean, post.mse
 
-    peers = {"NumPy": bare}
-    if sionna:
-        tensors = [torch.from_numpy(a) for a in (x, H, noise * np.eye(m, dtype=complex))]
-        peers["Sionna"] = by_sionna
-    compare(case, ours, peers, 3 if m <= 4 else 2)
+def options(count=5000, rows=100):
+    X, y = problem(count, rows, 3)
+    labels, clusters = np.arange(count * rows) // rows, rng.integers(10, size=y.shape)
+    flat = X.reshape(-1, 3), y.ravel()
+    layouts = {
+        f"Stack, {count:,} × {rows} × 3": (lambda **how: mmse.fit(X, y, **how), clusters),
+        f"Groups, {count:,} × {rows} × 3": (
+            lambda **how: mmse.fit(*flat, by=labels, **how),
+            clusters.ravel(),
+        ),
+    }
+    for name, (fit, cluster) in layouts.items():
+        for option, how, most in (
+            ("HC1", {"cov_type": "HC1"}, 5),
+            ("clustered", {"cluster": cluster}, 5),
+            ("constrained", {"constraints": ([1, 1, 1], 1)}, 10),
+            ("bounded", {"bounds": (0, 1)}, 10),
+            ("two components", {"components": 2}, 10),
+        ):
+            case = f"{name}, {option}, with standard errors"
+            beside_plain(case, lambda: fit(**how).stderr, lambda: fit().stderr, most)
+    for name, constraints in ("", "x0 + x1 + x2 = 1"), (" on the intercept", "(intercept) = 0"):
+        beside_plain(
+            f"Rolling 250, {count * rows:,} × 3, with a constraint{name}",
+            lambda: mmse.rolling(*flat, 250, constraints=constraints).coef,
+            lambda: mmse.rolling(*flat, 250).coef,
+            10,
+        )
+
+
+def predictions(rows=100_000, groups=10, levels=40):
+    frame = pd.DataFrame({"x": rng.normal(size=rows), "y": rng.normal(size=rows)})
+    frame["c"] = pd.Categorical(rng.integers(levels, size=rows))
+    frame["g"] = rng.integers(groups, size=rows)
+    fits = mmse.fit("y ~ x + c", frame, by="g")
+    for method, ends in ("predict", ()), ("predict_interval", (2,)):
+
+        def loop():
+            results = np.empty((rows, *ends))
+            for label, own in frame.groupby("g"):
+                results[own.index] = getattr(fits.group(label), method)(own)
+            return results
+
+        case = f"{method} by group, {rows:,} rows, {groups} groups, {levels} levels"
+        compare(case, lambda: getattr(fits, method)(frame, by="g"), {"A loop": loop}, 1)
 
 
 header()
 for shape in SHAPES:
     stacks(shape)
 hard_stack()
-beamformers()
 for shape in SHAPES[:3] if pds else ():
     groups(shape, False)
     groups(shape, True)
 for shape in ((1_000_000, 1), (1_000_000, 3), (300_000, 10)) if pds or ols else ():
     windows(*shape)
-for shape in (200_000, 2, 2), (100_000, 4, 4), (50_000, 16, 4), (10_000, 64, 8):
-    linear_model(*shape)
+for is_interleaved in (False, True) if pds else ():
+    windows_in_groups(is_interleaved)
+options()
+predictions()

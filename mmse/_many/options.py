@@ -11,7 +11,7 @@ import numpy as np
 from .._data.checks import as_floating, as_numeric, check_finite, check_integer, check_nonnegative
 from .._data.groups import as_python_labels
 from .._data.layout import StackLayout, broadcast_stack_shapes, count_axes, flatten_stack
-from .._data.options import Bounds, Constraints, Options
+from .._data.options import Bounds, ByFeature, Constraints, Options
 from .._data.pairing import check_same_labels, get_row_labels, reorder_by_labels
 from .._model.bounds import check_bounds
 from .._model.constraints import (
@@ -85,7 +85,7 @@ def _match_ridge(given: float | Array, layout: StackLayout) -> float | Array:
     return ridge
 
 
-def _unpack_pair(given: object, label: str) -> tuple[object, object]:
+def _unpack_pair(given: object, label: str) -> tuple[ByFeature, ByFeature]:
     if not isinstance(given, (tuple, list)) or len(given) != 2:
         raise TypeError(f"{label} must be a pair, not {given!r:.60}")
     return given[0], given[1]
@@ -108,7 +108,7 @@ def _match_constraints(
         shared = check_constraints((A, b), example)
         return shared if len(shared.A) else None
 
-    def get_given(member: int) -> tuple[object, object]:
+    def get_given(member: int) -> tuple[ByFeature, ByFeature]:
         return A if each_A is None else each_A[member], b if each_b is None else each_b[member]
 
     with layout.naming(0):
@@ -136,14 +136,14 @@ def _fill_stack(each: Array | None, first: Array, count: int) -> Array:
     return np.array(np.broadcast_to(values, (count, *first.shape)))
 
 
-def _refuse_rows_meant_for_members(A: object, b: object, layout: StackLayout) -> None:
+def _refuse_rows_meant_for_members(A: ByFeature, b: ByFeature, layout: StackLayout) -> None:
     """Refuse an A that has one row for each member, where every row would bind every member."""
     if not 2 <= count_axes(A) <= len(layout.shape) + 1:
         return
-    *rows, columns = shape = np.shape(A)  # type: ignore[arg-type]
+    *rows, columns = shape = np.asarray(A).shape
     if tuple(rows) != layout.shape[-len(rows) :] or rows[-1] == 1:
         return
-    is_one_value = not count_axes(b) or len(b) == 1  # type: ignore[arg-type]
+    is_one_value = np.asarray(b).shape[:1] in ((), (1,))
     is_ambiguous = is_one_value and layout.groups is None
     if rows[-1] > columns or is_ambiguous:
         raise ValueError(
@@ -162,8 +162,8 @@ def _match_bounds(
 ) -> Bounds:
     """Check the bounds, and note in ``failures`` the members whose own leave no room."""
     pair = _unpack_pair(given, "bounds")
-    shared = tuple(None if count_axes(side) > 1 else side for side in pair)
-    bounds = check_bounds(shared, example, constraints)
+    shared_low, shared_high = (None if count_axes(side) > 1 else side for side in pair)
+    bounds = check_bounds((shared_low, shared_high), example, constraints)
     if all(count_axes(side) <= 1 for side in pair):
         return bounds
     features = example.schema.x.width
@@ -174,7 +174,7 @@ def _match_bounds(
             ordered = reorder_by_labels(side, example.schema.x.names, "bounds", 1)
             own = _spread_over_members(ordered, layout, "bounds", 1)
             if own.shape != values.shape:
-                raise ValueError(f"bounds has shape {np.shape(ordered)}; it must end in {features}")
+                raise ValueError(f"bounds must have a value for each of the {features} features")
             is_open = np.equal(own, None) if own.dtype == object else False  # type: ignore[call-overload]
             values = as_floating(np.where(is_open, values, own), "bounds")
             if values.dtype != float or np.isnan(values).any():

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._data.arguments import read_row_labels
 from .._data.checks import check_finite
 from .._data.columns import Columns
+from .._data.frames import Data
 from .._data.groups import MISSING, group_rows, locate_groups
 from .._data.layout import StackLayout, broadcast_stack_shapes, count_axes, flatten_stack
 from .._data.options import Missing
@@ -64,7 +66,7 @@ class Assignments(NamedTuple):
 
 
 def assign_rows(
-    store: FitStore, chosen: Array, X: object, by: object, missing: Missing
+    store: FitStore, chosen: Array, X: Data, by: object, missing: Missing
 ) -> Assignments:
     """Read new rows, and assign each to its own group, or else to all the ``chosen`` members."""
     side, drops = store.schema.x, is_dropping(missing)
@@ -90,7 +92,7 @@ def assign_rows(
 
 
 def _assign_to_groups(
-    layout: StackLayout, chosen: Array, x: Columns, gaps: Array | None, X: object, by: object
+    layout: StackLayout, chosen: Array, x: Columns, gaps: Array | None, X: Data, by: object
 ) -> Assignments:
     codes, labels, names = read_row_labels(by, "by", X)
     if len(codes) != x.rows:
@@ -173,7 +175,12 @@ def _multiply(store: FitStore, cases: Assignments) -> tuple[Array, Array]:
 
 
 def predict_intervals(
-    store: FitStore, cases: Assignments, X: object, level: float, mean: bool, weights: object
+    store: FitStore,
+    cases: Assignments,
+    X: Data,
+    level: float,
+    mean: bool,
+    weights: ArrayLike | None,
 ) -> Array:
     """Return what `Solutions.predict_interval` does."""
     new_weights = read_new_weights(store.options, X, weights, cases.shape).reshape(-1)

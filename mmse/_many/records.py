@@ -121,7 +121,8 @@ def _store_solutions(
         raise ValueError("the file holds no member that has a fit")
     m = next(iter(fitted.values())).moments
     dtype = np.result_type(*{fit.estimate.theta.dtype for fit in fitted.values()})
-    source = SeparateMoments([fit and fit.moments.summary for fit in fits], m.schema, layout, dtype)
+    summaries = [None if fit is None else fit.moments.summary for fit in fits]
+    source = SeparateMoments(summaries, m.schema, layout, dtype)
     estimates = MemberEstimates.allocate(m.schema.x.width, m.schema.y.width, layout.size, dtype)
     options = _stack_options({member: fit.options for member, fit in fitted.items()}, layout.size)
     store = FitStore(source, m.is_centered, options, estimates, failures)

@@ -134,7 +134,7 @@ def _sum_scores(
 
     The clusters' labels are needed only to match them with those in other chunks.
     """
-    if fit.obstacle or not np.any(fit.dof):
+    if fit.obstacle or not np.asarray(fit.dof).any():
         return None
     if not own.ndim:
         data = members.member(int(own))
@@ -161,15 +161,16 @@ def _store_errors(
 ) -> None:
     """Store the errors of one member or of a stack, and note those that have none, and why."""
     # That a fit with no degrees of freedom has no errors is said when they are asked for.
-    is_expected = np.equal(fit.dof, 0) & (not fit.is_absolute)
+    dof = np.asarray(fit.dof)
+    is_expected = (dof == 0) & (not fit.is_absolute)
     errors = None
     if scores is not None:
         with suppress(ValueError):  # one member alone is refused where a stack would get NaN
             errors = compute_robust_errors(fit, options, scores)
     robust.put(own, fit, errors)
     is_lacking = (errors is None or np.isnan(errors.dof)) & ~is_expected
-    for member, dof in zip(own[is_lacking].tolist(), np.asarray(fit.dof)[is_lacking], strict=True):
-        robust.failures[member] = fit.obstacle or (_ONE_CLUSTER if dof else _NO_DOF)
+    for member, left in zip(own[is_lacking].tolist(), dof[is_lacking], strict=True):
+        robust.failures[member] = fit.obstacle or (_ONE_CLUSTER if left else _NO_DOF)
 
 
 def _attach(store: FitStore, robust: RobustStore) -> FitStore:

@@ -124,7 +124,7 @@ class FitStore:
 
         def work_on_part(places: Array, summary: MeanAndCovariance, some: Array) -> T:
             if not np.ndim(some):
-                return work_alone(places[some])
+                return work_alone(int(places[some]))
             part = summary if len(some) == len(places) else take_members(summary, some)
             return work(self._make_moments(part), places[some])
 

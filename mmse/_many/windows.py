@@ -100,8 +100,7 @@ def _count_ticks(times: Array, window: np.timedelta64) -> tuple[Array, int]:
         )
     if times.dtype.kind == "M":
         times = times.astype(np.result_type(times.dtype, "datetime64[D]"), copy=False)
-    unit, multiple = np.datetime_data(times.dtype)
-    tick = np.timedelta64(multiple, unit)
+    tick = np.ones((), (times[:1] - times[:1]).dtype)
     ticks = times.astype(np.int64)
     # A difference is less than the window if and only if it is less than that, rounded up.
     length = min(int(-(-window // tick)), int(ticks.max()) - int(ticks.min()) + 1)

@@ -10,15 +10,15 @@ import math
 from collections.abc import Sequence
 from functools import cache
 from itertools import accumulate, pairwise
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from .arrays import Array
 from .threads import CACHED
-from .twofold import Twofold, as_float64
+from .twofold import Matrix, as_float64
 
-_Either = TypeVar("_Either", Array, Twofold)
+_Either = TypeVar("_Either", bound=Matrix)
 
 # Up to this many real multiplications for each member, a call to BLAS costs more than they do.
 _FEW_PRODUCTS = 500
@@ -48,7 +48,7 @@ def diagonal_entries(entries: int) -> Array:
 
 def pack(matrices: _Either) -> _Either:
     """Pack (members, size, size) into (entries, members), in either precision."""
-    return matrices[:, *locate_entries(as_float64(matrices).shape[-1])].mT
+    return cast("_Either", matrices[:, *locate_entries(as_float64(matrices).shape[-1])].mT)
 
 
 def unpack(packed: Array) -> Array:

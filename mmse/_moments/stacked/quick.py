@@ -93,7 +93,7 @@ class MemberEstimates(NamedTuple):
 
     def take(self, members: Array) -> MemberEstimates:
         """Return the estimates of some members."""
-        return self._make(part.take(members, axis=-1) if part.ndim else part for part in self)
+        return MemberEstimates(*(part.take(members, -1) if part.ndim else part for part in self))
 
     def put(self, members: Index, estimates: MemberEstimates) -> None:
         """Store the estimates of some members."""

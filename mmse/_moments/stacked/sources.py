@@ -146,7 +146,7 @@ class StackedMoments(MemberSource):
     def __init__(self, summary: MeanAndCovariance, schema: Schema, layout: StackLayout) -> None:
         self._summary = reshape_stack(summary, (layout.size,))
         rows = self._summary.tally.rows
-        has_rows = np.ones(layout.size, bool) if rows is None else rows > 0
+        has_rows = np.ones(layout.size, bool) if rows is None else np.greater(rows, 0)
         dtype = summary.covariance.unscaled(slice(1), slice(1)).dtype
         super().__init__(layout, schema, has_rows, dtype)
         self._share_among_threads(layout.size * summary.covariance.size**2)

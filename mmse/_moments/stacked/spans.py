@@ -115,7 +115,7 @@ def plan_steps(starts: Array, firsts: Array, tail_ends: Array) -> StepPlan:
     places = stored_at[steps]
     heads = np.full(total, NO_ROW)
     heads[places] = np.arange(count)
-    tails = None
+    tails: Array | None = None
     if leaving.any():
         rows = starts - starts[0]
         tails = np.full(total, NO_ROW)

@@ -43,11 +43,9 @@ class Elimination:
         self.reciprocals = np.empty((count, members))
         table: Matrix = self._table
         reciprocals: Matrix = self.reciprocals
-        one: float | Twofold = 1.0
         if isinstance(packed, Twofold):
             table = Twofold(self._table, np.empty_like(self._table))
             reciprocals = Twofold(self.reciprocals, np.empty_like(self.reciprocals))
-            one = Twofold(1.0)
         if floor:
             self.weights = np.zeros((count, count, members), high.dtype)
         for j, span in enumerate(spans):
@@ -65,7 +63,7 @@ class Elimination:
                 pivot = table[j, j].real
                 least = floor(self._fill_weights(self.weights, j)) if floor else 0
                 is_independent = as_float64(pivot) > least
-                reciprocals[j] = one / pivot
+                reciprocals[j] = Twofold(1.0) / pivot if isinstance(pivot, Twofold) else 1 / pivot
                 if not is_independent.all():
                     reciprocals[j, ~is_independent] = 0.0
         self.pivots = self._table.diagonal().real.T
