@@ -17,6 +17,7 @@ import mmse
 
 def test_windows_keep_no_matrix_for_each_row():
     X, y, _ = table((30_000,), 12)
+    mmse.rolling(X[:200], y[:200], 100)  # what this imports is not to be counted
     tracemalloc.start()
     fits = mmse.rolling(X, y, 100)
     kept = tracemalloc.get_traced_memory()[0]
