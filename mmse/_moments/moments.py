@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from types import EllipsisType
+from typing import TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,6 +35,7 @@ from .summary import MeanAndCovariance, Tally
 from .surface import cost_at, gradient_at
 
 Names: TypeAlias = str | int | slice | Iterable[str | int]
+MemberIndex: TypeAlias = int | np.integer | slice | EllipsisType | list[int] | Array
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -223,12 +225,12 @@ class Moments(Public):
     @property
     def count(self) -> int | None:
         """The rows of positive weight, or the sum of frequencies. None for known statistics."""
-        return self.summary.tally.rows
+        return cast("int | None", self.summary.tally.rows)
 
     @property
     def dropped(self) -> int:
         """The number of rows that were dropped for a missing value."""
-        return (self.summary.layout or self.summary.tally).dropped
+        return cast(int, (self.summary.layout or self.summary.tally).dropped)
 
     @property
     def total_weight(self) -> float:
@@ -267,19 +269,20 @@ class Moments(Public):
         """The sorted labels of ``by``, or None if these are not the moments of groups."""
         return self.summary.layout.groups if self.summary.layout else None
 
-    def __getitem__(self, index: Any) -> Moments:
+    def __getitem__(self, index: MemberIndex | tuple[MemberIndex, ...]) -> Moments:
         layout = self.summary.layout
         if not layout:
             raise TypeError("these moments are of one problem, and have no members")
         chosen = np.arange(layout.size).reshape(layout.shape)[index]
         summary = take_members(reshape_stack(self.summary, (layout.size,)), chosen)
         if chosen.ndim:
-            summary = attach_layout(summary, StackLayout(chosen.shape, layout.labels(chosen)))
+            part = StackLayout(chosen.shape, layout.labels(chosen), by=layout.by)
+            summary = attach_layout(summary, part)
         elif summary.tally.rows == 0:
             raise ValueError(f"{layout.name(chosen)} has no rows, and so no moments")
         return make_moments(summary, self.schema, self.is_centered)
 
-    def _gather_members(self, name: str, absent: float = np.nan) -> Any:
+    def _gather_members(self, name: str, absent: float = np.nan) -> Array:
         """Read a property from each member of a stack. A member without rows gets ``absent``."""
         has_rows = np.broadcast_to(self.count != 0, self.shape)
         found = np.array([getattr(self[tuple(place)], name) for place in np.argwhere(has_rows)])
@@ -290,11 +293,9 @@ class Moments(Public):
     @property
     def rank(self) -> int:
         """The rank of Φ, judged against the rounding of the input and whatever its units."""
-        return (
-            self._gather_members("rank", 0)
-            if self.summary.layout
-            else self.equations.factorization.rank
-        )
+        if self.summary.layout:
+            return cast(int, self._gather_members("rank", 0))
+        return self.equations.factorization.rank
 
     @property
     def eigenvalues(self) -> Array:
@@ -472,7 +473,7 @@ def check_single(m: Moments) -> None:
         raise ValueError("this takes one problem, not a stack; choose a member, as with [0]")
 
 
-def shape_cost(m: Moments, values: Array) -> Any:
+def shape_cost(m: Moments, values: Array) -> Statistic:
     """Shape a result that needs σ² as the user gave y, and warn if σ² is unknown."""
     if not m.has_sigma2:
         warn("J and σ² are undefined: these moments were given no sigma2", UndefinedWarning)

@@ -176,6 +176,11 @@ def test_a_stack_of_maps_and_of_noises():
     assert_allclose(moved.mse[3, :, 0], [1, 1.5, 3])
 
 
+def test_maps_of_small_integers_do_not_overflow():
+    F = np.array([[100]], np.int8)
+    assert_allclose(mmse.lmmse([[1]], [1], 1, 1).transform(F).transform(F).gain, [[5000]])
+
+
 def test_a_map_goes_by_its_labels():
     post = mmse.lmmse(pd.DataFrame({"a": [1, 0], "b": [0, 1]}), [2, 4], 1, 1)
     F = pd.DataFrame({"b": [1, 0], "a": [1, 1]}, index=["sum", "first"])

@@ -185,6 +185,7 @@ def test_a_stack_of_linear_models_with_means(kind, noise, tmp_path):
 
 def test_one_linear_model_has_an_intercept_only_with_a_mean():
     assert not Moments.from_linear_model([1, 1], 4, 1).is_centered
+    assert_array_equal(Moments.from_linear_model(sparse.eye(2), 4, 1).phi, 5 * np.eye(2))
     room = mmse.solve(Moments.from_linear_model([1], 4, 1, signal_mean=20))
     assert (room.predict(23), room.mse) == pytest.approx((22.4, 0.8))
     with pytest.raises(ValueError, match="signal_cov has an infinite value"):

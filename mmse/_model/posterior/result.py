@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..._data.checks import as_floating
 from ..._data.frames import as_table
 from ..._data.layout import broadcast_stack_shapes
 from ..._data.options import Missing
@@ -234,7 +235,7 @@ class Posterior(Public):
             shape = broadcast_stack_shapes({"the posterior": self.mean.shape[:-1]} | stacks)
             mean = (matrix @ self.mean[..., None])[..., 0] + np.zeros((*shape, 1))
         error = propagate(matrix, self.error.factored, noise)
-        later_map = matrix if self.later_map is None else matrix @ self.later_map
+        later_map = as_floating(matrix, "F") if self.later_map is None else matrix @ self.later_map
         return Posterior(
             freeze(mean), error, names, self.dropped, None, self.latest_gain, later_map
         )

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 
 from ..._data.checks import as_floating, as_numeric
+from ..._data.frames import is_sparse
 from ..._data.layout import StackLayout, broadcast_stack_shapes, count_axes
 from ..._data.pairing import get_row_labels, reorder_by_labels, reorder_covariance
 from ..._data.schema import ColumnSchema, Schema
@@ -42,7 +44,7 @@ def read_linear_model(
     H: ArrayLike, signal_cov: ArrayLike, noise_cov: ArrayLike, signal_mean: ArrayLike
 ) -> tuple[MeanAndCovariance, Schema]:
     """Check a linear model, and return the summary of x and s, and their columns."""
-    mixing = np.atleast_1d(as_floating(H, "H"))
+    mixing = np.atleast_1d(as_floating(csr_array(H).toarray() if is_sparse(H) else H, "H"))
     is_flat = mixing.ndim == 1
     mixing = mixing[:, None] if is_flat else mixing
     observations, signals = mixing.shape[-2:]
