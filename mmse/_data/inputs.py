@@ -242,7 +242,7 @@ def _read_sides(
     x = as_columns(X, "X", allows_gaps=drops, is_raw=True)
     features, targets = (schema.x.encoding, schema.y.encoding) if schema else (None, None)
     if not features and x.is_raw:
-        features = Encoding.plain(x.names or ("x0",))
+        features = Encoding.from_names(x.names or ("x0",))
     return _Sides(x, as_columns(y, "y", allows_gaps=drops), features, targets)
 
 

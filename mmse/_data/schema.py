@@ -70,7 +70,9 @@ class ColumnSchema(NamedTuple):
         """Find some features' positions. A category's name stands for all of its columns."""
         if self.encoding and not isinstance(wanted, (slice, Integral)):
             asked = [wanted] if isinstance(wanted, str) else wanted
-            wanted = [each for term in asked for each in self.encoding.names_of(term) or [term]]
+            wanted = [
+                each for term in asked for each in self.encoding.list_term_columns(term) or [term]
+            ]
         return find_columns(wanted, self.shown("x"), label)
 
     def select(self, index: Sequence[int], letter: str) -> ColumnSchema:
@@ -85,7 +87,7 @@ class ColumnSchema(NamedTuple):
         """Describe the columns of two sets of rows together, matched by name if both have names."""
         ours, theirs = self.encoding, other.encoding
         if ours and theirs and ours.is_like(theirs):
-            return self if ours == theirs else ColumnSchema.coded_by(ours.united(theirs))
+            return self if ours == theirs else ColumnSchema.coded_by(ours.merge(theirs))
         is_named = self.names is not None and other.names is not None
         if self.width != other.width or (
             is_named and {*self.shown(letter)} != {*other.shown(letter)}
@@ -98,7 +100,7 @@ class ColumnSchema(NamedTuple):
                 "select or rename them to match"
             )
         if ours and theirs:
-            ours.united(theirs)  # refuses transforms that have learnt different things
+            ours.merge(theirs)  # refuses transforms that have learnt different things
         return self if self.names is not None else other
 
     def without_constant(self) -> ColumnSchema:
@@ -123,7 +125,7 @@ class ColumnSchema(NamedTuple):
         lacking = [column for column in new.encoding.columns.values() if column not in rows]
         weights = np.zeros((self.width + 1, len(lacking)))
         for j, column in enumerate(lacking):
-            for term, weight in self.encoding.expansion(column).items():
+            for term, weight in self.encoding.expand_column(column).items():
                 weights[-1 if term == CONSTANT else rows[term], j] = weight
         rows |= {column: self.width + j for j, column in enumerate(lacking)}
         return [rows[column] for column in new.encoding.columns.values()], weights

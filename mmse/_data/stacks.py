@@ -232,7 +232,7 @@ def _read_features(X: Native, field: Field | None, read: _Reader, options: Optio
         raise TypeError("X has text or a date, which is not a number; convert it for a stack")
     gaps = x.find_gaps() if drops else None
     if x.is_raw:
-        encoding = replace(Encoding.plain(x.names or ("x0",)), has_constant=options.intercept)
+        encoding = replace(Encoding.from_names(x.names or ("x0",)), has_constant=options.intercept)
         x = encode_columns(x, encoding, None if gaps is None else ~gaps)
     parts = [part[:] for part in x.parts]
     return _Side(x.with_parts([*parts]), parts, _hold(x.index), gaps)

@@ -225,7 +225,7 @@ class SumParser:
         encoding = self._features.encoding
         for word in words if encoding else ():
             assert encoding
-            names = encoding.names_of(word)
+            names = encoding.list_term_columns(word)
             if len(names) == 1 and all(level is None for _, level in encoding.columns[names[0]]):
                 self._skip(word)
                 return list(encoding.columns).index(names[0])

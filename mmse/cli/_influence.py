@@ -38,7 +38,7 @@ def find_influential_rows(files: Files, fit: Solution, count: int) -> list[Influ
             candidates = [
                 InfluentialRow(
                     target,
-                    rows.place(i),
+                    rows.describe_place(i),
                     int(rows.places[i]),
                     residuals[i, k],
                     found.leverage[i],

@@ -13,19 +13,18 @@ import numpy as np
 from .._data.checks import format_names
 from .._data.groups import MISSING, find_labels
 from .._data.parts import Labels
-from .._model.new_rows import list_inputs
 from .._numerics.arrays import Array
 from .._support.errors import mention
 from .._support.files import PathLike
 from .._support.text import escape_controls
 from .._support.warnings import warn
 from ..metrics import report
-from ._labels import read_labels
+from ._checker import CheckedLines
 from ._options import Names, ReadingKeywords, as_names, check_reading_options
 from ._piece import BLANK, COMMENT
-from ._reader import CheckedLines, Reader
+from ._reader import Reader
 from ._roles import Roles, get_fitted_kinds
-from ._rows import FileRows
+from ._rows import FileRows, read_labels
 from ._sources import as_paths
 
 # The solver and pandas are imported on first use, so that the command can start reading sooner.
@@ -90,10 +89,8 @@ def write_predictions(
         raise ValueError("a stack of fits has no labels by which to match it to a file's rows")
     if bool(by) != bool(m.shape):
         raise ValueError("a fit of groups, and no other, needs their column as " + mention("by"))
-    # A fit without names takes the file's numeric columns, in order.
-    features = None if m.schema.x.names is None else list_inputs(m)
     weights = None if interval is None else _get_weights_column(fit)
-    roles = Roles(features=features, by=by, copied=as_names(keep), optional=as_names(weights))
+    roles = Roles(by=by, copied=as_names(keep), optional=as_names(weights))
     options["keep_totals"] = True
     reader = _make_reader(m, roles, options)
     words = ["predicted"] if interval is None else ["predicted", "lower", "upper"]
@@ -104,8 +101,8 @@ def write_predictions(
     for number, lines in enumerate(reader.read_lines(path)):
         if number == 0:
             writer.writerow([*map(escape_for_spreadsheet, lines.copied), *headings])
-        own = {} if known is None else {"by": _find_groups(lines.rows, known)}
-        for kind, cells in _predict_lines(fit, lines, interval, own):
+        groups = None if known is None else _find_groups(lines.rows, known)
+        for kind, cells in _predict_lines(fit, lines, interval, groups):
             if kind == BLANK:
                 blanks += 1  # held back, as those at the end of a file line nothing up
             elif kind == COMMENT:
@@ -133,14 +130,17 @@ def _find_groups(rows: FileRows, known: Array) -> Array:
     places = find_labels(known, typed.labels)[typed.codes]
     for row in np.flatnonzero(places == MISSING)[:1]:
         label = format_names([column.levels[column.codes[row]] for column in rows.labels.values()])
-        raise ValueError(f"{rows.place(row)} has the group {label}, which the fit has not seen")
+        raise ValueError(
+            f"{rows.describe_place(row)} has the group {label}, which the fit has not seen"
+        )
     return known[places]
 
 
 def _predict_lines(
-    fit: Solution | Solutions, lines: CheckedLines, level: float | None, by: dict[str, Any]
+    fit: Solution | Solutions, lines: CheckedLines, level: float | None, groups: Array | None
 ) -> Iterator[tuple[int, list[object]]]:
     """Return the kind of each line, and the cells to write for it."""
+    by: dict[str, Any] = {} if groups is None else {"by": groups}  # one fit has no such keyword
     count = len(lines.rows.places)
     x = lines.rows.columns or np.empty((count, 0))  # a fit of the mean has no inputs
     targets = len(fit.moments.targets)
@@ -197,7 +197,7 @@ def score(
     from .._model.solution import predict_beside_targets
 
     targets = fit.moments.schema.y.inputs("y")
-    reader = _make_reader(fit.moments, Roles(targets, list_inputs(fit.moments), weights), options)
+    reader = _make_reader(fit.moments, Roles(targets, weights=weights), options)
     pairs, weight = [], []
     for piece in reader.read_rows(as_paths(files, None)):
         with piece.locate_errors():
@@ -236,9 +236,7 @@ def rows(
     """
     import pandas as pd
 
-    reader = _make_reader(
-        fit.moments, Roles(fit.moments.schema.y.inputs("y"), list_inputs(fit.moments)), options
-    )
+    reader = _make_reader(fit.moments, Roles(fit.moments.schema.y.inputs("y")), options)
     paths, frames = as_paths(files, None), []
     for number, path in enumerate(paths, 1):
         prefix = f"file {number}, line " if len(paths) > 1 else "line "
@@ -257,6 +255,11 @@ def rows(
 
 def _make_reader(m: Moments, roles: Roles, keywords: ReadingKeywords) -> Reader:
     """Make a reader that takes each column as the fit of these moments did."""
+    from .._model.new_rows import list_inputs
+
+    # To predict, a fit without names takes the file's numeric columns, in order.
+    if m.schema.x.names is not None or roles.targets:
+        roles = roles._replace(features=list_inputs(m))
     encodings = [side.encoding for side in (m.schema.x, m.schema.y) if side.encoding]
     variables = [variable for encoding in encodings for variable in encoding.needed]
     # A word such as "NA" marks no missing value if the fit has it as a level or a group.

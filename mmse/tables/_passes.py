@@ -28,8 +28,7 @@ from .._support.warnings import warn
 from ..selection._folds import fold_moments
 from ._cells import fold_name, judge_kind
 from ._files import Files
-from ._labels import are_plain_numbers, convert_groups, read_labels
-from ._rows import FileRows
+from ._rows import FileRows, are_plain_numbers, convert_groups, read_labels
 
 # A merge costs as much as many rows of every group, so pieces grow with the number of groups.
 ROWS_FOR_GROUPS, ROWS_PER_GROUP = 100_000, 30

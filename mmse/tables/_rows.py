@@ -1,14 +1,20 @@
-"""Complete rows of a file, in the form that the core takes, and the lines that they came from."""
+"""Complete rows of a file, in the form that the core takes, and the lines that they came from.
+
+The label of a group or a cluster is text as it was typed, unless every label in its column is a
+plain number. That is known only after a first reading, which therefore keeps all labels as text.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._data.groups import RowLabels, as_python_labels, encode_labels, encode_together
 from .._data.parts import Labels
+from .._data.spelling import parse_plain_number
 from .._numerics.arrays import Array
 from .._support.errors import RowError
 
@@ -31,7 +37,7 @@ class FileRows(NamedTuple):
         """Return a column that was read as numbers, such as the weights."""
         return np.asarray(self.columns[name])
 
-    def place(self, row: int) -> str:
+    def describe_place(self, row: int) -> str:
         """Say where a row stands, as in "t.csv: line 5"."""
         return f"{self.sources[row]} {self.places[row]}"
 
@@ -41,7 +47,7 @@ class FileRows(NamedTuple):
         try:
             yield
         except RowError as error:
-            raise error.relocate(self.place(error.row)) from None
+            raise error.relocate(self.describe_place(error.row)) from None
 
 
 def gather_rows(pieces: Iterable[FileRows], least: Callable[[FileRows], int]) -> Iterator[FileRows]:
@@ -84,3 +90,39 @@ def _join_labels(parts: Sequence[Labels]) -> Labels:
         for part in parts
     ]
     return Labels(np.concatenate(codes), list(places), max((p.order for p in parts), key=len))
+
+
+def read_labels(rows: FileRows, names: Sequence[str], numeric: Collection[str] = ()) -> RowLabels:
+    """Label each row by these columns: with a tuple, if there are several."""
+    columns = []
+    for name in names:
+        used, codes = np.unique(rows.labels[name].codes, return_inverse=True)
+        texts = [rows.labels[name].levels[level] for level in used.tolist()]
+        ranks, labels = encode_labels(_convert(texts, name in numeric), name)
+        columns.append(RowLabels(ranks[codes], labels, (name,)))
+    if len(columns) == 1:
+        return columns[0]
+    codes, combinations = encode_together([column.codes for column in columns], "by")
+    values = [as_python_labels(column.labels) for column in columns]
+    tuples = (tuple(own[i] for own, i in zip(values, each, strict=True)) for each in combinations)
+    return RowLabels(codes, np.fromiter(tuples, object, len(combinations)), tuple(names))
+
+
+def convert_groups(
+    groups: Sequence[tuple[str, ...]], names: Sequence[str], numeric: Collection[str]
+) -> RowLabels:
+    """Give groups their final labels. In a column of numbers, 1 and 1.0 become one."""
+    columns = [
+        _convert(texts, name in numeric)
+        for name, texts in zip(names, zip(*groups, strict=True), strict=True)
+    ]
+    return RowLabels(*encode_together(columns, "by"), tuple(names))
+
+
+def are_plain_numbers(texts: Iterable[str]) -> bool:
+    """Tell whether labels are all numbers as Python writes them, so that none changes as one."""
+    return all(parse_plain_number(text) is not None for text in texts)
+
+
+def _convert(texts: Sequence[str], is_numeric: bool) -> list[Hashable]:
+    return list(map(parse_plain_number, texts)) if is_numeric else list(texts)

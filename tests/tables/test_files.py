@@ -164,6 +164,11 @@ def test_a_fit_of_the_mean_needs_no_column():
         assert_allclose(np.array(predicted, float), [FRAME.y.mean()] * len(FRAME))
 
 
+def test_the_reader_can_start_before_the_solver_is_imported():
+    code = "import sys, mmse.tables._files; print({'mmse._model', 'pandas'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
 def test_a_folder_of_parquet_files():
     Path("parts").mkdir()
     Path("parts/_SUCCESS").touch()

@@ -56,7 +56,7 @@ class Encoding:
     date_formats: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @classmethod
-    def plain(cls, names: tuple[str, ...]) -> Encoding:
+    def from_names(cls, names: tuple[str, ...]) -> Encoding:
         """Make each column a term of its own."""
         return cls(tuple(map(Variable, names)), tuple((name,) for name in names))
 
@@ -132,7 +132,7 @@ class Encoding:
         wanted = self._find_variables(text)
         return next((term for term in self.terms if set(term) == wanted), None)
 
-    def names_of(self, term: object) -> list[str]:
+    def list_term_columns(self, term: object) -> list[str]:
         """List the columns of a term that is spelt as for `find_term`, or none if it is no term."""
         if not isinstance(term, str) or term in self.columns:
             return []
@@ -251,7 +251,7 @@ class Encoding:
         ours, theirs = (set(map(frozenset, each.terms)) for each in (self, other))
         return self.chosen is None and other.chosen is None and ours == theirs
 
-    def united(self, other: Encoding) -> Encoding:
+    def merge(self, other: Encoding) -> Encoding:
         """Return the encoding of both sets of rows."""
         theirs = other._by_name
         return replace(
@@ -260,7 +260,7 @@ class Encoding:
             has_constant=self.has_constant and other.has_constant,
         )
 
-    def expansion(self, column: ModelColumn) -> Counter[ModelColumn]:
+    def expand_column(self, column: ModelColumn) -> Counter[ModelColumn]:
         """Write a column of another coding as a sum of ours and the constant, on our own rows."""
         if any(level not in (None, *self._by_name[name].levels) for name, level in column):
             return Counter()  # its level does not occur in our rows
@@ -274,7 +274,7 @@ class Encoding:
         # The dummy of a reference level is 1 less the others.
         name = next(n for n in coding if coding[n] and levels[n] == self._by_name[n].levels[0])
         rest = column - {(name, levels[name])}
-        total = self.expansion(rest)
+        total = self.expand_column(rest)
         total.subtract(self._sum_over(rest, name, self._by_name[name].levels[1:]))
         return total
 
@@ -284,7 +284,7 @@ class Encoding:
         """Expand a column times the sum of a category's dummies at these levels."""
         total: Counter[ModelColumn] = Counter()
         for level in levels:
-            total.update(self.expansion(column | {(name, level)}))
+            total.update(self.expand_column(column | {(name, level)}))
         return total
 
     @cached_property
