@@ -50,7 +50,6 @@ REFUSED = [
     (["frequency"], ["HAC"], "needs rows in order of time"),
     (["complex"], ["file"], "is not a number"),
     (["complex"], ["bounds"], "bounds need a real problem"),
-    (["stack"], ["category", "date"], "which is not a number"),
     (["stack"], ["sparse"], "a stack takes no sparse X"),
     (["stack"], ["dask"], "Dask takes no stack axes"),
     (["stack"], SEARCHES, "give it one row for each sample"),
@@ -121,6 +120,11 @@ def check_rows(case, fit, truth, X):
     y = case.target(truth.rows) if case.members != "stack" else truth.y
     influence = fit.influence(X, y, weights)
     close(influence.residuals, truth.errors)
+    if case.is_wide and case.weight_type in ("frequency", "absolute"):
+        # Each row is fitted exactly. Repeated rows show no noise, and known weights give it.
+        variance = 1 / truth.w + 1 if case.weight_type == "absolute" else 0 * truth.w
+        close(ends, estimates + np.outer(stats.norm.isf(0.05) * np.sqrt(variance), [-1, 1]))
+        return
     if not truth.has_errors:
         assert np.isnan(ends).all()
         return
