@@ -18,7 +18,7 @@ from ._many import Solutions
 from ._model.inference.robust import sum_scores
 from ._model.solution import Solution, add_scores
 from ._model.solver import solve_quietly, warn_if_singular
-from ._moments.absorbed import within
+from ._moments import within
 from ._moments.absorbed.effects import solve_effects
 from ._moments.absorbed.levels import sum_levels
 from ._moments.derived import with_intercept

@@ -86,7 +86,7 @@ def chosen_columns(case):
     chosen = []
     while len(chosen) < 2:
         rest = [j for j in range(case.design.shape[1]) if j not in chosen]
-        chosen.append(min(rest, key=lambda j: case.truth([*chosen, j]).mse.sum()))
+        chosen.append(min(rest, key=lambda j: np.log(case.truth([*chosen, j]).mse).sum()))
     return chosen
 
 

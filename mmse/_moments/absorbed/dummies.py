@@ -14,9 +14,11 @@ import scipy  # which loads scipy.sparse on first use, and so spares a plain fit
 from scipy.linalg import cho_solve, lapack, solve_triangular
 
 from ..._numerics.arrays import Array
+from ..._numerics.sparse_products import sum_pairs
 from ..._numerics.threads import (
     cached_property,
     choose_block_length,
+    count_threads,
     limit_threads_for_factoring,
     run_blocks,
     sum_blocks,
@@ -25,7 +27,7 @@ from ..._numerics.threads import (
 # A dummy with less than this share of its weight left unexplained depends on the others. Rounding
 # leaves about 1e-12, and one row that links two parts of a panel leaves far more.
 _DEPENDENT = 1e-10
-# BLAS does about this many multiplications in the time that a sparse product takes for one.
+# BLAS does about this many multiplications in the time that it takes to add one pair of entries.
 _BLAS_ADVANTAGE = 100
 # A combination of levels is undetermined if a null vector, with entries near 1, moves it this much.
 _MOVED = 1e-6
@@ -104,7 +106,7 @@ class DummyEquations:
 
     def _form_schur(self) -> Array:
         """Form S = C − Nᵀ n⁻¹ N."""
-        schur = -_multiply(self._cross, self._shares)
+        schur = -_sum_products(self._cross, self.weights[self._largest])
         for (i, rows), (j, columns) in combinations(self._spans.items(), 2):
             schur[rows, columns] += self.pairs[i, j].toarray()
             schur[columns, rows] = schur[rows, columns].T
@@ -167,14 +169,22 @@ class DummyEquations:
         return self._split(np.zeros((self._shares.shape[0], 1)), others)
 
 
-def _multiply(a: scipy.sparse.csr_array, b: scipy.sparse.csr_array) -> Array:
-    """Return aᵀb as an array, for matrices with the same pattern. A full one is made dense."""
-    rows, columns = a.shape
-    entries = np.diff(a.indptr).astype(float)
-    if rows * columns**2 > _BLAS_ADVANTAGE * (entries @ entries):
-        return (a.T.tocsr() @ b).toarray()
+def _sum_products(cross: scipy.sparse.csr_array, weights: Array) -> Array:
+    """Return Nᵀ n⁻¹ N as an array: by pairs of entries, or by BLAS if N is nearly full."""
+    rows, columns = cross.shape
+    lengths = np.diff(cross.indptr)
+    scaled = cross.copy()
+    scaled.data /= np.sqrt(weights).repeat(lengths)
+    is_full = rows * columns**2 < _BLAS_ADVANTAGE * (lengths @ lengths.astype(float))
 
-    def multiply_block(span: slice) -> Array:
-        return a[span].toarray().T @ b[span].toarray()
+    def sum_block(span: slice) -> Array:
+        block = scaled[span]
+        if not is_full:
+            return sum_pairs(block, block.data)
+        dense = block.toarray()
+        return dense.T @ dense
 
-    return sum_blocks(rows, choose_block_length(columns, columns), lambda: multiply_block)
+    # Each block has a result of its own to add, so sparse ones are only as many as the threads.
+    dense_block = choose_block_length(columns, columns)
+    block = dense_block if is_full else max(rows // count_threads() + 1, dense_block)
+    return sum_blocks(rows, block, lambda: sum_block)

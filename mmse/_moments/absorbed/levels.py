@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -12,9 +13,12 @@ from ..._data.groups import MISSING, RowLabels, unite_labels
 from ..._data.samples import Samples
 from ..._numerics.arrays import Array
 from ..._numerics.limits import check_width
+from ..._numerics.threads import choose_block_length, run_blocks
 
 # The levels of all effects but the largest make a dense matrix, which then takes 200 MB.
 MAX_OTHER_LEVELS = 5000
+# A block of rows is in cache about this many times while its deviations are computed.
+_COPIES = 4
 
 
 @dataclass(frozen=True)
@@ -82,13 +86,20 @@ def sum_levels(mean: Array, total_weight: float, data: Samples) -> EffectSums:
     return EffectSums(tuple(effects), pairs)
 
 
-def compute_deviations(data: Samples, mean: Array) -> Array:
-    """Return the rows of [x y] less their mean, shape (rows, columns)."""
-    everything = slice(0, data.x.rows)
+def compute_deviations(
+    data: Samples, mean: Array, explain: Callable[[slice], Array] | None = None
+) -> Array:
+    """Return the rows of [x y] less their mean, and less what ``explain`` gives for those rows."""
     features = data.x.width
     deviations = np.empty((data.x.rows, len(mean)), mean.dtype)
-    deviations[:, :features] = data.x.shifted_block(everything, mean[:features]).T
-    deviations[:, features:] = data.y.shifted_block(everything, mean[features:]).T
+
+    def fill(rows: slice) -> None:
+        deviations[rows, :features] = data.x.shifted_block(rows, mean[:features]).T
+        deviations[rows, features:] = data.y.shifted_block(rows, mean[features:]).T
+        if explain:
+            deviations[rows] -= explain(rows)
+
+    run_blocks(data.x.rows, choose_block_length(_COPIES * len(mean)), fill)
     return deviations
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..._data.samples import Samples
 from ..._numerics.arrays import Array, abs_square
 from ..._numerics.limits import check_size, check_width
-from ..._numerics.scale import PASS_PRECISION, choose_exponents
+from ..._numerics.scale import choose_exponents
 from ..._numerics.twofold import Twofold, ldexp
 from ..summary import MeanAndCovariance
 from . import passes, sparse, targets, wide
@@ -24,28 +24,18 @@ _SHIFT_BITS = 6
 _FAR = 8
 
 
-def accumulate(data: Samples, is_part: bool = False) -> MeanAndCovariance:
+def accumulate(data: Samples) -> MeanAndCovariance:
     """Return the mean and covariance of the columns [X y], with all the digits that θ and J need.
 
-    A part, such as a fold, is not judged: its caller judges the sum of the parts instead. The
-    summary keeps the θ and J of the trial solve, so the solver does not compute them again.
+    The summary keeps the θ and J of the trial solve, so the solver does not compute them again.
     """
-    if not is_part and wide.is_wide(data):
+    if wide.is_wide(data):
         return summarize_rows(data)
     first = _sum_first_pass(data)
-    if is_part and first.is_lossless:
-        return first.summary
     trial = solve_in_float64(first.summary, first.spread) if first.is_lossless else None
     if trial and has_enough_digits(trial, data.rows_present):
         return first.summary
     return _refine(data, first)
-
-
-def is_sum_enough(summary: MeanAndCovariance) -> bool:
-    """Tell whether a sum of parts that were not judged has the digits that θ and J need."""
-    spread = summary.covariance.scale.sum_rounding / PASS_PRECISION
-    trial = solve_in_float64(summary, spread)
-    return trial is not None and has_enough_digits(trial, summary.tally.rows)
 
 
 class Passes(Protocol):

@@ -11,6 +11,7 @@ from ..._data.columns import Columns
 from ..._data.parts import Indicators
 from ..._data.samples import Samples
 from ..._numerics.arrays import Array, abs_square, adjoint
+from ..._numerics.sparse_products import sum_pairs
 from ..._numerics.threads import sum_blocks
 from ..._numerics.twofold import Twofold, ldexp, sliced_gram, slices_by_norm
 from . import passes
@@ -19,8 +20,6 @@ from . import passes
 _LEAST_COLUMNS, _LEAST_DUMMIES, _DENSITY = 50, 12, 0.03
 # Rows of more entries than this are multiplied faster by SciPy.
 _SHORT = 16
-# This many pairs of entries stay in cache.
-_PAIRS = 50_000
 # A block has this many entries, so that each call into SciPy has work enough. Memory sets the most.
 _ENTRIES, _MOST_ENTRIES = 400_000, 4_000_000
 
@@ -115,26 +114,12 @@ def fast_pass(data: Samples, shift: Array) -> Array:
 
 def _sum_sparse_products(block: Any, weight: Array | None) -> Array:
     """Return Σ w x xᴴ of sparse rows. Where they are short, each pair is counted once."""
-    lengths, size = np.diff(block.indptr), block.shape[1]
+    lengths = np.diff(block.indptr)
     values = block.data if weight is None else block.data * np.sqrt(weight).repeat(lengths)
     if values.dtype.kind == "c" or lengths @ (lengths * 1.0) > _SHORT * len(values):
         block.data = values
         return _multiply(block.T, block.T)
-    upper = np.zeros(size**2)
-    by_length = np.argsort(lengths.astype(np.int16), kind="stable")
-    ends = np.bincount(lengths).cumsum()
-    for length in np.flatnonzero(np.diff(ends)) + 1:
-        i, j = np.triu_indices(int(length))
-        for start in range(ends[length - 1], ends[length], step := 1 + _PAIRS // len(i)):
-            rows = by_length[start : min(start + step, ends[length])]
-            places = block.indptr[rows] + np.arange(length)[:, None]
-            columns = block.indices.take(places)
-            entries = values.take(places)
-            np.add.at(
-                upper, ((columns * size)[i] + columns[j]).ravel(), (entries[i] * entries[j]).ravel()
-            )
-    upper[:: size + 1] /= 2
-    return upper.reshape(size, size) + upper.reshape(size, size).T
+    return sum_pairs(block, values)
 
 
 def _count_pairs(a: Indicators, b: Indicators, rows: slice, weight: Array | None) -> Array:

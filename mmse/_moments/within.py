@@ -9,16 +9,16 @@ from operator import add
 
 import numpy as np
 
-from ..._data.columns import Columns
-from ..._data.samples import Samples
-from ..._numerics.arrays import Array
-from ..._numerics.gram import Gram
-from ..._numerics.scale import Scale
-from ..._numerics.threads import Sum
-from ..._numerics.twofold import Twofold
-from ..summary import MeanAndCovariance
-from .effects import Effects
-from .levels import compute_deviations
+from .._data.columns import Columns
+from .._data.samples import Samples
+from .._numerics.arrays import Array
+from .._numerics.gram import Gram
+from .._numerics.scale import Scale
+from .._numerics.threads import Sum
+from .._numerics.twofold import Twofold
+from .absorbed.effects import Effects
+from .absorbed.levels import compute_deviations
+from .summary import MeanAndCovariance
 
 # Rows are made dense to subtract the effects, and this many values at a time take 130 MB.
 _DENSE_VALUES = 2**24
@@ -46,8 +46,9 @@ def sum_present_rows(function: Callable[[Samples], Sum], data: Samples) -> Sum:
 def apply_within(function: Callable[[Samples], Sum], effects: Effects, data: Samples) -> Sum:
     """Call ``function`` on what the effects leave of some rows."""
     levels = effects.locate(data.effects)
-    left = compute_deviations(data, effects.mean)
-    left -= effects.add_up([each.codes for each in levels])
+    left = compute_deviations(
+        data, effects.mean, lambda rows: effects.add_up([each.codes[rows] for each in levels])
+    )
     x = Columns([left[:, : data.x.width]], data.x.label)
     y = Columns([left[:, data.x.width :]], data.y.label)
     return function(data._replace(x=x, y=y, effects=levels))
