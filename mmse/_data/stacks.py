@@ -228,8 +228,6 @@ def _read_features(X: Native, field: Field | None, read: _Reader, options: Optio
     # One table for all members, which may have dates and categories like any other.
     drops = options.missing == "drop"
     x = as_columns(recognise(X, "X"), "X", allows_gaps=drops, is_raw=True)
-    if field is None and x.is_raw:
-        raise TypeError("X has text or a date, which is not a number; convert it for a stack")
     gaps = x.find_gaps() if drops else None
     if x.is_raw:
         encoding = replace(Encoding.from_names(x.names or ("x0",)), has_constant=options.intercept)
