@@ -279,7 +279,7 @@ class Moments(Public):
             part = StackLayout(chosen.shape, layout.labels(chosen), by=layout.by)
             summary = attach_layout(summary, part)
         elif summary.tally.rows == 0:
-            raise ValueError(f"{layout.name(chosen)} has no rows, and so no moments")
+            raise ValueError(f"{layout.name(int(chosen))} has no rows, and so no moments")
         return make_moments(summary, self.schema, self.is_centered)
 
     def _gather_members(self, name: str, absent: float = np.nan) -> Array:
