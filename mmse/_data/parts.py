@@ -93,7 +93,9 @@ class Indicators:
 
     def multiply(self, right: Array, rows: slice) -> Array:
         """Multiply some rows by a matrix, which comes down to looking up the matrix's rows."""
-        found = np.pad(right, ((0, 1), (0, 0))).take(self.codes[rows], axis=0)
+        found = np.concatenate([right, np.zeros((1, right.shape[1]))]).take(
+            self.codes[rows], axis=0
+        )
         return found if self.values is None else found * self.values[rows, None]
 
     def to_sparse(self, rows: slice) -> Native:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.linalg import lstsq, qr
 
-from .._data.checks import check_finite, find_columns
-from .._data.frames import Table, as_table, is_instance
+from .._data.checks import check_distinct, check_finite, find_columns
+from .._data.frames import Native, Table, as_table, is_instance
 from .._data.options import Constraints, Options
 from .._data.pairing import get_row_labels, reorder_by_labels
 from .._moments.known.statistics import get_given_resolution
@@ -21,7 +20,13 @@ from .._numerics.routes.stacked import UnlikeMembers
 from .._numerics.scale import Scale
 from .._numerics.twofold import Matrix, Twofold, concatenate, ldexp
 from .estimate import Estimate
-from .relations import check_unambiguous, name_coefficients, name_reference_levels
+from .relations import (
+    INTERCEPT,
+    check_unambiguous,
+    find_numeric_term,
+    name_coefficients,
+    name_reference_levels,
+)
 
 # Constraints are often computed, so they count as the same if they agree to this many ulps.
 _ULPS = 4096
@@ -29,20 +34,17 @@ _ULPS = 4096
 _ROUNDING = 2.0**-48
 # Rows with no singular value below this are independent in any dtype.
 _PLAIN = 1e-2
-_TEXT = 'equations such as ["a + b = 1"]'
 
 
-def read_linear_system(pair: Any, m: Moments, label: str) -> Constraints:
+def read_linear_system(pair: object, m: Moments, label: str) -> Constraints:
     """Return a pair (A, b) as arrays of the right shapes for these moments."""
-    if not (isinstance(pair, (tuple, list)) and len(pair) == 2):
-        raise TypeError(f"{label} must be a pair (A, b), for A @ theta = b, or {_TEXT}")
-    a = np.atleast_2d(check_finite(_arrange_rows(pair[0], m), "A"))
-    b = reorder_by_labels(pair[1], get_row_labels(pair[0]) if len(a) > 1 else None, "b")
-    b = check_finite(
-        reorder_by_labels(b, m.schema.y.names if np.shape(b)[1:] != (1,) else None, "b", axis=1),
-        "b",
-    )
+    given_a, given_b = _unpack_pair(pair, label)
     x, y, _ = m.schema
+    a = np.atleast_2d(check_finite(_arrange_rows(given_a, m), "A"))
+    given_b = reorder_by_labels(given_b, get_row_labels(given_a) if len(a) > 1 else None, "b")
+    if np.shape(given_b)[1:] != (1,):  # it may have a column for each target
+        given_b = reorder_by_labels(given_b, y.names, "b", axis=1)
+    b = check_finite(given_b, "b")
     if a.ndim != 2 or a.shape[1] not in (x.width, x.width + m.is_centered):
         last = ", and perhaps a last one for the intercept" if m.is_centered else ""
         raise ValueError(
@@ -52,6 +54,14 @@ def read_linear_system(pair: Any, m: Moments, label: str) -> Constraints:
         raise ValueError(f"b has shape {b.shape}; give one value for each of A's {len(a)} rows")
     b = np.full(len(a), b) if b.ndim == 0 else b.copy()
     return Constraints(freeze(a.copy()), freeze(b))
+
+
+def _unpack_pair(pair: object, label: str) -> tuple[Native, Native]:
+    if not (isinstance(pair, (tuple, list)) and len(pair) == 2):
+        raise TypeError(
+            f'{label} must be equations such as ["a + b = 1"], or a pair (A, b) for A @ theta = b'
+        )
+    return pair[0], pair[1]
 
 
 def _arrange_rows(given: object, m: Moments) -> object:
@@ -65,8 +75,10 @@ def _arrange_rows(given: object, m: Moments) -> object:
     for name in table.names:
         check_unambiguous(name, features, m.is_centered)
     names = name_coefficients(features, m.is_centered)
-    if m.is_centered and "intercept" in set(table.names).difference(names):
-        names = (*names[:-1], "intercept")  # the shorter spelling, unless a feature has it
+    # Other spellings: that of the formula for a term, and a shorter one for the intercept.
+    aliases = {} if "intercept" in names else {"intercept": INTERCEPT}
+    spelt = (find_numeric_term(n, features) or aliases.get(n, n) for n in table.names)
+    table = replace(table, names=check_distinct(spelt, "A"))
     a = _stack_by_name(table, (*names, *name_reference_levels(features)), 0.0, "A")
     has_intercept = m.is_centered and a[..., features.width].any()
     return a[..., : features.width + has_intercept]
@@ -78,7 +90,7 @@ def arrange_by_name(given: object, names: tuple[str, ...], default: float, label
     return given if table is None else _stack_by_name(table, names, default, label)
 
 
-def _as_named_table(given: Any, names: tuple[str, ...], label: str) -> Table | None:
+def _as_named_table(given: Native, names: tuple[str, ...], label: str) -> Table | None:
     """View a dict, a frame or a series as a table, unless its columns are merely numbered."""
     if is_instance(given, "pandas", "Series") and given.index.inferred_type == "string":
         given = given.to_dict()
@@ -117,15 +129,14 @@ def find_independent_rows(pair: Constraints, resolution: float = 2.0**-52) -> Ar
     return kept
 
 
-def check_constraints(pair: Any, m: Moments) -> Constraints:
+def check_constraints(pair: object, m: Moments) -> Constraints:
     """Return the constraints that a user gave, less any that the others imply."""
     given = read_linear_system(pair, m, "constraints")
     if not len(given.A):
         return given
-    parts = _arrange_rows(pair[0], m), pair[1]
-    rows = find_independent_rows(
-        given, max(get_given_resolution(part, "constraints") for part in parts)
-    )
+    a, b = _unpack_pair(pair, "constraints")
+    resolutions = (get_given_resolution(part, "constraints") for part in (_arrange_rows(a, m), b))
+    rows = find_independent_rows(given, max(resolutions))
     return Constraints(freeze(given.A[rows]), freeze(given.b[rows]))
 
 
@@ -189,8 +200,8 @@ def find_largest(a: Array, axis: int) -> Array:
 class Restriction:
     """The normal equations under constraints.
 
-    One on the intercept adds an unknown: the offset of the estimate from E[y] at x = E[x]. Its
-    feature is the constant 1, which is orthogonal to the others and takes no ridge.
+    A constraint on the intercept adds an unknown: the offset of the estimate from E[y] at
+    x = E[x]. Its feature is the constant 1, which is orthogonal to the others and takes no ridge.
     """
 
     def __init__(self, m: Moments, constraints: Constraints, ridge: float = 0.0) -> None:

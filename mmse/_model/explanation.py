@@ -73,7 +73,9 @@ class _Steps:
 
     def _describe_solve(self) -> str:
         options = self._fit.options
-        system = f"(Φ + {format_number(options.ridge)} I)θ = p" if options.has_ridge else "Φθ = p"
+        system = (
+            f"(Φ + {format_number(float(options.ridge))} I)θ = p" if options.has_ridge else "Φθ = p"
+        )
         if options.constraints or options.bounds:
             system += ", as nearly as the constraints and bounds allow"
         if self._is_truncated:

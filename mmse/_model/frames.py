@@ -23,7 +23,7 @@ class ResultTable(pandas.DataFrame):
         """Write LaTeX as pandas does. Unless ``escape`` is given, the labels are escaped."""
         if "escape" in options:
             return super().to_latex(*args, **options)
-        headings = options.get("columns", self.columns)
+        headings = self.columns if options.get("columns") is None else options["columns"]
         options.setdefault("header", [escape_latex(str(heading)) for heading in headings])
         return self._escape_rows(escape_latex).to_latex(*args, **options)
 

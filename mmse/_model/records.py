@@ -53,7 +53,7 @@ def of_solution(fit: SolutionParts) -> Record:
     """Everything that ``fit`` holds, in JSON's types."""
     estimate, options, robust = fit.estimate, fit.options, fit.robust
     return {
-        "moments": of_moments(fit.moments),
+        "moments": of_moments(estimate.moments),
         "theta": encode_array(estimate.theta),
         "intercept": encode_array(estimate.intercept),
         "cost": encode_array(estimate.cost),

@@ -50,7 +50,7 @@ def name_reference_levels(features: ColumnSchema) -> list[str]:
     """List the levels, and cells of interactions, whose coefficient the coding sets to zero."""
     if not (encoding := features.encoding):
         return []
-    terms = {frozenset(term) for term in encoding.terms} | {frozenset()}
+    terms = {frozenset(term) for term in [(), *encoding.terms]}
     variables = {variable.name: variable for variable in encoding.variables}
     names = []
     for term in encoding.terms:
@@ -63,6 +63,13 @@ def name_reference_levels(features: ColumnSchema) -> list[str]:
             if any(cell[name] == variables[name].levels[0] for name in categories):
                 names.append(":".join(n if v is None else f"{n}[{v}]" for n, v in cell.items()))
     return [name for name in names if name not in encoding.columns]
+
+
+def find_numeric_term(text: str, features: ColumnSchema) -> str | None:
+    """Return the name of the one numeric column that a text spells otherwise, as I(x^2) does."""
+    if not (encoding := features.encoding) or len(names := encoding.list_term_columns(text)) != 1:
+        return None
+    return names[0] if all(level is None for _, level in encoding.columns[names[0]]) else None
 
 
 def is_text(given: object) -> TypeGuard[str | Sequence[str]]:
@@ -222,13 +229,10 @@ class SumParser:
 
     def _read_respelt_term(self, words: list[str]) -> int:
         """Read a numeric term that is spelt otherwise than in the report, and return its place."""
-        encoding = self._features.encoding
-        for word in words if encoding else ():
-            assert encoding
-            names = encoding.list_term_columns(word)
-            if len(names) == 1 and all(level is None for _, level in encoding.columns[names[0]]):
+        for word in words:
+            if name := find_numeric_term(word, self._features):
                 self._skip(word)
-                return list(encoding.columns).index(names[0])
+                return self._features.shown("x").index(name)
         raise self._stop("a coefficient's name or a number is needed")
 
     def _skip(self, *words: str) -> str:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import html
 import textwrap
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._data.checks import format_names
 from .._data.options import Options
 from .._data.schema import ColumnSchema
-from .._numerics.arrays import Array, Statistic
+from .._numerics.arrays import Array
 from .._support.text import align_columns, escape_controls, format_number
 from .._support.warnings import hold_warnings
 from .inference.collinearity import compute_condition, compute_unit_free_condition
@@ -28,6 +28,10 @@ _LARGE = 1e4
 # A category with more coefficients than would fit on a screen shows only its first few.
 _MOST_LEVELS, _FIRST_LEVELS = 24, 6
 _LINE_WIDTH = 88
+
+
+# A value for each target, and the function that writes one of them.
+_Figure: TypeAlias = tuple[Array, Callable[[float], str]]
 
 
 class _Section(NamedTuple):
@@ -151,10 +155,10 @@ def _format_row(coef: complex, stderr: float, t: complex, p: float, *ends: compl
     return [*cells, format_pvalue(p), *(format_number(end, max(4, needed)) for end in ends)]
 
 
-def _compute_figures(fit: Inference) -> dict[str, tuple[Statistic, Callable[[float], str]]]:
+def _compute_figures(fit: Inference) -> dict[str, _Figure]:
     """Return each figure of the whole fit under its label, with the function that writes it."""
     kind = "centred" if fit.has_constant or fit.absorbed else "uncentred"
-    figures: dict[str, tuple[Statistic, Callable[[float], str]]] = {
+    figures: dict[str, _Figure] = {
         "J(θ*), mean squared error": (fit.estimate.mse, format_number),
         f"R² ({kind})": (fit.compute_r2(), format_number),
     }
@@ -203,7 +207,7 @@ def _list_notes(fit: Inference) -> Iterator[str]:
     if not m.has_sigma2:
         yield "J is undefined: these moments were given no sigma2."
     if options.has_ridge:
-        yield f"Ridge {format_number(options.ridge)} is added to Φ's diagonal."
+        yield f"Ridge {format_number(float(options.ridge))} is added to Φ's diagonal."
     if options.components is not None:
         yield f"Only the {options.components} leading eigen-direction(s) of Φ are used."
     yield from _list_caveats(fit)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -182,7 +182,7 @@ class Solution(Public):
         """λmax/λmin of Φ in the user's units, and infinite if Φ is singular."""
         return freeze(compute_condition(self.moments))
 
-    def predict(self, X: Data, *, missing: Missing = "raise") -> Array | Any:
+    def predict(self, X: Data, *, missing: Missing = "raise") -> Statistic:
         """Return the estimate θᴴx + intercept for each row.
 
         Parameters
@@ -488,10 +488,10 @@ class Solution(Public):
     def _get_intercepts(self, figure: str) -> tuple[Array, Array]:
         return self.estimate.intercept, self.inference.compute_intercept_stderr(figure)
 
-    def _compute_t(self, values: Array, stderr: Array) -> Array:
+    def _compute_t(self, values: Array, stderr: Array) -> Statistic:
         return self.moments.schema.shape_by_target(self.inference.chosen.compute_t(values, stderr))
 
-    def _compute_pvalues(self, values: Array, stderr: Array) -> Array:
+    def _compute_pvalues(self, values: Array, stderr: Array) -> Statistic:
         pvalues = self.inference.chosen.compute_pvalue(values, stderr)
         return self.moments.schema.shape_by_target(pvalues)
 
@@ -580,9 +580,9 @@ def predict_beside_targets(fit: Solution, X: Data, y: Data | None = None) -> tup
     return _drop_unused_axes(fit, estimates), _drop_unused_axes(fit, observed)
 
 
-def _drop_unused_axes(fit: Solution, values: Array, is_single_row: bool = False) -> Any:
+def _drop_unused_axes(fit: Solution, values: Array, is_single_row: bool = False) -> Statistic:
     """Take from values of shape (rows, targets, ...) the axes that the user did not give."""
     values = values[:, 0] if fit.moments.schema.flat else values
-    if not is_single_row:
-        return values
-    return values[0] if values.ndim > 1 else values.item()
+    if is_single_row:
+        values = values[0] if values.ndim > 1 else values.item()
+    return cast("Statistic", values)

@@ -22,6 +22,7 @@ X = RNG.normal(1, 1, (100, 3))
 Y, W, LABELS = X @ [2, -1, 0.5] + RNG.normal(5, 1, 100), RNG.uniform(1, 2, 100), np.arange(100) % 9
 FIT, DESIGN = mmse.fit(X, Y), sm.add_constant(X, prepend=False)
 DATA = pd.DataFrame({"x": X[:, 0], "y": Y, "g": RNG.choice(list("abc"), 100), "firm": LABELS})
+NAMED = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": Y})
 NAMES = {
     **vars(metrics),
     **vars(linear_model),
@@ -34,6 +35,8 @@ NAMES = {
     **{"data": DATA, "labels": LABELS, "counts": LABELS + 1, "design": DESIGN},
     **{"fit": FIT, "m": FIT.moments, "phi": FIT.moments.phi, "p": FIT.moments.p},
     **{"model": sm.OLS(Y, DESIGN), "peer": sm.OLS(Y, DESIGN).fit()},
+    "named": mmse.fit("y ~ a * b", NAMED),
+    "named_peer": smf.ols("y ~ a * b", NAMED).fit(),
     **{"alpha": 30, "alphas": np.array([3, 30.0]), "low": 0.5, "high": 2},
     **{"A": np.array([[1, 1, 0.0]]), "b": np.ones(1), "rxx": [2, 1], "rdx": [1, 0.2], "power": 1},
     "line": lambda x, slope, level: slope * x + level,
@@ -91,6 +94,12 @@ CHECKS = {
         ("peer{0}", "fit{0}"),
         ("[peer{1}.pvalue for A in [np.c_[A, 0]]]", "fit{1}.pvalue"),
     ],
+    ".t_test": [
+        ("named_peer{0}.sd", "named{0}.stderr"),
+        ("named_peer{1}.pvalue", "named{1}.pvalue"),
+    ],
+    "anova_lm": [("[sm.stats.{0}.F[:-1] for result in [named_peer]]", "named{0}.F")],
+    ".resid": [("peer{0}", "fit{0}"), ("peer{1}", "fit{1}")],
     ".get_prediction": [("peer{0}", "fit{0}")],
     ".get_influence": [("peer{0}.resid_studentized_external", "fit{0}.studentized")],
     ".mse_resid": [("peer{0}", "fit{0}"), ("peer{1}", "fit{1}")],

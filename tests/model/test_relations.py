@@ -73,6 +73,7 @@ def test_text_means_what_the_arrays_do():
 def test_a_term_may_be_spelt_as_in_the_formula():
     fit = mmse.fit("y ~ x + I(x**2)", {"x": [0, 1, 2, 3, 4], "y": [1, 0, 2, 7, 9]})
     assert_allclose(fit.contrast("x + 2 I(x^2)").estimate, fit.coef @ [1, 2])
+    assert fit.test(({"I(x^2)": 1}, 0)).statistic == pytest.approx(fit.tvalues[1] ** 2)
 
 
 def test_only_a_true_reference_counts_as_zero():

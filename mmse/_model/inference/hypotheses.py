@@ -5,7 +5,7 @@ Each is put as some combinations zᴴθ + level · ŷ(E[x]), and answered by the
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Number
 from typing import NamedTuple, TypeAlias
@@ -172,31 +172,32 @@ def run_test(fit: Inference, hypothesis: Hypothesis) -> FTest:
     if not len(stated.A):
         combinations = _Combinations.from_columns(fit, np.hstack([given, own]))
         return _run_wald_test(fit, combinations, own.shape[1])
-    # The terms' own combinations join the equations, of which some may repeat them.
-    implied, assumed = (
-        np.pad(z.T, ((0, 0), (0, stated.A.shape[1] - len(z)))) for z in (own, given)
-    )
-    a = np.vstack([implied, stated.A])
-    b = np.pad(stated.by_target, ((len(implied), 0), (0, 0)))
-    rows = find_independent_rows(Constraints(a, b))
-    system = Constraints(
-        np.vstack([assumed, a[rows]]), np.pad(b[rows], ((len(assumed), 0), (0, 0)))
-    )
-    is_open = (
-        not fit.obstacle
-        and fit.chosen.is_undetermined(_Combinations.from_system(fit, stated).z).any()
-    )
-    return _run_wald_test(fit, _Combinations.from_system(fit, system), len(rows), is_open)
+    # The terms' own combinations join the equations, some of which may repeat them.
+    joined = _prepend_zeroed(own, stated)
+    kept = find_independent_rows(joined)
+    system = _prepend_zeroed(given, Constraints(joined.A[kept], joined.b[kept]))
+    stated_z = _Combinations.from_system(fit, stated).z
+    is_open = not fit.obstacle and bool(fit.chosen.is_undetermined(stated_z).any())
+    return _run_wald_test(fit, _Combinations.from_system(fit, system), len(kept), is_open)
+
+
+def _prepend_zeroed(z: Array, system: Constraints) -> Constraints:
+    """Put the equations zᴴθ = 0 in front of a system A @ coef = b."""
+    features, count = z.shape
+    a = np.pad(z.T, ((0, 0), (0, system.A.shape[1] - features)))
+    return Constraints(np.vstack([a, system.A]), np.pad(system.by_target, ((count, 0), (0, 0))))
 
 
 def _read_hypothesis(given: object, m: Moments, terms: Terms) -> tuple[list[Term], Constraints]:
     """Sort a hypothesis into the terms that it names, and equations A @ coef = b."""
-    is_pair = isinstance(given, (tuple, list)) and len(given) == 2
-    if is_pair and not isinstance(given[0], (str, Integral)):  # type: ignore[index]
-        return [], read_linear_system(given, m, "the hypothesis")
-    if as_table(given, "the hypothesis") or np.ndim(given) == 2:  # type: ignore[arg-type]
-        return [], read_linear_system((given, 0), m, "the hypothesis")
-    words = [given] if isinstance(given, (str, Integral)) else list(given)  # type: ignore[call-overload]
+    words = [given] if _is_name(given) else given
+    if isinstance(words, (tuple, list)) and len(words) == 2 and not _is_name(words[0]):
+        return [], read_linear_system(words, m, "the hypothesis")
+    if as_table(words, "the hypothesis") or np.asarray(words, object).ndim == 2:
+        return [], read_linear_system((words, 0), m, "the hypothesis")
+    if not isinstance(words, Iterable):
+        raise TypeError(f'the hypothesis is {given!r:.60}; give a name, or an equation as "a = b"')
+    words = list(words)
     features = m.schema.x.width
     is_row = len(words) > 1 and len(words) in (features, features + m.is_centered)
     if is_row and all(isinstance(word, Number) for word in words):
@@ -212,12 +213,17 @@ def _read_hypothesis(given: object, m: Moments, terms: Terms) -> tuple[list[Term
         elif isinstance(word, str) and word not in m.names and "=" in word:
             rows.append(parser.parse_equation(word))
         elif word not in m.names and word in (INTERCEPT, "intercept", f"`{INTERCEPT}`"):
-            rows.append(parser.parse_sum(word))
+            rows.append(parser.parse_sum(str(word)))
         else:
             places = m.schema.x.positions([word], "the fit")
             rows += [np.eye(1, features + 2, place) for place in places]
     system = np.vstack(rows)
     return tested, Constraints(system[:, :-1], -system[:, -1])
+
+
+def _is_name(given: object) -> bool:
+    """Tell whether this is text or a column's number, and so no row of a matrix."""
+    return isinstance(given, (str, Integral))
 
 
 def run_overall_test(fit: Inference) -> FTest:
@@ -244,7 +250,10 @@ def run_overall_test(fit: Inference) -> FTest:
 def _run_wald_test(
     fit: Inference, combinations: _Combinations, hypotheses: int, is_open: bool = False
 ) -> FTest:
-    """Test the last so many combinations, given that the earlier ones are zero."""
+    """Test the last so many combinations, given that the earlier ones are zero.
+
+    ``is_open`` says that the data do not determine them all.
+    """
     statistic = np.full(fit.estimate.cost.shape, np.nan)
     if fit.obstacle:
         fit.warn_of_obstacle("the test")

@@ -58,7 +58,9 @@ def read_new_weights(
     name = options.weights_column
     if name is None:
         return np.broadcast_to(np.nan, shape)
-    frame = recognise(X.to_dict() if is_instance(X, "pandas", "Series") else X, "X")
+    frame = recognise(X, "X")
+    if isinstance(frame, Values) and is_instance(X, "pandas", "Series"):  # one row of a frame
+        frame = recognise(frame.data.to_dict(), "X")
     levels = () if frame.row_labels is None else frame.row_labels.names
     if not isinstance(frame, Table) or name not in (*frame.names, *levels):
         return np.broadcast_to(np.nan, shape)

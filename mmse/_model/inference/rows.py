@@ -70,7 +70,7 @@ class TableRows:
         present = codes if self.weights is None else codes[self.weights > 0]
         kept = np.flatnonzero(np.bincount(present, minlength=clusters))
         sums, shift = sum_by_group(self._data, center, factors, codes, clusters)
-        sums = ldexp(sums[:, kept], -np.pad(self._fit.exponent, (0, 1)))
+        sums = ldexp(sums[:, kept], -np.append(self._fit.exponent, np.int32(0)))
         sums = sums @ self._shift_root(shift).conj()
         return ClusterScores((ClusterSums(0 * kept, tuple(way[kept] for way in labels), sums),))
 

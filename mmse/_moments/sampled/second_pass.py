@@ -28,7 +28,7 @@ def sum_products_about(
     sizes = (np.abs(shift) + np.ldexp(1.0, units)).tolist()
     is_safe = all(1 / SAFE < size < SAFE for size in sizes)
     if is_safe and not is_precise and data.x.fit_float64(sizes[: data.x.width]):
-        scale = np.ldexp(1.0, -np.pad(units, (0, 1)))
+        scale = np.ldexp(1.0, -np.append(units, np.int32(0)))
         sums = route.fast_pass(data, shift) * scale * scale[:, None]
     else:
         sums = route.precise_pass(data, ldexp(shift, -units), units)
