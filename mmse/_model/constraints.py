@@ -69,7 +69,7 @@ def _arrange_rows(given: object, m: Moments) -> object:
 
     It gets a last column for the intercept only if that has a nonzero entry.
     """
-    if (table := _as_named_table(given, m.names, "A")) is None:
+    if (table := as_named_table(given, m.names, "A")) is None:
         return given
     features = m.schema.x
     for name in table.names:
@@ -86,11 +86,11 @@ def _arrange_rows(given: object, m: Moments) -> object:
 
 def arrange_by_name(given: object, names: tuple[str, ...], default: float, label: str) -> object:
     """Turn values under names into an array whose last axis is ``names``. Return others as is."""
-    table = _as_named_table(given, names, label)
+    table = as_named_table(given, names, label)
     return given if table is None else _stack_by_name(table, names, default, label)
 
 
-def _as_named_table(given: Native, names: tuple[str, ...], label: str) -> Table | None:
+def as_named_table(given: Native, names: tuple[str, ...], label: str) -> Table | None:
     """View a dict, a frame or a series as a table, unless its columns are merely numbered."""
     if is_instance(given, "pandas", "Series") and given.index.inferred_type == "string":
         given = given.to_dict()

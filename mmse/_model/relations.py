@@ -242,4 +242,7 @@ class SumParser:
         return found
 
     def _stop(self, need: str) -> _NotLinear:
+        """Make the error for text that has something else where ``need`` says what must come."""
+        if self._rest.startswith(","):
+            return _NotLinear("it has a comma, and several equations go in a list")
         return _NotLinear(f"{need} at {self._rest!r:.40}" if self._rest else f"{need} at its end")

@@ -12,15 +12,14 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..._data.frames import as_table
 from ..._data.options import ByFeature, Constraints
 from ..._moments.moments import Moments
 from ..._numerics.arrays import Array, Statistic, abs_square, adjoint, freeze
 from ..._support.public import Public
 from ..._support.text import format_number
 from ..._support.warnings import UndefinedWarning, hold_warnings, warn
-from ..constraints import find_independent_rows, read_linear_system
-from ..relations import INTERCEPT, SumParser, check_unambiguous
+from ..constraints import as_named_table, find_independent_rows, read_linear_system
+from ..relations import INTERCEPT, SumParser, check_unambiguous, name_reference_levels
 from .covariance import Covariance, compute_t_interval, divide
 from .terms import Term, Terms
 from .theory import NO_RESIDUAL, Inference
@@ -193,7 +192,8 @@ def _read_hypothesis(given: object, m: Moments, terms: Terms) -> tuple[list[Term
     words = [given] if _is_name(given) else given
     if isinstance(words, (tuple, list)) and len(words) == 2 and not _is_name(words[0]):
         return [], read_linear_system(words, m, "the hypothesis")
-    if as_table(words, "the hypothesis") or np.asarray(words, object).ndim == 2:
+    is_by_name = as_named_table(words, m.names, "the hypothesis") is not None
+    if is_by_name or np.asarray(words, object).ndim == 2:
         return [], read_linear_system((words, 0), m, "the hypothesis")
     if not isinstance(words, Iterable):
         raise TypeError(f'the hypothesis is {given!r:.60}; give a name, or an equation as "a = b"')
@@ -214,6 +214,11 @@ def _read_hypothesis(given: object, m: Moments, terms: Terms) -> tuple[list[Term
             rows.append(parser.parse_equation(word))
         elif word not in m.names and word in (INTERCEPT, "intercept", f"`{INTERCEPT}`"):
             rows.append(parser.parse_sum(str(word)))
+        elif word not in m.names and word in name_reference_levels(m.schema.x):
+            raise ValueError(
+                f"{word!r} is a reference level, so its coefficient is 0 by definition; "
+                "test its whole term, or an equation between two levels"
+            )
         else:
             places = m.schema.x.positions([word], "the fit")
             rows += [np.eye(1, features + 2, place) for place in places]

@@ -12,8 +12,10 @@ residual shows it, and M would understate the variance of whatever rests on that
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import starmap, zip_longest
 from operator import add
+from typing import TypeVar
 
 import numpy as np
 
@@ -32,25 +34,33 @@ _NO_RESIDUAL = 1e-6
 # A probe's eigenvalues, which lie between 1 and 2, are right to this.
 _SAME_EIGENVALUE = 1e-8
 
+_Sum = TypeVar("_Sum", bound="Array | None")
+
 
 @dataclass(frozen=True)
 class Scores:
     """What the second pass keeps of some rows. Those of chunks add, in the order of the rows.
 
     ``sums`` has one entry. For clusters in two ways it has three: each way, and their pairs.
-    ``probes`` are sums of w u uᴴ that show the blind directions: one over the rows that are fitted
-    exactly, or one `_sum_probe` for each way of clustering. It is empty if none can be blind.
+    The others are sums of w u uᴴ that show the blind directions, and are left out if none can be:
+    ``exact`` is over the rows of leverage 1, and ``probes`` has a `_sum_probe` for each way.
     """
 
     sums: tuple[RowScores | SerialScores | ClusterScores, ...]
+    exact: Array | None = None
     probes: tuple[Array, ...] = ()
 
     def __add__(self, later: Scores) -> Scores:
-        if self.probes and later.probes:
-            probes = tuple(map(add, self.probes, later.probes))
-        else:
-            probes = self.probes or later.probes
-        return Scores(tuple(map(add, self.sums, later.sums)), probes)
+        probes = tuple(starmap(_add_present, zip_longest(self.probes, later.probes)))
+        sums = tuple(map(add, self.sums, later.sums))
+        return Scores(sums, _add_present(self.exact, later.exact), probes)
+
+
+def _add_present(first: _Sum, second: _Sum) -> _Sum:
+    """Add two sums, either of which may be None for zero."""
+    if first is None:
+        return second
+    return first if second is None else add(first, second)
 
 
 def sum_scores(fit: Inference, options: Options, data: Samples | FittedRows) -> Scores:
@@ -61,19 +71,21 @@ def sum_scores(fit: Inference, options: Options, data: Samples | FittedRows) -> 
         raise ValueError(f"{options.cov_type} standard errors cannot be had: {why}")
     rows = TableRows(fit, data) if isinstance(data, Samples) else data
     shares = _compute_shares(fit, rows)
-    factors = _compute_residuals(fit, rows, options.cov_type)
-    if options.cov_type == "cluster":
-        factors *= shares[..., None]
-        return _sum_clustered(fit, rows, factors.conj(), shares)
-    is_corrected = options.cov_type in ("HC2", "HC3")  # which give such rows the common variance
-    probes = () if is_corrected else _sum_exact_rows(fit, rows, factors, shares)
+    kind = options.cov_type
+    factors = _compute_residuals(fit, rows, kind)
+    # HC2 and HC3 give rows of leverage 1 the common variance. The probes of clusters find such rows
+    # by themselves, unless absorbed effects have spread their directions over other rows.
+    needs_exact = kind in ("HC0", "HC1", "HAC") or (kind == "cluster" and fit.absorbed > 0)
+    exact = _sum_exact_rows(fit, rows, factors, shares) if needs_exact else None
     factors *= shares[..., None]
-    if options.cov_type == "HAC":
-        return Scores((rows.sum_serially(factors.conj(), _choose_lags(fit, options)),), probes)
+    if kind == "cluster":
+        return replace(_sum_clustered(fit, rows, factors.conj(), shares), exact=exact)
+    if kind == "HAC":
+        return Scores((rows.sum_serially(factors.conj(), _choose_lags(fit, options)),), exact)
     powers = abs_square(factors)
     if rows.weight_type == "frequency":  # w rows, each with a share of 1 / Σ w
         powers /= np.maximum(np.asarray(rows.weights), 1)[..., None]
-    return Scores((_sum_independent(rows, powers),), probes)
+    return Scores((_sum_independent(rows, powers),), exact)
 
 
 def compute_robust_errors(fit: Inference, options: Options, scores: Scores) -> RobustErrors:
@@ -84,7 +96,7 @@ def compute_robust_errors(fit: Inference, options: Options, scores: Scores) -> R
     dof = fit.positive_dof[..., 0]
     rows = dof + fit.parameters
     total = scores.sums[0].total
-    blind = scores.probes[0] if scores.probes else None
+    blind = scores.exact
     factor = (rows if options.cov_type in ("HC1", "HAC") else dof) / dof
     sizes = np.zeros((*dof.shape, 0), int)
     if options.cov_type == "HAC":
@@ -98,7 +110,7 @@ def compute_robust_errors(fit: Inference, options: Options, scores: Scores) -> R
         clusters = np.where((sizes.min(axis=-1) > 1) & (dof > 0), sizes.min(axis=-1), np.nan)
         factor = clusters / (clusters - 1) * (rows - 1) / (rows - fit.unnested_parameters)
         dof = clusters - 1
-        blind = _find_blind_directions(fit, ways, scores.probes)
+        blind = _add_present(blind, _find_blind_directions(fit, ways, scores.probes))
     meat = fit.scale_meat(total) * factor[..., None, None, None]
     dof = np.asarray(dof, float if np.isnan(dof).any() else int)
     return RobustErrors(options.cov_type, fit.classical.root, meat, blind, dof, sizes)
@@ -155,12 +167,12 @@ def _sum_clustered(fit: Inference, rows: FittedRows, factors: Array, shares: Arr
     if not is_whole or not all(_is_regular(fit, way) for way in sums):
         probes = tuple(_sum_probe(rows, way, shares) for way in rows.clusters)
     if len(sums) == 1:
-        return Scores(sums, probes)
+        return Scores(sums, probes=probes)
     first, second = rows.clusters
     pairs = first.codes.astype(np.int64) * len(second.labels) + second.codes
     if is_whole and np.diff(np.sort(pairs)).all():  # each pair has one row, as in a panel
-        return Scores((*sums, _sum_independent(rows, abs_square(factors))), probes)
-    return Scores((*sums, rows.sum_by_cluster(factors, rows.clusters)), probes)
+        return Scores((*sums, _sum_independent(rows, abs_square(factors))), probes=probes)
+    return Scores((*sums, rows.sum_by_cluster(factors, rows.clusters)), probes=probes)
 
 
 def _has_all_rows(fit: Inference, rows: FittedRows) -> bool:
@@ -176,14 +188,14 @@ def _has_all_rows(fit: Inference, rows: FittedRows) -> bool:
 
 def _sum_exact_rows(
     fit: Inference, rows: FittedRows, residuals: Array, shares: Array
-) -> tuple[Array, ...]:
+) -> Array | None:
     """Sum w u uᴴ over the rows of leverage 1, if any, for the projector onto their directions."""
     # Leverage is dear, so it is computed only for rows that have no residual.
     typical = fit.estimate.cost / np.asarray(fit.estimate.moments.count)[..., None]
     is_small = abs_square(residuals) * shares[..., None] <= _NO_RESIDUAL * typical[..., None, :]
     lengths = rows.compute_lengths(is_small.all(axis=-1) & (shares > 0))
     is_exact = lengths * _compute_own_shares(fit, rows) >= 1 - EXACT
-    return (rows.sum_products(shares * is_exact),) if is_exact.any() else ()
+    return rows.sum_products(shares * is_exact) if is_exact.any() else None
 
 
 def _sum_probe(rows: FittedRows, way: RowLabels, shares: Array) -> Array:

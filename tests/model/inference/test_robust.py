@@ -1,6 +1,7 @@
 """Robust errors, tests and influence, against statsmodels and exact arithmetic."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
@@ -185,9 +186,13 @@ def test_ways_to_write_a_hypothesis():
         ("k", np.eye(3)[1:]),
         (["x", "(intercept)"], np.eye(4)[[0, 3]]),
         ({"C(k)[2]": -1, "C(k)[1]": 1}, np.array([[0, 1, -1]])),
+        (pd.Series({"C(k)[2]": -1, "C(k)[1]": 1}), np.array([[0, 1, -1]])),
+        ("C(k)[2] = C(k)[0]", np.array([[0, 0, 1]])),
     ]:
         expected = fit.test((matrix, 0)).statistic
         assert_allclose([fit.test(hypothesis).statistic, fit.test(matrix).statistic], expected)
+    with pytest.raises(ValueError, match="is a reference level"):
+        fit.test("C(k)[0]")
 
 
 @pytest.mark.parametrize("seed", range(6))

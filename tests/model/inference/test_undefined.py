@@ -93,6 +93,13 @@ def test_levels_that_happen_to_be_constant(kind):
     assert find_undefined(mmse.fit("y ~ g", data, **kind)) == ["g[b]", "(intercept)"]
 
 
+@quiet
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_level_of_one_row_beside_absorbed_effects(kind):
+    data = make_noise(4, ["a"] * 299 + ["z"]).assign(t=np.arange(300) % 7)
+    assert np.isnan(mmse.fit("y ~ x + g | firm + t", data, **kind).stderr).tolist() == [False, True]
+
+
 def test_the_warning_says_why():
     data = make_noise(0, ["a"] * 50 + ["z"])
     fit = mmse.fit("y ~ g", data, cov_type="HC1")
