@@ -8,10 +8,15 @@ from .._data.checks import as_floating
 from .._data.options import Bounds, BoundsLike, Constraints, Options
 from .._moments.moments import Moments
 from .._numerics.arrays import Array, freeze
+from .._numerics.gram import Gram
 from .._numerics.routes.block_pivoting import BoundedProblem, solve_by_pivoting
 from .._numerics.routes.choice import try_quick_routes
+from .._numerics.routes.lowrank import LowRankGram
 from .._numerics.twofold import Matrix, ldexp
 from .constraints import arrange_by_name
+
+# Refinement converges on wide data down to a ridge of this share of a column's power.
+_LEAST_WIDE_RIDGE = 1e-13
 
 
 def check_bounds(pair: BoundsLike, m: Moments, constraints: Constraints | None) -> Bounds:
@@ -50,19 +55,26 @@ def solve_all_targets(m: Moments, options: Options, bounds: Bounds) -> tuple[Mat
         a, b = options.constraints.A, options.constraints.by_target
     if a.shape[-1] > features:
         return unsolved
-    if options.has_ridge:
-        factorization = try_quick_routes(equations.phi.with_ridge(options.ridge))
-    else:
-        factorization = equations.quick_factorization
-    if factorization is None or not np.all(factorization.smallest):
+    phi, smallest = _add_ridge(m, options)
+    if not np.all(smallest):
         return unsolved
 
-    phi, exponent = factorization.gram, equations.joint.scale.exponent
+    exponent = equations.joint.scale.exponent
     x_units, y_units = phi.scale.exponent[..., None], exponent[..., None, equations.y]
     change = exponent[..., equations.x, None] - x_units
     with np.errstate(over="ignore"):  # a bound that far away is none
         low, high = (np.ldexp(side[..., None], x_units - y_units) for side in bounds)
     a, b = np.ldexp(a, -x_units.mT), np.ldexp(b, -y_units)
     problem = BoundedProblem(phi, ldexp(equations.p, change), a, b, low, high)
-    theta, is_confirmed = solve_by_pivoting(problem, factorization.smallest)
+    theta, is_confirmed = solve_by_pivoting(problem, smallest)
     return ldexp(theta, change), is_confirmed
+
+
+def _add_ridge(m: Moments, options: Options) -> tuple[Gram, float | Array]:
+    """Return Φ with any ridge, and its least eigenvalue, or 0 if its rank is in doubt."""
+    equations = m.equations
+    phi = equations.phi.with_ridge(options.ridge) if options.has_ridge else equations.phi
+    if equations.is_wide and isinstance(phi, LowRankGram):  # its stored values count as exact
+        return phi, phi.own.min() if phi.own.min() > _LEAST_WIDE_RIDGE else 0.0
+    factorization = try_quick_routes(phi) if options.has_ridge else equations.quick_factorization
+    return phi, factorization.smallest if factorization else 0.0

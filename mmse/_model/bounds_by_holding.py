@@ -171,6 +171,7 @@ def _add_holds(held: Array, constraints: Constraints | None) -> Constraints | No
 
 
 def _drop_implied(constraints: Constraints) -> Constraints | None:
+    """Return the constraints without those that the others imply, or None if none is left."""
     try:
         rows = find_independent_rows(constraints)
     except ValueError:

@@ -14,7 +14,7 @@ from .._data.pairing import get_row_labels, reorder_by_labels
 from .._moments.known.statistics import get_given_resolution
 from .._moments.moments import Moments
 from .._numerics.arrays import Array, freeze
-from .._numerics.gram import ALL, Gram
+from .._numerics.gram import Gram
 from .._numerics.routes.constrained import Constrained
 from .._numerics.routes.stacked import UnlikeMembers
 from .._numerics.scale import Scale
@@ -169,7 +169,11 @@ def _is_fixed_at_zero(a: Array, b: Array) -> Array:
     a, b = _equilibrate(a, b)
     combinations = np.linalg.pinv(a)
     combinations[np.abs(combinations) < _ROUNDING] = 0
-    is_fixed = np.abs(combinations @ a - np.eye(a.shape[-1])).max(axis=-1) < _ROUNDING
+    # Only an unknown that has all of its own weight can be fixed, and few of a wide fit's do.
+    is_fixed = np.abs(np.vecdot(combinations.conj(), a.mT) - 1) < _ROUNDING
+    columns = np.flatnonzero(is_fixed.reshape(-1, a.shape[-1]).any(axis=0))
+    misses = combinations[..., columns, :] @ a - (columns[:, None] == np.arange(a.shape[-1]))
+    is_fixed[..., columns] = np.abs(misses).max(axis=-1) < _ROUNDING
     is_zero = np.abs(combinations @ b) <= _ROUNDING * (np.abs(combinations) @ np.abs(b))
     return is_fixed[..., None] & is_zero
 
@@ -247,7 +251,5 @@ def _zero_constant_columns(gram: Gram, is_constant: Array, a: Array) -> Gram:
     rows = np.abs(ldexp(a * is_live, -scale.exponent)).max(axis=1, keepdims=True)
     units = np.frexp((np.abs(a) / np.where(rows, rows, np.inf)).max(axis=0))[1]
     exponent = np.where(is_live, scale.exponent, units)
-    matrix = gram.block(ALL, ALL) * np.outer(is_live, is_live)
-    return Gram(
-        matrix, Scale(exponent, scale.sum_rounding * is_live, scale.input_rounding * is_live)
-    )
+    scale = Scale(exponent, scale.sum_rounding * is_live, scale.input_rounding * is_live)
+    return gram.keep_columns(is_live, scale)

@@ -58,36 +58,6 @@ def compute_estimate(m: Moments, options: Options) -> Estimate:
     return _make_estimate(m, theta, cost)
 
 
-def _solve_within_bounds(m: Moments, options: Options, bounds: Bounds) -> Estimate:
-    """Solve all targets at once, and then one at a time any that this could not confirm."""
-    theta, is_confirmed = solve_all_targets(m, options, bounds)
-    if m.shape and not is_confirmed.all():
-        raise UnlikeMembers(np.where(is_confirmed.all(axis=-1), 0, -1))
-    estimate = _make_estimate(m, theta, m.equations.cost(theta))
-    if options.constraints:
-        estimate = make_stated_values_exact(estimate, options)
-    if is_confirmed.all():
-        return estimate
-
-    def solve_under(some: Moments, constraints: Constraints | None) -> Estimate:
-        return compute_estimate(some, Options(ridge=options.ridge, constraints=constraints))
-
-    parts = estimate.theta, estimate.intercept, estimate.cost, np.zeros_like(estimate.cost)
-    theta, intercept, cost, offset = (part.copy() for part in parts)
-    for target in np.flatnonzero(~is_confirmed).tolist():
-        constraints = options.constraints
-        if constraints:
-            b = constraints.by_target
-            constraints = Constraints(constraints.A, b[:, target % b.shape[1]])
-        one = solve_one_target(
-            m.target(target), float(options.ridge), constraints, bounds, solve_under
-        )
-        own = slice(target, target + 1)
-        theta[:, own], intercept[own] = one.theta, one.intercept
-        cost[own], offset[own] = one.cost, one.offset
-    return Estimate(m, freeze(theta), freeze(intercept), cost, offset)
-
-
 def _make_estimate(
     m: Moments, theta: Matrix, cost: Matrix, offset: Array | None = None
 ) -> Estimate:
@@ -125,6 +95,36 @@ def _estimate_cost_rounding(theta: Array, rows: int | Array | None) -> Array:
     """Return the J of each target that precise sums over so many rows cannot tell from zero."""
     counted = np.minimum(np.maximum(0 if rows is None else rows, _FEWEST_ROWS), _MOST_ROWS)
     return _LEAST_COST * counted[..., None] * (1 + np.vecdot(theta.mT, theta.mT).real)
+
+
+def _solve_within_bounds(m: Moments, options: Options, bounds: Bounds) -> Estimate:
+    """Solve all targets at once, and then one at a time any that this could not confirm."""
+    theta, is_confirmed = solve_all_targets(m, options, bounds)
+    if m.shape and not is_confirmed.all():
+        raise UnlikeMembers(np.where(is_confirmed.all(axis=-1), 0, -1))
+    estimate = _make_estimate(m, theta, m.equations.cost(theta))
+    if options.constraints:
+        estimate = make_stated_values_exact(estimate, options)
+    if is_confirmed.all():
+        return estimate
+
+    def solve_under(some: Moments, constraints: Constraints | None) -> Estimate:
+        return compute_estimate(some, Options(ridge=options.ridge, constraints=constraints))
+
+    parts = estimate.theta, estimate.intercept, estimate.cost, np.zeros_like(estimate.cost)
+    theta, intercept, cost, offset = (part.copy() for part in parts)
+    for target in np.flatnonzero(~is_confirmed).tolist():
+        constraints = options.constraints
+        if constraints:
+            b = constraints.by_target
+            constraints = Constraints(constraints.A, b[:, target % b.shape[1]])
+        one = solve_one_target(
+            m.target(target), float(options.ridge), constraints, bounds, solve_under
+        )
+        own = slice(target, target + 1)
+        theta[:, own], intercept[own] = one.theta, one.intercept
+        cost[own], offset[own] = one.cost, one.offset
+    return Estimate(m, freeze(theta), freeze(intercept), cost, offset)
 
 
 def _match_options(options: Options, m: Moments) -> Options:
@@ -166,43 +166,24 @@ def warn_if_singular(solution: Solution) -> Solution:
     return solution
 
 
-def solve_for_ridges(m: Moments, ridges: Array) -> Array:
-    """Return θ for each ridge, (ridges, features, targets), by Φ's eigenvectors where they suit."""
-    equations = m.equations
-    thetas = []
-    for ridge in ridges.tolist():
-        if equations.is_wide or not m.spectrum.suits(ridge):
-            thetas.append(compute_estimate(m, Options(ridge=ridge)).theta)
-            continue
-        exponent = equations.joint.scale.exponent
-        theta = equations.solve(Eigen(equations.phi, m.spectrum, ridge, m.rank))
-        thetas.append(ldexp(theta, exponent[equations.y] - exponent[equations.x, None]))
-    return np.array(thetas)
-
-
 def _describe_singularity(solution: Solution) -> str:
     """Write the warning for a singular Φ."""
     m = solution.moments
+    rank = f"Φ has rank {m.rank:,} of {m.schema.x.width:,}"
+    outcome = f"so θ* is {describe_singular_solution(solution.options)}"
     if m.equations.is_wide and not solution.constraints:
-        return (
-            f"Φ has rank {m.rank:,} of {m.schema.x.width:,}: with more features than rows they are "
-            f"linearly dependent, so θ* is {describe_singular_solution(solution.options)}"
-        )
-    dependent = solution.dependent
+        return f"{rank}: with more features than rows they are linearly dependent, {outcome}"
+    dependent = format_names(solution.dependent, 20)
     if effects := m.summary.effects:
         return (
-            f"Φ has rank {m.rank} of {len(m.names)}: {format_names(dependent, 20)} are explained "
-            f"by the absorbed effects {format_names(effects.names)}, or by those and each other, "
-            f"so θ* is {describe_singular_solution(solution.options)}"
+            f"{rank}: {dependent} are explained by the absorbed effects "
+            f"{format_names(effects.names)}, or by those and each other, {outcome}"
         )
-    message = (
-        f"Φ has rank {m.rank} of {len(m.names)}: "
-        f"{format_names(dependent, 20)} are linearly dependent "
-        f"or {'constant' if m.is_centered else 'zero'}, "
-        f"so θ* is {describe_singular_solution(solution.options)}"
-    )
-    gram = m.equations.factorization.gram
-    constants = [m.names[i] for i in np.flatnonzero(gram.power() <= gram.scale.zero_threshold)]
-    if constants and m.is_centered:
+    if not m.is_centered:
+        return f"{rank}: {dependent} are linearly dependent or zero, {outcome}"
+    message = f"{rank}: {dependent} are linearly dependent or constant, {outcome}"
+    phi = m.equations.phi
+    constants = [m.names[i] for i in np.flatnonzero(phi.power() <= phi.scale.zero_threshold)]
+    if constants:
         message += f". The intercept takes the constant: drop the column {format_names(constants)}"
     return message

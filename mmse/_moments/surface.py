@@ -19,7 +19,10 @@ _FAR = 400
 
 
 class Profile(NamedTuple):
-    """J over some weights while others follow, by ``followers`` for each unit that those move."""
+    """The curvature of J over some weights, while others are kept at their best values.
+
+    ``followers`` has the change in those others for a unit change in each of the moving weights.
+    """
 
     eigenvalues: Array
     eigenvectors: Array
@@ -36,23 +39,29 @@ class Gains(NamedTuple):
 
 
 def cost_at(equations: CachedEquations, theta: Array) -> Array:
-    """J, (..., targets), at a stack of θ of shape (..., features, targets)."""
-    at, scaled, units = _spread(equations, theta)
+    """Return J, (..., targets), at a stack of θ of shape (..., features, targets)."""
+    at, scaled, units = _arrange_as_columns(equations, theta)
     cost = np.ldexp(np.maximum(as_float64(at.cost(scaled)), 0), 2 * units)
     return cost.reshape(*theta.shape[:-2], -1)
 
 
 def gradient_at(equations: CachedEquations, theta: Array) -> Array:
-    """∇J, in the shape of a stack of θ."""
-    at, scaled, units = _spread(equations, theta)
+    """Return ∇J at a stack of θ, in the same shape."""
+    at, scaled, units = _arrange_as_columns(equations, theta)
     exponent = at.joint.scale.exponent[at.x, None]
     gradient = ldexp(as_float64(at.gradient(scaled)), exponent + units)
     return np.moveaxis(gradient.reshape(-1, *theta.shape[:-2], theta.shape[-1]), 0, -2)
 
 
-def _spread(equations: CachedEquations, theta: Array) -> tuple[NormalEquations, Twofold, Array]:
-    """Each θ as a column, its equations, and its target's unit, raised if θ is very far out."""
-    joint, x, (features, targets) = equations.joint, equations.x, theta.shape[-2:]
+def _arrange_as_columns(
+    equations: CachedEquations, theta: Array
+) -> tuple[NormalEquations, Twofold, Array]:
+    """Return equations with a target for each θ, those θ as balanced columns, and their units.
+
+    A target takes a larger unit if its θ is so far out that J would overflow.
+    """
+    joint, x = equations.joint, equations.x
+    features, targets = theta.shape[-2:]
     exponent = joint.scale.exponent.copy()
     reach = np.frexp(np.abs(theta))[1] + exponent[x, None]
     reach = np.where(theta, reach, exponent[features:]).reshape(-1, targets).max(0, initial=-1074)
@@ -64,9 +73,9 @@ def _spread(equations: CachedEquations, theta: Array) -> tuple[NormalEquations, 
 
 
 def profile(full: CachedEquations, moving: Array, following: Array) -> Profile:
-    """Re-optimising ``following`` leaves the remainder of ``moving`` as the curvature."""
+    """Return the curvature along ``moving``: the covariance of its residuals on ``following``."""
     joint = full.joint
-    equations, weights = _given(joint, following, moving)
+    equations, weights = _regress(joint, following, moving)
     exponent = joint.scale.exponent
     floor = joint.scale.floor(following, as_float64(weights), moving)
     remainder = equations.remainder(weights, moving, weights).real
@@ -76,13 +85,11 @@ def profile(full: CachedEquations, moving: Array, following: Array) -> Profile:
     return Profile(spectrum.all_values, spectrum.all_vectors, followers)
 
 
-def gains(full: CachedEquations, given: Array) -> Gains:
-    """The fall in J* is |E[x̃ ỹ*]|² / E|x̃|², with the remainders x̃ and ỹ that ``given`` leave."""
-    joint = full.joint
-    x = full.x
-    y = full.y
+def compute_gains(full: CachedEquations, given: Array) -> Gains:
+    """Return each fall in J*, |E[x̃ ỹ*]|² / E|x̃|², where x̃ and ỹ are residuals on ``given``."""
+    joint, x, y = full.joint, full.x, full.y
     everything = np.arange(full.joint.size)
-    equations, weights = _given(joint, given, everything)
+    equations, weights = _regress(joint, given, everything)
     power = as_float64(equations.cost(weights))
     power = np.where(power <= joint.scale.floor(given, as_float64(weights), everything), 0, power)
     own = np.where(joint.power() <= joint.scale.zero_threshold, np.inf, joint.power())
@@ -97,6 +104,7 @@ def gains(full: CachedEquations, given: Array) -> Gains:
     )
 
 
-def _given(joint: Gram, x: Array, y: Array) -> tuple[CachedEquations, Matrix]:
+def _regress(joint: Gram, x: Array, y: Array) -> tuple[CachedEquations, Matrix]:
+    """Return the equations of the columns y on the columns x, and their solution."""
     equations = CachedEquations(joint, x, y)
     return equations, equations.theta if len(x) else equations.p

@@ -184,6 +184,10 @@ class Gram:
         scale.sum_rounding[..., columns] = scale.input_rounding[..., columns] = 0.0
         return Gram(matrix, scale, self.tail)
 
+    def keep_columns(self, is_kept: Array, scale: Scale) -> Gram:
+        """Return the moments with zeros in place of the other columns, which may take any units."""
+        return Gram(self.block(ALL, ALL) * np.outer(is_kept, is_kept), scale)
+
     def with_ridge(self, ridge: float | Array) -> Gram:
         """Return A + ridge I, balanced. The ridge is in the user's units, and may be an array."""
         ridge_exponent = np.frexp(np.sqrt(ridge))[1]

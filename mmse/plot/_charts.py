@@ -157,12 +157,14 @@ def cross_validation(
             "cross_validation draws the result of selection.forward or selection.ridge_cv"
         )
     ax = ensure_axes(ax)
+    is_relative = len(result.solution.moments.targets) > 1  # their units must not count
+    measure = "relative error" if is_relative else "MSE"
     if isinstance(result, selection.Forward):
-        errors = np.r_[result.baseline, result.cv_mse]
+        errors = result.relative_error if is_relative else np.r_[result.baseline, result.cv_mse]
         kept = len(result.selected)
         ax.plot(errors, "o-", color=BLUE, linewidth=2.5)
         chosen, text = (float(kept), errors[kept]), f"{kept} kept"
-        label_axes(ax, "Forward selection", "feature added", "cross-validated MSE")
+        label_axes(ax, "Forward selection", "feature added", f"cross-validated {measure}")
         if len(errors) <= _MOST_NAMED_STEPS:
             ax.set_xticks(
                 range(len(errors)),
@@ -174,13 +176,15 @@ def cross_validation(
             )
     else:
         order = np.argsort(result.ridges)
-        ridges, errors = result.ridges[order], result.cv_mse[order]
+        ridges = result.ridges[order]
+        errors = (result.relative_error if is_relative else result.cv_mse)[order]
         ax.semilogx(ridges[ridges > 0], errors[ridges > 0], ".-", color=BLUE, linewidth=2.5)
         if ridges[0] == 0:
             ax.axhline(errors[0], color=GREY, linestyle="--", label="no ridge")
         chosen = (result.ridge or min(ridges[ridges > 0], default=1), errors.min())
         text = f"best ridge, {format_value(result.ridge)}"
-        label_axes(ax, "Choosing the ridge", "ridge", "cross-validated MSE")
-    ax.plot(*chosen, "*", color=RED, markersize=20, label=f"{text}: MSE {format_value(chosen[1])}")
+        label_axes(ax, "Choosing the ridge", "ridge", f"cross-validated {measure}")
+    text = f"{text}: {measure} {format_value(chosen[1])}"
+    ax.plot(*chosen, "*", color=RED, markersize=20, label=text)
     add_legend(ax)
     return ax

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from .._data.checks import find_columns
 from .._model.solution import Solution
 from .._moments.moments import Moments, check_single
-from .._moments.surface import gains
+from .._moments.surface import compute_gains
 from .._numerics.arrays import Array, Statistic, freeze
 from .._support.text import align_columns, escape_controls, format_number, make_encodable
 
@@ -55,18 +54,18 @@ class Gain:
     def __str__(self) -> str:
         columns = zip(self.names, self.gain, self.correlation, self.redundancy, strict=True)
         rows = [
-            [escape_controls(name), *(_joined(value) for value in values)]
+            [escape_controls(name), *(_format_values(value) for value in values)]
             for name, *values in columns
         ]
         table = align_columns(
             [["candidate", "fall in J*", "correlation with y", "redundancy"], *rows]
         )
         given = escape_controls(", ".join(self.given)) or "nothing"
-        return make_encodable(f"J* = {_joined(self.mse)} given {given}\n\n{table}")
+        return make_encodable(f"J* = {_format_values(self.mse)} given {given}\n\n{table}")
 
 
 def gain(m: Moments | Solution, given: Sequence[str | int] = ()) -> Gain:
-    """The exact fall in J* from adding each other feature to those ``given``.
+    """Return the exact fall in J* from adding each other feature to those ``given``.
 
     With x̃ and ỹ the parts of a candidate and of y that the given features leave unexplained,
     the fall is |E[x̃ ỹ*]|² / E|x̃|².
@@ -89,7 +88,7 @@ def gain(m: Moments | Solution, given: Sequence[str | int] = ()) -> Gain:
     check_single(m)
     used = np.unique(m.schema.x.positions(given, "m")).astype(int)
     others = np.setdiff1d(np.arange(len(m.names)), used)
-    found = gains(m.equations, used)
+    found = compute_gains(m.equations, used)
     return Gain(
         names=tuple(m.names[i] for i in others),
         gain=m.schema.shape_by_target(found.fall[others]),
@@ -100,5 +99,5 @@ def gain(m: Moments | Solution, given: Sequence[str | int] = ()) -> Gain:
     )
 
 
-def _joined(values: Any) -> str:
+def _format_values(values: Statistic) -> str:
     return ", ".join(format_number(value, 4) for value in np.ravel(values))

@@ -14,14 +14,14 @@ from truth import A, B, I, conditioned, exact_fit, normal, rational, solve_exact
 
 import mmse
 
-RNG = np.random.default_rng(0)
-X = RNG.normal(3, 1, (60, 4))
-Y = X @ [1, -2, 0.5, 0] + RNG.normal(size=60)
+X = np.random.default_rng(1).normal(3, 1, (60, 4))
+Y = X @ [1, -2, 0.5, 0] + np.random.default_rng(2).normal(size=60)
 
 
 @pytest.mark.parametrize("ridge", [0, 0.3])
 def test_a_beamformer(ridge):
-    snapshots, steering = normal(RNG, (50, 6), complex), normal(RNG, (6, 2), complex)
+    rng = np.random.default_rng(0)
+    snapshots, steering = normal(rng, (50, 6), complex), normal(rng, (6, 2), complex)
     phi = snapshots.T @ snapshots.conj() / 50
     pushes = np.linalg.solve(phi + ridge * np.eye(6), steering)
     weights = pushes @ np.linalg.solve(steering.conj().T @ pushes, [1, 0.5j])
@@ -68,7 +68,8 @@ def test_what_constraints_leave_open_has_minimum_norm():
 
 
 def test_digits_survive_units_and_condition():
-    x = conditioned(RNG, 60, 4, 1e7) * [2.0**-30, 1, 2.0**20, 1]
+    rng = np.random.default_rng(0)
+    x = conditioned(rng, 60, 4, 1e7) * [2.0**-30, 1, 2.0**20, 1]
     fit = mmse.fit(x, np.c_[Y, 2 * Y], constraints=([0, 0, 0, 1], [[0, 0]]))
     assert_allclose(fit.coef[:3, 0], exact_fit(x[:, :3], Y)[0], rtol=1e-11)
 

@@ -15,7 +15,6 @@ from truth import conditioned, exact_fit, normal, rational, solve_exactly
 import mmse
 
 pytestmark = pytest.mark.filterwarnings("ignore::mmse.RankWarning")
-RNG = np.random.default_rng(0)
 
 
 def exact_wide_fit(X, y, w, intercept, ridge):
@@ -68,7 +67,8 @@ def test_wide_data(seed, kind, ridge, weighted, intercept):
 @pytest.mark.parametrize("ridge", [0, 0.1])
 @pytest.mark.parametrize("intercept", [True, False])
 def test_a_wide_fit_is_an_ordinary_solution(kind, ridge, intercept):
-    X, y = normal(RNG, (70, 40), kind) + 1, normal(RNG, (70, 2), kind)
+    rng = np.random.default_rng(0)
+    X, y = normal(rng, (70, 40), kind) + 1, normal(rng, (70, 2), kind)
     mmse.fit(X[:12], y[:12], None, intercept, ridge).save("wide.json")
     fit = pickle.loads(pickle.dumps(mmse.load("wide.json")))
     x, t = (v[:12] - intercept * v[:12].mean(axis=0) for v in (X, y))
@@ -95,8 +95,9 @@ def test_a_wide_fit_is_an_ordinary_solution(kind, ridge, intercept):
 
 
 def test_wide_selection_and_figures_form_no_phi():
-    X = RNG.normal(size=(40, 12_000))
-    y = 9 * X[:, 7] + RNG.normal(size=40)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 12_000))
+    y = 9 * X[:, 7] + rng.normal(size=40)
     tracemalloc.start()
     fit = mmse.fit(X, y, ridge=1)
     assert tracemalloc.get_traced_memory()[1] < 2 * X.nbytes
@@ -116,7 +117,8 @@ def test_wide_selection_and_figures_form_no_phi():
 
 @pytest.mark.parametrize("scale", [1e-170, 1e170])
 def test_wide_data_of_extreme_size_or_with_gaps(scale):
-    X, y = RNG.normal(size=(8, 30)), RNG.normal(size=8)
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(8, 30)), rng.normal(size=8)
     X[:, 5], X[:, 6] = 0, 3
     assert_allclose(mmse.fit(X * scale, y).coef * scale, mmse.fit(X, y).coef, atol=1e-13)
     assert_allclose(mmse.fit(sparse.csr_array(X), y).coef, mmse.fit(X, y).coef)
@@ -130,8 +132,9 @@ def test_wide_data_of_extreme_size_or_with_gaps(scale):
 @pytest.mark.parametrize("rows", [20, 400])
 @pytest.mark.parametrize("noise", [1, 1e-5, 1e-10])
 def test_many_targets_are_separate_fits(kind, rows, noise):
-    X, w = normal(RNG, (rows, 3), kind) + 2, RNG.integers(0, 3, rows)
-    Y = X @ RNG.normal(size=(3, 150)) + noise * RNG.normal(size=(rows, 150))
+    rng = np.random.default_rng(0)
+    X, w = normal(rng, (rows, 3), kind) + 2, rng.integers(0, 3, rows)
+    Y = X @ rng.normal(size=(3, 150)) + noise * rng.normal(size=(rows, 150))
     mmse.fit(X, Y, w).save("many.json")
     halves = (mmse.Moments.from_samples(X[s], Y[s], w[s]) for s in (slice(9), slice(9, None)))
     for fit in mmse.load("many.json"), mmse.solve(sum(halves).centered()):
@@ -195,10 +198,38 @@ def test_wide_twin_rows_far_from_the_origin():
 
 
 @pytest.mark.parametrize("ridge", [0, 0.1])
-def test_constraints_on_more_features_than_phi_could_have(ridge):
-    X, y = RNG.normal(size=(5, 12_000)), RNG.normal(size=5)
-    fit = mmse.fit(X, y, ridge=ridge, constraints=(np.eye(1, 12_000), 0))
-    assert_allclose(fit.coef, [0, *mmse.fit(X[:, 1:], y, ridge=ridge).coef], atol=1e-14)
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("bound", ["a weight", "the sum", "the intercept"])
+def test_constraints_on_more_features_than_phi_could_have(bound, dtype, ridge):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(5, 12_000)).astype(dtype), rng.normal(size=5)
+    X[:, 7] = 0
+    a = {"a weight": np.eye(1, 12_000), "the sum": np.ones(12_000)}.get(bound)
+    tracemalloc.start()
+    fit = mmse.fit(
+        X, y, ridge=ridge, constraints=(np.eye(1, 12_001, 12_000) if a is None else a, 0)
+    )
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100 * 8 * X.size
+    if a is None:
+        free = mmse.fit(X, y, intercept=False, ridge=ridge)
+    else:  # θ lies in the span of the rows, once they are made orthogonal to the constraint
+        a = np.ravel(a)
+        free = mmse.fit(X - np.outer(X @ a, a) / (a @ a), y, ridge=ridge)
+    assert_allclose(fit.coef, free.coef, atol=1e-14)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("ridge", [1e-2, 1e-4])
+def test_smooth_wide_rows_with_a_ridge(ridge, intercept):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(8, 2)) @ rng.normal(size=(2, 60)).cumsum(axis=1).cumsum(axis=1)
+    X, y, w = X + 1e-3 * rng.normal(size=X.shape), rng.normal(size=8), rng.uniform(0.5, 2, 8)
+    theta, cost, _ = exact_wide_fit(X, y, w, intercept, ridge)
+    fit = mmse.fit(X, y, w, intercept, ridge)
+    assert np.linalg.norm(fit.theta - theta) <= 1e-11 * np.linalg.norm(theta)
+    assert fit.mse == pytest.approx(cost, rel=1e-10)
 
 
 def test_faint_noise_in_many_float32_columns_is_no_rounding():

@@ -16,8 +16,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..gram import ALL, Gram
-from ..threads import choose_block_length
 from ..twofold import Matrix, Twofold, as_float64
+from .held_systems import DenseSystem, LowRankSystem
 from .lowrank import LowRankGram
 
 # Exchanging many weights at once can cycle. After this many rounds that bring no fewer faults, one
@@ -27,17 +27,13 @@ _PATIENCE = 3
 _MOST_ROUNDS, _MOST_EXCHANGES, _MOST_STEPS = 40, 4, 6
 # Pivoting is quick on a well-conditioned Φ. So a search that fails is made again with each of these
 # added to Φ's diagonal in turn, each time from where the last one ended.
-_LIFTS = (*np.geomspace(1, 1e-9, 19), 0.0)
-# The constraints are this soft until refinement, so that no choice of held weights is singular.
-_SOFTNESS = 1e-10
+_LIFTS = np.geomspace(1, 1e-13, 27).tolist()
 # A slope of J, or a miss of a constraint, below this share of its terms may be their rounding.
 _FLAT = 1e-14
 # A weight is on a bound if it is nearer to it than this share of the largest weight.
 _ON_BOUND = 2.0**-50
 # Refinement ends at a step of this share of θ: for Φ in float64, and in twice the precision.
 _CONVERGED, _CONVERGED_PRECISELY = 1e-9, 1e-12
-# Up to this many unknowns, problems often hold the same weights, and so can share an inverse.
-_FEW_UNKNOWNS = 24
 
 
 class BoundedProblem(NamedTuple):
@@ -62,94 +58,9 @@ def solve_by_pivoting(problem: BoundedProblem, smallest: float | Array) -> tuple
         pivoting = _Pivoting(problem)
         failed = pivoting.search(np.arange(len(pivoting.point)))
         if len(failed):
-            for lift in _LIFTS:
-                if not 0 < lift < np.min(smallest):
-                    pivoting.search(failed, lift)
+            lifts = [lift for lift in _LIFTS if lift > np.min(smallest)]
+            pivoting.search_again(failed, [*lifts, 0.0])
         return pivoting.refine(float(np.min(smallest)))
-
-
-class _DenseSystem:
-    """The matrix of the unknowns [θ, μ], for each member."""
-
-    def __init__(self, phi: Gram, a: Array) -> None:
-        features, size = phi.size, phi.size + a.shape[-2]
-        matrix = np.zeros((*a.shape[:-2], size, size))
-        matrix[..., :features, :features] = as_float64(phi.block(ALL, ALL))
-        matrix[..., features:, :features], matrix[..., :features, features:] = a, a.mT
-        self._matrix = matrix.reshape(-1, size, size)
-        self._features = features
-
-    def multiply(self, members: Array, vectors: Array) -> Array:
-        """Multiply each vector by its member's matrix."""
-        if len(self._matrix) == 1:
-            return vectors @ self._matrix[0]
-        return np.einsum("pij,pj->pi", self._matrix[members], vectors)
-
-    def solve(self, members: Array, is_free: Array, right: Array, lift: float) -> Array:
-        """Solve each problem's equations of the free unknowns. The others get zero."""
-        found = np.empty_like(right)
-        length = choose_block_length(max(right.shape[1] ** 2 // 4, 1), least=1)
-        for start in range(0, len(right), length):
-            part = slice(start, start + length)
-            found[part] = self._solve_block(members[part], is_free[part], right[part], lift)
-        return found * is_free
-
-    def _solve_block(self, members: Array, is_free: Array, right: Array, lift: float) -> Array:
-        size = right.shape[1]
-        if size <= _FEW_UNKNOWNS and len(right) > size:
-            keys = (members << size) + is_free @ (1 << np.arange(size))
-            _, first, kind = np.unique(keys, return_index=True, return_inverse=True)
-            if 3 * len(first) < len(keys):  # an inverse costs three solves
-                inverses = np.linalg.inv(self._mask(members[first], is_free[first], lift))
-                return np.einsum("pij,pj->pi", inverses[kind], right)
-        return np.linalg.solve(self._mask(members, is_free, lift), right[..., None])[..., 0]
-
-    def _mask(self, members: Array, is_free: Array, lift: float) -> Array:
-        """Return the matrices, with the identity's rows and columns for the held weights."""
-        matrices = self._matrix[members]
-        matrices *= is_free[:, :, None] & is_free[:, None, :]
-        added = np.where(is_free, lift, 1.0)
-        added[:, self._features :] = -_compute_softness(matrices[:, self._features :])
-        np.einsum("pii->pi", matrices)[...] += added
-        return matrices
-
-
-class _LowRankSystem:
-    """The same for one Φ = Z Zᵀ + D, as wide data with a ridge has. It forms no Φ."""
-
-    def __init__(self, phi: LowRankGram, a: Array) -> None:
-        self._factor, self._diagonal, self._a = as_float64(phi.factor), phi.own, a
-
-    def multiply(self, members: Array, vectors: Array) -> Array:
-        """Multiply each vector by the matrix."""
-        theta, multipliers = np.hsplit(vectors, [len(self._factor)])
-        product = theta @ self._factor @ self._factor.T + theta * self._diagonal
-        return np.hstack([product + multipliers @ self._a, theta @ self._a.T])
-
-    def solve(self, members: Array, is_free: Array, right: Array, lift: float) -> Array:
-        """Solve each problem's equations of the free unknowns. The others get zero."""
-        features, rank = self._factor.shape
-        found = np.zeros_like(right)
-        for unknowns, mask, side in zip(found, is_free, right, strict=True):
-            free = np.flatnonzero(mask[:features])
-            a = self._a[:, free]
-            # With u = Zᵀθ among the unknowns, θ = D⁻¹(p − Z u − Aᵀμ), and [u, μ] is small.
-            border = np.hstack([self._factor[free], a.T])
-            diagonal = self._diagonal[free] + lift
-            scaled = border.T / diagonal
-            inner = scaled @ border + np.diag(np.append(np.ones(rank), _compute_softness(a)))
-            small = np.linalg.solve(
-                inner, scaled @ side[free] - np.append(np.zeros(rank), side[features:])
-            )
-            unknowns[free] = (side[free] - border @ small) / diagonal
-            unknowns[features:] = small[rank:]
-        return found
-
-
-def _compute_softness(a: Array) -> Array:
-    """Return how far each constraint gives way for a unit multiplier, given its free entries."""
-    power = np.vecdot(a, a)
-    return _SOFTNESS * np.where(power, power, 1)
 
 
 class _Pivoting:
@@ -158,7 +69,7 @@ class _Pivoting:
     def __init__(self, problem: BoundedProblem) -> None:
         phi, p, a, b, low, high = self._problem = problem
         self._system = (
-            _LowRankSystem(phi, a) if isinstance(phi, LowRankGram) else _DenseSystem(phi, a)
+            LowRankSystem(phi, a) if isinstance(phi, LowRankGram) else DenseSystem(phi, a)
         )
         self._features = phi.size
         self._right = _join(as_float64(p), b)
@@ -190,6 +101,17 @@ class _Pivoting:
                 break
             self._exchange(rows, is_fault[is_open])
         return rows
+
+    def search_again(self, rows: Array, lifts: list[float]) -> None:
+        """Search with each of these added to Φ's diagonal in turn."""
+        if isinstance(self._system, DenseSystem):
+            for lift in lifts:
+                self.search(rows, lift)
+            return
+        for row in rows:
+            low, high = self._low[row], self._high[row]
+            self.point[row] = self._system.climb_dual(self._right[row], low, high, lifts)
+            self._is_free[row] = (low < self.point[row]) & (self.point[row] < high)
 
     def _find_faults(self, rows: Array | slice, downhill: Array, tolerance: float) -> Array:
         """Tell which free weights are out of bounds, and which held ones are pulled inward."""

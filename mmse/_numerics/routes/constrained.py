@@ -24,10 +24,10 @@ class Constrained:
     """
 
     def __init__(self, gram: Gram, a: Twofold) -> None:
-        self._given_units = _row_units(a)
+        self._given_units = _choose_row_units(a)
         self._given = a.high
-        a, self._steps = _echelon(ldexp(a, self._given_units))
-        self._row_units = _row_units(a)
+        a, self._steps = _eliminate(ldexp(a, self._given_units))
+        self._row_units = _choose_row_units(a)
         a = self._rows = ldexp(a, self._row_units)
         sum_rounding = gram.scale.sum_rounding + PRECISION * abs_square(a.high).sum(axis=-2)
         system = gram.plus_rows(a, gram.scale._replace(sum_rounding=sum_rounding)).balanced()
@@ -41,7 +41,7 @@ class Constrained:
         return self.factorization.rank - self.a.high.shape[-2]
 
     def solve(self, p: Matrix, b: Twofold) -> Twofold:
-        """θ = θ₀ + Φ⁻¹Aᴴμ, where θ₀ is the free minimum and the multipliers μ make A θ = b."""
+        """Return θ = θ₀ + Φ⁻¹Aᴴμ, where θ₀ is the free minimum and the multipliers make A θ = b."""
         b = ldexp(b, self._given_units) + np.zeros(1, self.a.high.dtype)  # complex if A is
         for row, factors in enumerate(self._steps):
             b[..., row + 1 :, :] -= factors * b[..., row, None, :]
@@ -50,32 +50,32 @@ class Constrained:
         pushes = self.factorization.solve(adjoint(self.a))
         response = self.a @ pushes
         sum_rounding = PRECISION * response.high.diagonal(0, -2, -1).real
-        inner = Gram(
-            response, Scale(np.zeros(sum_rounding.shape, np.int32), sum_rounding, 0 * sum_rounding)
-        ).balanced()
+        scale = Scale(np.zeros(sum_rounding.shape, np.int32), sum_rounding, 0 * sum_rounding)
+        inner = Gram(response, scale).balanced()  # A Φ⁻¹Aᴴ
         units = -inner.scale.exponent[..., None]
         multipliers = ldexp(factorize(inner).solve(ldexp(b - self.a @ free, units)), units)
-        return self._substituted(ldexp(free + as_twofold(pushes) @ multipliers, self._change), b)
+        theta = ldexp(free + as_twofold(pushes) @ multipliers, self._change)
+        return self._substitute_pivots(theta, b)
 
-    def _substituted(self, theta: Twofold, b: Twofold) -> Twofold:
-        """θ with each row's pivot found from the others, for it may be too small for J to see."""
+    def _substitute_pivots(self, theta: Twofold, b: Twofold) -> Twofold:
+        """Compute each row's pivot weight from the others, as it may be too small for J to show."""
         for row in reversed(range(b.high.shape[-2])):
             entries = self._rows[..., row, :, None]
-            is_pivot = _is_largest(entries.high, axis=-2)
+            is_pivot = _mark_largest(entries.high, axis=-2)
             theta = theta * ~is_pivot
             others = np.ones(is_pivot.mT.shape) @ (entries * theta)
-            theta += (b[..., row, None, :] - others) / _picked(entries, is_pivot, -2) * is_pivot
+            theta += (b[..., row, None, :] - others) / _pick(entries, is_pivot, -2) * is_pivot
         return theta
 
     @cached_property
     def whitener(self) -> Array:
-        """That of `factorization`, within the directions that keep the constraints."""
+        """W, with W Wᴴ the inverse of Φ within the directions that keep the constraints."""
         whitener = self.factorization.whitener
         across = np.linalg.qr(adjoint(as_float64(self.a @ whitener)), mode="complete")[0]
         within = whitener @ across[..., self.factorization.rank - self.rank :]
         # A pivot in far smaller units has all its variance from the others, below their rounding.
         zeros = Twofold(np.zeros((*self.a.high.shape[:-1], within.shape[-1])))
-        exact = self._substituted(Twofold(ldexp(within, self._change)), zeros)
+        exact = self._substitute_pivots(Twofold(ldexp(within, self._change)), zeros)
         is_faint = abs_square(within).sum(axis=-1) <= FIXED * abs_square(whitener).sum(axis=-1)
         within = ldexp(exact.high, -self._change)
         faint = np.flatnonzero(is_faint.reshape(-1, is_faint.shape[-1]).any(axis=0))
@@ -85,7 +85,7 @@ class Constrained:
         return within
 
     def _are_fixed(self, columns: Array) -> Array:
-        """Whether each of these weights is a combination of A's rows, whatever the units."""
+        """Tell whether each of these weights is a combination of A's rows, whatever the units."""
         sizes = np.abs(self._given).max(axis=-2, keepdims=True)
         span = np.linalg.qr(adjoint(self._given / np.where(sizes, sizes, 1)))[0]
         left = -span @ adjoint(span[..., columns, :])
@@ -93,32 +93,34 @@ class Constrained:
         return abs_square(left).sum(axis=-2) <= FIXED
 
 
-def _row_units(a: Twofold) -> Array:
+def _choose_row_units(a: Twofold) -> Array:
+    """Return the exponents that bring each row's largest entry near 1."""
     return -np.frexp(np.abs(a.high).max(axis=-1, keepdims=True))[1]
 
 
-def _echelon(a: Twofold) -> tuple[Twofold, list[Twofold]]:
-    """A, eliminated in place on each row's largest entry, and the factors, for b to repeat.
+def _eliminate(a: Twofold) -> tuple[Twofold, list[Twofold]]:
+    """Eliminate A in place on each row's largest entry. Also return the factors, to apply to b.
 
     Unlike units can leave rows nearly parallel, and AᴴA would then lose what tells them apart.
     """
     steps = []
     for row in range(a.high.shape[-2] - 1):
         own, later = a[..., row, None, :], a[..., row + 1 :, :]
-        is_pivot = _is_largest(own.high, axis=-1)
-        factors = _picked(later, is_pivot, -1) / _picked(own, is_pivot, -1)
+        is_pivot = _mark_largest(own.high, axis=-1)
+        factors = _pick(later, is_pivot, -1) / _pick(own, is_pivot, -1)
         if factors.high.any():
             a[..., row + 1 :, :] = (later - factors * own) * ~is_pivot
         steps.append(factors)
     return a, steps
 
 
-def _is_largest(values: Array, axis: int) -> Array:
-    """A mask of the one largest magnitude along an axis."""
+def _mark_largest(values: Array, axis: int) -> Array:
+    """Return a mask of the one largest magnitude along an axis."""
     mask = np.zeros(values.shape, bool)
     np.put_along_axis(mask, np.abs(values).argmax(axis, keepdims=True), True, axis)
     return mask
 
 
-def _picked(values: Twofold, mask: Array, axis: int) -> Twofold:
+def _pick(values: Twofold, mask: Array, axis: int) -> Twofold:
+    """Return the one value that a mask marks along an axis, which is kept."""
     return Twofold(*((part * mask).sum(axis, keepdims=True) for part in (values.high, values.low)))

@@ -77,6 +77,8 @@ class LowRankGram(Factored):
 
     def times(self, rows: Index, columns: Index, right: Matrix) -> Matrix:
         """Multiply a block of the matrix by ``right``, without forming the block."""
+        if not self.own.any():  # then ``right`` may be as wide as the matrix itself
+            return super().times(rows, columns, right)
         own = Twofold(np.zeros((self.size, as_float64(right).shape[-1]), as_float64(right).dtype))
         own[columns] = Twofold(self.own[columns, None]) * right
         return super().times(rows, columns, right) + own[rows]
@@ -84,6 +86,17 @@ class LowRankGram(Factored):
     def plus_rows(self, rows: Twofold, scale: Scale) -> Gram:
         """Return A + rowsᴴ rows, by adding the rows to Z as columns."""
         return LowRankGram(concatenate([self.factor, adjoint(rows)]), self.own, scale)
+
+    def with_constant(self) -> Gram:
+        """Return the moments with one more column, orthogonal to the others and of power 1."""
+        factor = Twofold(*(np.pad(part, (0, 1)) for part in (self.factor.high, self.factor.low)))
+        own = np.append(self.own, self.own.any())  # D stays either positive or zero
+        factor[-1, -1] = 1 - own[-1]
+        return LowRankGram(factor, own, Scale(*(np.pad(part, (0, 1)) for part in self.scale)))
+
+    def keep_columns(self, is_kept: Array, scale: Scale) -> Gram:
+        """Return the moments with zeros in place of the other columns."""
+        return LowRankGram(self.factor * is_kept[:, None], self.own * is_kept, scale)
 
     def diagonal(self) -> Matrix:
         """Return the diagonal, which is real."""

@@ -163,9 +163,20 @@ class RowGram(Factored):
         return RowGram(self.source.rescale(scale.exponent), scale, as_twofold(v))
 
     def plus_diagonal(self, added: Array, scale: Scale) -> Gram:
-        """Return A + diag(added), still held as a factor."""
-        return LowRankGram(as_twofold(self.factor), added, scale)
+        """Return A + diag(added), still as a factor. A ridge takes the stored values as exact."""
+        return LowRankGram(as_twofold(self.factor), added, scale).as_stored()
 
     def plus_rows(self, rows: Twofold, scale: Scale) -> Gram:
-        """Return A + rowsᴴ rows, still held as a factor."""
-        return self.plus_diagonal(np.zeros(self.size), scale).plus_rows(rows, scale)
+        """Return A + rowsᴴ rows, still as a factor."""
+        return self._as_factor().plus_rows(rows, scale)
+
+    def with_constant(self) -> Gram:
+        """Return the moments with one more column of power 1, still as a factor."""
+        return self._as_factor().with_constant()
+
+    def keep_columns(self, is_kept: Array, scale: Scale) -> Gram:
+        """Return the moments with zeros in place of the other columns, still as a factor."""
+        return self._as_factor().keep_columns(is_kept, scale)
+
+    def _as_factor(self) -> LowRankGram:
+        return LowRankGram(as_twofold(self.factor), np.zeros(self.size), self.scale)
