@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._numerics.arrays import Array, Index, abs_square
+from ..._numerics.gram import ALL
 from ..._numerics.packed import combine, diagonal_entries, pack
 from ..._numerics.routes.cholesky import least_trusted
 from ..._numerics.routes.elimination import Elimination
@@ -30,6 +31,8 @@ _LENIENCY = 16
 _SHORT = 1e-2
 # While the trace of a balanced Φ⁻¹ is below this, float64 gives θ well enough to judge it by.
 _LARGEST_TRACE = 1e12
+# It pays to pick out the members that need more work if they are less than this share of all.
+_FEW = 0.25
 # A constraint must hold to this share of its terms, as it does after a precise solve.
 _CONSTRAINT_TOLERANCE = 16 * math.ulp(1.0)
 
@@ -294,10 +297,11 @@ def _keeps_digits(
         length = combine(abs_square(theta), spread[:, None]) / power
         judged.append((np.maximum(length, np.minimum(_LENIENCY**2 * length, _SHORT)), cost / power))
 
-    def is_enough(least_eigenvalue: Array) -> Array:
-        verdict = least_eigenvalue > least_regular
+    def is_enough(least_eigenvalue: Array, members: Index = ALL) -> Array:
+        verdict = least_eigenvalue > least_regular[members]
         for length, cost in judged:
-            verdict &= keeps_digits(least_eigenvalue, length, cost, np.inf).all(axis=0)
+            own = length[:, members], cost[:, members]
+            verdict &= keeps_digits(least_eigenvalue, *own, np.inf).all(axis=0)
         return verdict
 
     # A correlation matrix's least eigenvalue is above det / e, as the others' product is below e.
@@ -305,6 +309,9 @@ def _keeps_digits(
     determinant = skip_constants(pivots[x] / variance, 1).prod(axis=0)
     least_share = skip_constants(variance / spread, 1).min(axis=0, initial=1)
     is_clear = is_enough(determinant * least_share / math.e)
-    if (is_sound & ~is_clear).any():  # 1 / trace Φ⁻¹ is a closer bound, but twice the work
-        is_clear |= is_enough(1 / combine(system.inverse_diagonal()[1:], spread))
+    doubtful = np.flatnonzero(is_sound & ~is_clear)
+    if len(doubtful):  # 1 / trace Φ⁻¹ is a closer bound, but twice the work
+        members = doubtful if len(doubtful) < _FEW * len(weight) else ALL
+        inverse = system.take(members).inverse_diagonal()[1:]
+        is_clear[members] |= is_enough(1 / combine(inverse, spread[:, members]), members)
     return is_sound & is_clear

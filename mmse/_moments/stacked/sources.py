@@ -91,25 +91,25 @@ class MemberSource(ABC):
     ) -> tuple[Index, MemberEstimates, Array]:
         """Return a block's members, their estimates in float64, and which of them are easy."""
 
-    @abstractmethod
-    def _summarize_block(self, members: Array) -> Iterator[tuple[Array, MeanAndCovariance]]:
-        """Do what `summarize_in_parts` does, for members of one block."""
-
     def split_by_block(self, members: Array) -> list[Array]:
         """Return, for each block, where its members stand in ``members``."""
         blocks = self._find_blocks(members)
         order = np.argsort(blocks, kind="stable")
         return np.split(order, np.flatnonzero(np.diff(blocks[order])) + 1) if len(members) else []
 
+    @abstractmethod
+    def _summarize_precisely(self, members: Array) -> MeanAndCovariance:
+        """Return some members' moments as one stack, with all the digits of a single fit's."""
+
     def summarize_in_parts(self, members: Array) -> Iterator[tuple[Array, MeanAndCovariance]]:
         """Yield stacks of some members' moments, each after its places in ``members``."""
-        for places in self.split_by_block(members):
-            for within, summary in self._summarize_block(members[places]):
-                yield places[within], summary
+        for start in range(0, len(members), self.block_length):
+            places = np.arange(start, min(start + self.block_length, len(members)))
+            yield places, self._summarize_precisely(members[places])
 
     def summarize_member(self, member: int) -> MeanAndCovariance:
         """Return the moments of one member that has rows."""
-        _, summary = next(self._summarize_block(np.array([member])))
+        _, summary = next(self.summarize_in_parts(np.array([member])))
         return take_members(summary, 0)
 
     def summarize_example(self) -> MeanAndCovariance:
@@ -157,8 +157,8 @@ class StackedMoments(MemberSource):
         sums = PackedSums.from_summary(take_members(self._summary, block))
         return block, *solve_sums(sums, problem.take(block))
 
-    def _summarize_block(self, members: Array) -> Iterator[tuple[Array, MeanAndCovariance]]:
-        yield np.arange(len(members)), take_members(self._summary, members)
+    def _summarize_precisely(self, members: Array) -> MeanAndCovariance:
+        return take_members(self._summary, members)
 
 
 class SeparateMoments(MemberSource):
@@ -180,9 +180,9 @@ class SeparateMoments(MemberSource):
     ) -> tuple[Index, MemberEstimates, Array]:
         raise TypeError("separate moments are solved one member at a time")
 
-    def _summarize_block(self, members: Array) -> Iterator[tuple[Array, MeanAndCovariance]]:
+    def _summarize_precisely(self, members: Array) -> MeanAndCovariance:
         parts = list(enumerate(map(self.summarize_member, members.tolist())))
-        yield np.arange(len(members)), assemble_stack(len(members), parts)
+        return assemble_stack(len(members), parts)
 
     def summarize_member(self, member: int) -> MeanAndCovariance:
         """Return the moments of one member that has rows."""
@@ -215,24 +215,27 @@ class RowSource(MemberSource):
     def _get_sums(self, members: Array) -> tuple[PackedSums, Array]:
         """Return the float64 sums of easy members of one block, and which can serve as moments."""
 
-    @abstractmethod
-    def _summarize_hard(self, members: Array) -> MeanAndCovariance:
-        """Return hard members' moments, with all the digits that one fit would have."""
+    def summarize_in_parts(self, members: Array) -> Iterator[tuple[Array, MeanAndCovariance]]:
+        """Yield the easy members' moments from their float64 sums, and then the hard ones'."""
+        is_hard = ~self.is_easy[members]
+        easy = np.flatnonzero(~is_hard)
+        for block in self.split_by_block(members[easy]):
+            places = easy[block]
+            sums, is_usable = self._get_sums(members[places])
+            if not is_usable.all():
+                is_hard[places[~is_usable]] = True
+                sums, places = sums.take(is_usable), places[is_usable]
+            if len(places):
+                yield places, self._summarize_sums(members[places], sums)
+        hard = np.flatnonzero(is_hard)
+        hard = hard[np.argsort(self._find_blocks(members[hard]), kind="stable")]
+        for within, summary in super().summarize_in_parts(members[hard]):
+            yield hard[within], summary
 
-    def _summarize_block(self, members: Array) -> Iterator[tuple[Array, MeanAndCovariance]]:
-        is_easy = self.is_easy[members]
-        if is_easy.any():
-            sums, is_usable = self._get_sums(members[is_easy])
-            is_easy[is_easy] = is_usable
-        if is_easy.any():
-            sums = sums if is_usable.all() else sums.take(is_usable)
-            easy = members[is_easy]
-            counts = self._rows[easy], self._log_weight[easy], self._dropped[easy]
-            tally = make_tally(sums.packed[0].real, *counts, self._weight_type)
-            summary = sums.summarize(self._resolution, self.schema.x.width, tally)
-            yield np.flatnonzero(is_easy), summary
-        if not is_easy.all():
-            yield np.flatnonzero(~is_easy), self._summarize_hard(members[~is_easy])
+    def _summarize_sums(self, members: Array, sums: PackedSums) -> MeanAndCovariance:
+        counts = self._rows[members], self._log_weight[members], self._dropped[members]
+        tally = make_tally(sums.packed[0].real, *counts, self._weight_type)
+        return sums.summarize(self._resolution, self.schema.x.width, tally)
 
     def count_rows(self) -> Array | None:
         """Return each member's `Moments.count`. Only frequencies need its sums for that."""
@@ -273,7 +276,7 @@ class SummedRows(RowSource):
     def _get_sums(self, members: Array) -> tuple[PackedSums, Array]:
         return self._take_sums(members), np.ones(len(members), bool)
 
-    def _summarize_hard(self, members: Array) -> MeanAndCovariance:
+    def _summarize_precisely(self, members: Array) -> MeanAndCovariance:
         return take_members(self._hard_summary, np.searchsorted(self._hard, members))
 
     def summarize_example(self) -> MeanAndCovariance:

@@ -31,6 +31,8 @@ from .sums import PackedSums, estimate_rounding
 
 # The rows that all of a chunk's tails share become a core if they pass this share of a block.
 _CORE_SHARE = 0.25
+# To merge a window from precise pieces costs about as much as to sum this many rows precisely.
+_ROWS_PER_MERGE = 64
 
 
 class Windows(RowSource):
@@ -47,9 +49,10 @@ class Windows(RowSource):
         self._order = order
         self._ends = np.arange(count)  # of each member's window, in the copy
         if order is not None:
-            data.magnitudes()  # a bad value is named by its row in the user's table
             self._ends[order] = np.arange(count)
         self._data = _copy_rows(data, order)
+        if order is not None and not _is_finite(self._data):
+            data.magnitudes()  # a bad value must be named by its row in the user's table
         starts = spans.starts if order is None else spans.starts[self._ends]
         lengths = self._ends - starts
         lengths += 1
@@ -188,7 +191,16 @@ class Windows(RowSource):
         products = PackedSums.from_summary(cores).shift_to(shift)
         return np.where(cores.tally.rows, products, 0) * cores.tally.weight.high
 
-    def _summarize_hard(self, members: Array) -> MeanAndCovariance:
+    def _summarize_precisely(self, members: Array) -> MeanAndCovariance:
+        ends = np.sort(self._ends[members])
+        lengths = ends + 1 - self._starts[ends]
+        shared_rows = (lengths - np.diff(ends, prepend=-1)).clip(0).sum()
+        if shared_rows <= _ROWS_PER_MERGE * len(members):
+            return summarize_precisely(self.members, members)
+        return self._merge_pieces(members)
+
+    def _merge_pieces(self, members: Array) -> MeanAndCovariance:
+        """Return the precise moments of windows that overlap, by summing their common rows once."""
         ends = self._ends[members]
         starts = self._starts[ends]
         chunks = np.searchsorted(self._firsts, ends, "right") - 1
@@ -226,6 +238,12 @@ class Windows(RowSource):
         used = np.union1d(np.flatnonzero(opened.cumsum()), [0])
         pieces = summarize_precisely(Runs(self._data, cuts[:-1], np.diff(cuts)), used)
         return merge_spans(assemble_stack(len(cuts) - 1, [(used, pieces)]), starts, stops)
+
+
+@np.errstate(all="ignore")
+def _is_finite(data: Samples) -> bool:
+    """Tell quickly whether all values are finite. The answer may be no if their sum overflows."""
+    return all(np.isfinite(part.sum()) for part in data.x.parts + data.y.parts)
 
 
 def _copy_rows(data: Samples, order: Array | None) -> Samples:

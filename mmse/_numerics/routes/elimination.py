@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..arrays import Array, abs_square
+from ..arrays import Array, Index, abs_square
 from ..packed import column_spans, combine
 from ..threads import cached_property
 from ..twofold import Matrix, Twofold, as_float64
@@ -67,6 +67,13 @@ class Elimination:
                 if not is_independent.all():
                     reciprocals[j, ~is_independent] = 0.0
         self.pivots = self._table.diagonal().real.T
+
+    def take(self, members: Index) -> Elimination:
+        """Return the elimination of some members."""
+        part = object.__new__(Elimination)
+        own = {"_table": self._table, "reciprocals": self.reciprocals, "pivots": self.pivots}
+        vars(part).update({name: a[..., members] for name, a in own.items()}, count=self.count)
+        return part
 
     def solution(self) -> Array:
         """Return the targets' θ = L⁻ᴴ D⁻¹ L⁻¹ p, shape (count, targets, members)."""
