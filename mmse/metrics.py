@@ -22,7 +22,7 @@ __all__ = ["mae", "mape", "mse", "r2", "report", "rmse"]
 
 
 def mse(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
-    """The mean squared error, E|y − ŷ|²: a float, or shape (targets,).
+    """Return the mean squared error, E|y − ŷ|²: a float, or shape (targets,).
 
     Examples
     --------
@@ -33,7 +33,7 @@ def mse(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
 
 
 def rmse(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
-    """The root of the mean squared error, in the units of y: a float, or shape (targets,).
+    """Return the root mean squared error, in the units of y: a float, or shape (targets,).
 
     Examples
     --------
@@ -44,7 +44,7 @@ def rmse(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
 
 
 def mae(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
-    """The mean absolute error, E|y − ŷ|: a float, or shape (targets,).
+    """Return the mean absolute error, E|y − ŷ|: a float, or shape (targets,).
 
     Examples
     --------
@@ -55,7 +55,9 @@ def mae(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
 
 
 def mape(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
-    """The mean of |y − ŷ| / |y| in percent: a float, or shape (targets,). Undefined if a y is 0.
+    """Return the mean of |y − ŷ| / |y| in percent: a float, or shape (targets,).
+
+    It is undefined if any true value is 0.
 
     Examples
     --------
@@ -66,7 +68,7 @@ def mape(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
 
 
 def r2(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
-    """1 − MSE / Var y: a float, or shape (targets,). Undefined if y is constant.
+    """Return 1 − MSE / Var y: a float, or shape (targets,). It is undefined if y is constant.
 
     Examples
     --------
@@ -77,7 +79,7 @@ def r2(y_true: Data, y_pred: Data, weights: Data | None = None) -> Statistic:
 
 
 def report(y_true: Data, y_pred: Data, weights: Data | None = None) -> dict[str, Statistic]:
-    """All five measures, from one pass over the data.
+    """Return all five measures, from one pass over the data.
 
     Parameters
     ----------
@@ -122,6 +124,7 @@ def _read_pairs(y_true: Data, y_pred: Data, weights: Data | None) -> Samples:
 def _measure(
     y_true: Data, y_pred: Data, weights: Data | None, wanted: Sequence[str]
 ) -> dict[str, Statistic]:
+    """Compute the wanted measures, and warn of any that is undefined."""
     measures = measure_errors(_read_pairs(y_true, y_pred, weights), wanted)
     if "mape" in wanted and np.isnan(measures["mape"]).any():
         warn("MAPE is undefined: y_true has a zero", UndefinedWarning)

@@ -71,14 +71,22 @@ def _lists_columns(given: Sequence[object], data: Sequence[Recognised]) -> bool:
     if len(given) > len(known) or not all(isinstance(each, str) for each in given):
         return False
     # A few names, of which one is misspelt, are to be refused for that and not for their number.
-    tables = [each for each in data if isinstance(each, Table) and each.names]
-    are_too_few = any(_count_values(table.column(0)) > len(given) for table in tables)
+    are_too_few = any(isinstance(each, Table) and count_rows(each) > len(given) for each in data)
     return bool(given) and (are_too_few or are_names(given, known))
 
 
 def _is_column(entry: object) -> bool:
     """Tell a column from one row's label, which may be a tuple."""
     return not isinstance(entry, tuple) and (count_axes(entry) > 0 or hasattr(entry, "null_count"))
+
+
+def count_rows(data: Recognised) -> int:
+    """Count the rows of a table or of plain values, without reading them."""
+    if not isinstance(data, Table):
+        return _count_values(data.data)
+    if data.names:
+        return _count_values(data.column(0))
+    return 0 if data.row_labels is None else len(data.row_labels)
 
 
 def _count_values(column: Native) -> int:
@@ -138,7 +146,7 @@ def repeat_single_values(table: Table, wanted: Collection[str]) -> tuple[Table, 
         for name, column in zip(table.names, columns, strict=True)
         if not is_single_value(column)
     }
-    if len(lengths) == len(columns):
+    if columns and len(lengths) == len(columns):
         return table, False
     rows = lengths[max(lengths, key=wanted.__contains__)] if lengths else 1
 

@@ -279,6 +279,8 @@ def _refuse_raw(found: Columns) -> None:
         label = f"{found.label} column {found.names[span.start]!r}" if found.names else found.label
         if isinstance(part, Days):
             raise TypeError(f"{label} holds dates or durations; convert them to a number")
+        if isinstance(part, Labels) and part.levels and not isinstance(part.levels[0], str):
+            raise TypeError(f"{label} is a category; convert it to numbers")
         if isinstance(part, Labels):
             raise TypeError(f"{label} has {format_names(part.levels[:1])}, which is not a number")
 

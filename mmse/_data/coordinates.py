@@ -47,6 +47,19 @@ class Grid(NamedTuple):
 
         return Grid(dims, {name: take_values(each) for name, each in self.coordinates.items()})
 
+    def check_same(self, other: Grid) -> None:
+        """Refuse another grid whose members, place by place, are not those of this one."""
+        if self.dims != other.dims:
+            raise ValueError(
+                f"the stacks have the dimensions {self.dims} and {other.dims}; transpose one field"
+            )
+        for dim in self.dims:
+            ours, theirs = self.coordinates.get(dim), other.coordinates.get(dim)
+            if ours and theirs and not np.array_equal(ours.values, theirs.values):
+                raise ValueError(
+                    f"the stacks are labelled differently along {dim!r}; align the fields"
+                )
+
     def _name_axis(self, axis: int, count: int, axes: dict[str, set[int]]) -> str:
         """Name one of ``count`` new axes, given the axes along which each dimension changes."""
         changing = [dim for dim in self.dims if axis in axes[dim]]

@@ -87,20 +87,26 @@ def _read_coordinate(values: Native) -> Coordinate:
     return Coordinate(tuple(map(str, values.dims)), np.array(values), attrs)
 
 
-def align_with_grid(X: Native, grid: Grid) -> Native:
-    """Transpose new rows to the fits' dimensions, followed by their rows and their features."""
-    own = [dim for dim in X.dims if dim not in grid.dims]
-    if len(own) != 2:
+def align_with_grid(data: Native, grid: Grid | None, label: str, axes: int) -> Native:
+    """Transpose a field to the fits' dimensions, followed by ``axes`` dimensions of its own.
+
+    Anything else goes by position, and is returned as it is.
+    """
+    if grid is None or not is_field(data):
+        return data
+    own = [dim for dim in data.dims if dim not in grid.dims]
+    if len(own) != axes:
         raise ValueError(
-            f"X has the dimensions {X.dims}; besides the fits' {grid.dims}, "
-            "give it one of rows and then one of features"
+            f"{label} has the dimensions {data.dims}; give it {axes} besides the fits' {grid.dims}"
         )
     for dim in grid.dims:
-        is_labelled = dim in X.indexes and dim in grid.coordinates
-        if is_labelled and not np.array_equal(X[dim], grid.coordinates[dim].values):
-            raise ValueError(f"X and the fits have different labels along {dim!r}; align them")
-    lacking = [dim for dim in grid.dims if dim not in X.dims]
-    return X.expand_dims(lacking).transpose(*grid.dims, *own)
+        is_labelled = dim in data.indexes and dim in grid.coordinates
+        if is_labelled and not np.array_equal(data[dim], grid.coordinates[dim].values):
+            raise ValueError(
+                f"{label} and the fits are labelled differently along {dim!r}; align them"
+            )
+    lacking = [dim for dim in grid.dims if dim not in data.dims]
+    return data.expand_dims(lacking).transpose(*grid.dims, *own)
 
 
 def get_labels(data: Native, dim: Hashable | None, label: str) -> tuple[str, ...] | None:

@@ -5,7 +5,6 @@ No library is imported to do so. An object can only be one of pandas' if pandas 
 
 from __future__ import annotations
 
-import datetime
 import re
 import sys
 from collections.abc import Callable, Collection, Mapping
@@ -141,12 +140,11 @@ def is_dask(data: Native) -> bool:
 
 def is_single_value(value: object) -> bool:
     """Tell whether ``value`` is what one cell of a table holds."""
-    if value is None or np.isscalar(value) or getattr(value, "shape", None) == ():
-        return True
-    if isinstance(value, (datetime.date, datetime.timedelta)):
-        return True
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and pandas.api.types.is_scalar(value)
+    shape = getattr(value, "shape", None)
+    if shape is not None:
+        return shape == ()
+    is_collection = hasattr(value, "__len__") or hasattr(value, "__array__")
+    return isinstance(value, (str, bytes)) or not is_collection
 
 
 def get_row_labels(data: Native) -> PandasIndex | None:

@@ -32,6 +32,8 @@ def standardise_column(column: Native) -> Native:
         column = sys.modules["pyarrow"].chunked_array([column])
     if is_instance(column, "pyarrow", "ChunkedArray"):
         return column.cast("large_string") if str(column.type) == "string_view" else column
+    if is_instance(column, "pandas", "MultiIndex"):
+        column = column.to_flat_index()
     if is_data_array(column):
         return standardise_column(column.data)
     is_extension = is_instance(column, "pandas.api.extensions", "ExtensionArray")

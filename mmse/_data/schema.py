@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._numerics.arrays import Array, freeze
-from .arguments import repeat_single_values
-from .checks import check_choice, check_distinct, find_columns, format_names
+from .arguments import count_rows, repeat_single_values
+from .checks import as_numeric, check_choice, check_distinct, find_columns, format_names
 from .columns import Columns, as_columns
 from .frames import (
     Data,
@@ -137,9 +137,10 @@ class ColumnSchema(NamedTuple):
     def read(self, data: Data, label: str, missing: Missing = "raise") -> NewRows:
         """Read new data, and encode it as these columns."""
         drops = is_dropping(missing)
-        is_matrix = type(data) is np.ndarray and data.shape[1:] == (self.width,)
-        if is_matrix and not (drops or self.encoding):  # the commonest case, and a quick one
-            return NewRows(as_columns(recognise(data, label), label), False, None)
+        # The commonest case is a matrix that is these columns already.
+        needs_reading = drops or self.encoding
+        if type(data) is np.ndarray and data.shape[1:] == (self.width,) and not needs_reading:
+            return NewRows(Columns([as_numeric(data, label)], label), False, None)
         raw, single, _ = self.read_inputs(recognise(data, label), label, drops)
         if not drops:
             return NewRows(self.encode(raw, None), single, None)
@@ -162,7 +163,7 @@ class ColumnSchema(NamedTuple):
                 data, is_row = _name_by_position(data, inputs)
                 single = single or is_row
         if not inputs:  # the model is a mean, so only the number of rows matters
-            rows = len(data.column(0) if isinstance(data, Table) else data.data)
+            rows = 1 if single else count_rows(data)
             return NewRows(make_no_columns(rows, label, data.row_labels), single, None)
         wanted = inputs if is_by_name else None
         found = as_columns(data, label, wanted, allows_gaps=allows_gaps, is_raw=bool(self.encoding))

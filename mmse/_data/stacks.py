@@ -100,7 +100,7 @@ def read_new_stack(
     """Read a stack of new rows as (..., rows, features), by the fits' ``names`` and ``grid``."""
     read = partial(_read_numbers, drops=drops)
     if is_field(X):
-        X = X if grid is None else align_with_grid(X, grid)
+        X = align_with_grid(X, grid, "X", 2)
         values, own = read(recognise(X, "X"), "X"), get_labels(X, X.dims[-1], "X")
     else:
         values, own, _ = _read_nested(X, "X", read)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._data.checks import as_floating, as_numeric, check_finite, check_integer, check_nonnegative
+from .._data.fields import align_with_grid
 from .._data.groups import as_python_labels
 from .._data.layout import StackLayout, broadcast_stack_shapes, count_axes, flatten_stack
 from .._data.options import Bounds, ByFeature, Constraints, Options
@@ -70,7 +71,7 @@ def _spread_over_members(given: object, layout: StackLayout, label: str, axes: i
     if layout.groups is not None:
         given = reorder_by_labels(given, as_python_labels(layout.groups), label)
     check_same_labels([("X", layout.index), (label, get_row_labels(given))])
-    values = np.array(given)
+    values = np.array(align_with_grid(given, layout.grid, label, axes))
     stack = values.shape[: values.ndim - axes]
     if broadcast_stack_shapes({"the stack": layout.shape, label: stack}) != layout.shape:
         raise ValueError(f"{label} has stack axes {stack}, but the fits have {layout.shape}")

@@ -131,6 +131,8 @@ def merge_stacks(a: MeanAndCovariance, b: MeanAndCovariance) -> MeanAndCovarianc
         layout = layout._replace(shape=groups.shape, groups=groups, by=ours.by or theirs.by)
     elif ours.shape != theirs.shape:
         raise ValueError(f"cannot add stacks of shapes {ours.shape} and {theirs.shape}")
+    elif ours.grid and theirs.grid:
+        ours.grid.check_same(theirs.grid)
     total = assemble_stack(layout.size, [(first, reshape_stack(a, (ours.size,)))])
     with np.errstate(invalid="ignore"):  # members without rows are NaN
         return attach_layout(

@@ -79,6 +79,11 @@ def test_groups_keep_the_names_of_their_columns():
     assert_allclose(on_dask.coef, fits.coef)
 
 
+def test_a_whole_index_labels_each_row_with_a_tuple():
+    index = pd.MultiIndex.from_arrays([FRAME.firm, FRAME.year > 2003])
+    assert mmse.fit("y ~ x", FRAME, by=index).groups[1] == ("a", True)
+
+
 def test_labels_that_are_also_names_of_columns_stay_labels():
     fits = mmse.fit({"a": [0, 1, 0, 1], "b": [0, 0, 0, 0]}, [0, 1, 0, 2], ridge=1e-9, by=[*"aabb"])
     assert_allclose(fits.coef[:, 0], [1, 2])

@@ -104,3 +104,25 @@ def test_groups_windows_and_plain_stacks():
     windows = mmse.rolling("y ~ x", frame.rename_axis("day"), 2).to_xarray()
     assert_allclose(windows.coef.sel(day="2024-01-31"), 2)
     assert mmse.fit(DAYS, FIELD.values.T).to_xarray().mse.dims == ("dim_0", "dim_1")
+
+
+def test_a_ridge_for_each_point_goes_by_name():
+    field = FIELD.isel(lon=[0, 1, 2])
+    ridge = xr.DataArray([0, 125, 375], {"lat": FIELD.lat})  # Var t is 125
+    shrunk = SLOPES[:, :3] / [[1], [2], [4]]
+    assert_allclose(get_slopes(mmse.fit(field.time, field, ridge=ridge)), shrunk, atol=1e-12)
+    with pytest.raises(ValueError, match="labelled differently along 'lat'"):
+        mmse.fit(field.time, field, ridge=ridge[::-1])
+
+
+def test_chunks_of_a_field_add_up_only_on_one_grid():
+    field = FIELD.isel(lon=[0, 1, 2])
+
+    def sum_moments(chunk):
+        return mmse.Moments.from_samples(chunk.time, chunk)
+
+    total = sum_moments(field[:1]) + sum_moments(field[1:])
+    assert_same(get_slopes(mmse.solve(total.centered())), SLOPES[:, :3])
+    for other in field[1:, ::-1], field[1:].transpose("time", "lon", "lat"):
+        with pytest.raises(ValueError, match="the stacks"):
+            sum_moments(field[:1]) + sum_moments(other)
