@@ -1,12 +1,17 @@
-"""Run the code in the manual. As a script, it rebuilds ``figures/`` from that code."""
+"""Run the code in the manual.
+
+As a script, it rebuilds ``figures/`` from that code. With ``--check`` it only runs the code, and
+passes over the blocks that import an optional library which is not installed.
+"""
 
 import doctest
-import os
 import re
 import shlex
 import shutil
 import sys
 import tempfile
+from contextlib import chdir
+from importlib.util import find_spec
 from pathlib import Path
 
 from matplotlib import pyplot
@@ -19,6 +24,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = r"^```(\w+)\n(.*?)^```"
 FIGURE = r"!\[[^\n]*?\]\((?:\.\./)*figures/(.*?)\)"
 SCREENSHOT = "explorer.png"  # the one figure that takes a browser, and not a page's code
+OPTIONAL = "sklearn", "dask", "xarray"  # the manual says where it needs these
 
 
 def run(page: Path) -> None:
@@ -31,7 +37,11 @@ def run(page: Path) -> None:
         if figure and pyplot.get_fignums() and not Path(figure).exists():
             save_current(figure)
         pyplot.close("all")
-        if language == "python":
+        if any(
+            re.search(rf"(from|import) {name}", code) and not find_spec(name) for name in OPTIONAL
+        ):
+            print(f"{page.name}: a block needs an optional library, and was not run")
+        elif language == "python":
             exec(compile(code, str(page), "exec"), names)
         elif language == "pycon":
             test = doctest.DocTestParser().get_doctest(code, names, page.name, str(page), 0)
@@ -70,16 +80,24 @@ def figures(page: Path) -> list[str]:
     return [name for name in re.findall(FIGURE, page.read_text("utf-8")) if name != SCREENSHOT]
 
 
+def rebuild_figures() -> None:
+    """Run every page in the current folder, and replace ``figures/`` by what they draw."""
+    Path("figures").mkdir()
+    for page in PAGES:
+        run(page)
+        for name in figures(page):
+            shutil.move(name, Path("figures", name))
+    photograph_explorer(Path("figures", SCREENSHOT))
+    shutil.rmtree(ROOT / "figures", ignore_errors=True)
+    shutil.copytree("figures", ROOT / "figures")
+
+
 if __name__ == "__main__":
     pyplot.switch_backend("agg")
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(scratch)
-        Path("figures").mkdir()
+    if sys.argv[1:] == ["--check"]:
         for page in PAGES:
-            run(page)
-            for name in figures(page):
-                shutil.move(name, "figures")
-        photograph_explorer(Path("figures", SCREENSHOT))
-        shutil.rmtree(ROOT / "figures", ignore_errors=True)
-        shutil.copytree("figures", ROOT / "figures")
-        os.chdir(ROOT)
+            with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+                run(page)
+    else:
+        with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+            rebuild_figures()
