@@ -69,7 +69,8 @@ CHECKS = {
     ],
     "LinearRegression(positive": [("{0}.fit(X, y).coef_", "{0}.fit(X, y).coef_")],
     "Ridge(": [("{0}.fit(X, y).coef_", "mmse.fit(X, y, {0}).coef")],
-    "RidgeCV": [
+    "RidgeCV(alphas)": [("-{0}.fit(X, y).best_score_", "{0}.cv_mse.min()")],
+    "RidgeCV(alphas, cv": [
         (
             "-{0}.set_params(scoring='neg_mean_squared_error').fit(X, y).best_score_",
             "{0}.cv_mse.min()",
@@ -116,7 +117,7 @@ CHECKS = {
         ("{0}.params[1:]", "{0}.taps"),
         ("{1}[0]", "mmse.signal.predictor(x, k, {1}).taps"),
     ],
-    "pf.feols": [("{0}.se()", "{0}.stderr[0]")],
+    "pf.feols": [("{0}.se()", "{0}.stderr")],
 }
 
 
