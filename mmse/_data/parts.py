@@ -34,6 +34,10 @@ class Days(Deferred):
     """A column of dates or durations, in days. ``source`` holds them as NumPy's own times."""
 
 
+class ZonedDays(Days):
+    """Dates that came in another time zone than UTC, to which they have been converted."""
+
+
 class Flags(Deferred):
     """A column of booleans with gaps, as 0, 1 and NaN."""
 

@@ -19,7 +19,7 @@ from .native import (
     read_masked_integers,
     standardise_column,
 )
-from .parts import MISSING, Days, Deferred, Flags, Gapped, Labels, Part
+from .parts import MISSING, Days, Deferred, Flags, Gapped, Labels, Part, ZonedDays
 
 _DAY = np.timedelta64(1, "D")
 _SECONDS_IN_DAY = 86_400
@@ -65,7 +65,8 @@ def _read_pandas(series: Native, label: str, allows_gaps: bool) -> Part:
     if dtype.name.startswith("period"):  # which counts as its first moment
         return _make_days(series.dt.start_time.to_numpy())
     if dtype.kind in "mM":
-        return _make_days(series.to_numpy(f"{dtype.kind}8[{series.dt.unit}]"))
+        times = series.to_numpy(f"{dtype.kind}8[{series.dt.unit}]")
+        return _make_days(times, is_local(getattr(dtype, "tz", None)))
     if dtype.kind not in "biufc":
         return _read_objects(series, label, allows_gaps)
     if isinstance(dtype, np.dtype):
@@ -85,6 +86,8 @@ def _read_arrow(column: Native, label: str, allows_gaps: bool) -> Part:
     is_number = series.dtype.is_integer() or series.dtype.is_float()
     if chunks > 1 and is_number and not series.null_count():
         return Deferred(column, np.asarray, (len(column), 1), np.asarray(column[:1]).dtype)
+    if is_local(getattr(series.dtype, "time_zone", None)):
+        return _make_days(series.to_numpy(), is_zoned=True)
     return _read_values(series.to_numpy(), label, allows_gaps)
 
 
@@ -141,8 +144,13 @@ def _make_category(codes: Array, levels: list[Native]) -> Labels:
     return Labels(codes, levels, () if is_sorted else tuple(levels))
 
 
-def _make_days(times: Array) -> Days:
-    return Days(times, _count_days, (len(times), 1), np.dtype(float))
+def is_local(zone: object) -> bool:
+    """Tell whether a time zone, given as an object or by its name, is another than UTC."""
+    return zone is not None and str(zone) not in ("UTC", "Etc/UTC", "+00:00")
+
+
+def _make_days(times: Array, is_zoned: bool = False) -> Days:
+    return (ZonedDays if is_zoned else Days)(times, _count_days, (len(times), 1), np.dtype(float))
 
 
 def _count_days(times: Array) -> Array:
@@ -154,20 +162,24 @@ def _count_days(times: Array) -> Array:
 
 def as_days(labels: Labels, label: str) -> Days:
     """Convert dates that came as objects, or as text such as 2024-12-31. Time zones go to UTC."""
-    times = [_convert_time(level, label) for level in labels.levels]
+    levels = [_parse_time(v, label) if isinstance(v, str) else v for v in labels.levels]
+    is_zoned = any(is_local(getattr(level, "tzinfo", None)) for level in levels)
+    times = list(map(_convert_time, levels))
     kinds = {type(time) for time in times} or {np.datetime64}
     if len(kinds) > 1:
         raise TypeError(f"{label} has both dates and durations; give one kind")
     not_a_time = kinds.pop()("NaT", "D")  # which stands last, for the code `MISSING`
-    return _make_days(np.array([*times, not_a_time]).take(labels.codes))
+    return _make_days(np.array([*times, not_a_time]).take(labels.codes), is_zoned)
 
 
-def _convert_time(level: Native, label: str) -> np.datetime64 | np.timedelta64:
-    if isinstance(level, str):
-        try:
-            level = datetime.datetime.fromisoformat(level)
-        except ValueError:
-            raise ValueError(f"{label} has {level!r:.60}; give a date, as 2024-12-31") from None
+def _parse_time(text: str, label: str) -> datetime.datetime:
+    try:
+        return datetime.datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{label} has {text!r:.60}; give a date, as 2024-12-31") from None
+
+
+def _convert_time(level: Native) -> np.datetime64 | np.timedelta64:
     if getattr(level, "tzinfo", None):
         level = level.astimezone(datetime.UTC).replace(tzinfo=None)
     is_duration = isinstance(level, (datetime.timedelta, np.timedelta64))

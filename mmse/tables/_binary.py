@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from .._data.checks import format_names
 from .._data.frames import list_stored_categories, restore_category
+from .._data.series import is_local
 from .._numerics.arrays import Array
 from .._support.files import PathLike
 from .._support.warnings import warn
@@ -166,7 +167,8 @@ def _count_piece_rows(row_bytes: int) -> int:
 def _sample_cells(column: Cells) -> list[str]:
     """Return a column's first cells as text, or one cell that stands for its type."""
     if is_temporal(column):
-        return ["1970-01-01"]
+        zone = getattr(getattr(column, "type", None), "tz", None)
+        return ["1970-01-01T01:00+01:00" if is_local(zone) else "1970-01-01"]
     if is_boolean(column):
         return ["True"]
     if not is_numeric(column):

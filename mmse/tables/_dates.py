@@ -18,6 +18,7 @@ _TIME = r"([T ,]+\d\d?:\d\d.*)?"
 _ISO = re.compile(rf"\d{{4}}-\d\d-\d\d{_TIME}")
 # pandas takes a bare 2024 or 2024-03 for a date too. A cell must give the day.
 _WHOLE_ISO = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?(?P<time>[T ]+[\d:.,]+ *(?P<zone>Z|[-+].*)?)? *")
+_OFFSET = re.compile(r":\d\d[.\d]* *[-+](?!00:?00)\d\d")
 _DURATION = re.compile(r"-?\d+ days \+?\d\d:\d\d:\d\d(\.\d+)?")  # as pandas writes them
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY_AND_MONTH = rf"(\d\d?[-/.]\d\d?[-/.]|(\d\d?[-/. ]+{_MONTH}|{_MONTH}[-/. ]+\d\d?)[-/., ]+)"
@@ -35,6 +36,11 @@ def find_standard_format(cells: Sequence[str]) -> str | None:
     if _mostly_match(cells, _ISO):
         return ISO
     return DURATION if _mostly_match(cells, _DURATION) else None
+
+
+def have_offsets(cells: Sequence[str]) -> bool:
+    """Tell whether any of a column's times ends in an offset from UTC other than zero."""
+    return any(_OFFSET.search(cell) for cell in cells)
 
 
 def are_times(cells: Sequence[str]) -> bool:

@@ -12,7 +12,7 @@ from .._data.terms.formula import Formula, list_names, parse_formula
 from .._data.terms.variables import Variable
 from .._support.errors import mention
 from ._cells import are_booleans, fold_name, is_number, judge_kind, take_filled
-from ._dates import are_times, find_standard_format, measure_fit
+from ._dates import are_times, find_standard_format, have_offsets, measure_fit
 from ._options import ReadingOptions, as_names
 from ._piece import OpenTable
 
@@ -194,6 +194,9 @@ class Header:
             expression = variable.expression
             if expression and expression.column is None:
                 numbers |= expression.numbers
+                for name in expression.zoneless:  # the reader will convert its dates to UTC
+                    if have_offsets(self.cells[self.find(name)]):
+                        raise expression.make_zone_error(name)
             elif expression and expression.is_category:
                 categories += variable.inputs
         # Text in a target or in arithmetic is read as numbers, so that the error names its line.

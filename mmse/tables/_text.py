@@ -32,6 +32,7 @@ from ._lines import (
 from ._piece import BLANK, COMMENT, EMPTY, ROW, SAMPLE, DecimalMarks, OpenTable, Piece
 
 _PADDING = b' \t",;|'  # all that an empty row holds
+_LOWER_CASE = 0x20  # the bit that makes an ASCII letter a small one
 # With "-" among its words for a null, Arrow would look up every negative number.
 _NULLS = [word for word in MISSING_NUMBER if word != "-"]
 # Arrow parses so many bytes at once, which stay in the cache, unless they would be few lines.
@@ -260,8 +261,11 @@ def _choose_type(sample: Sequence[str], mark: str | None) -> pa.DataType:
 
 def _may_hold_hex(text: bytes) -> bool:
     """Tell whether a text may have a cell such as 0x10, which Arrow would take for 16."""
-    # A single letter is much quicker to look for, and a file of numbers has none.
-    return any(x in text and re.search(x + rb"(?<=0.)(?<!\w0.)", text) for x in (b"x", b"X"))
+    if b"x" not in text and b"X" not in text:  # one letter is very quick to look for
+        return False
+    chars = np.frombuffer(text, np.uint8)
+    places = np.flatnonzero((chars | _LOWER_CASE) == ord("x"))
+    return bool((chars[places - 1] == ord("0")).any())
 
 
 def _squeeze_spaces(text: bytes) -> bytes:

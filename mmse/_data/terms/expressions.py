@@ -35,6 +35,7 @@ _INFIX: dict[str, np.ufunc] = {
     "/": np.divide,
     "//": np.floor_divide,
     "%": np.mod,
+    "%%": np.mod,
     "^": np.power,
     "<": np.less,
     "<=": np.less_equal,
@@ -47,7 +48,7 @@ _INFIX: dict[str, np.ufunc] = {
 }
 _LOGICAL = {*COMPARISONS, "&", "|", "!"}
 # These jump, and are flat in between.
-_STEPS = {*_LOGICAL, "//", "%", "floor", "ceil", "sign"}
+_STEPS = {*_LOGICAL, "//", "%", "%%", "floor", "ceil", "sign"}
 
 
 class Expression:
@@ -61,6 +62,8 @@ class Expression:
         The inputs that must be numbers or dates. The others are only tested for equality.
     quoted : set of str
         The inputs that it compares with quoted text, and which must so be text or dates.
+    zoneless : set of str
+        Those of them that it compares with a date that gives no time zone.
     column : str or None
         The column that it is, if it does no arithmetic.
     is_category : bool
@@ -78,6 +81,7 @@ class Expression:
         self.inputs: dict[str, None] = {}
         self.numbers: set[str] = set()
         self.quoted: set[str] = set()
+        self.zoneless: set[str] = set()
         self.is_category = self.learns = self.has_steps = False
         self.reference: str | float | None = None
         if isinstance(tree, Call) and tree.function == "C":
@@ -132,7 +136,10 @@ class Expression:
         is_equality = operator in ("==", "!=")
         match side, other:
             case Constant(str() as text), Name(column):
-                if not is_equality and not _is_date(text):
+                date = _parse_date(text)
+                if date and not date.tzinfo:
+                    self.zoneless.add(column)
+                if not is_equality and not date:
                     remedy = "compare text with == or !=, and write a date as '2024-12-31'"
                     raise _make_refusal(self.tree, remedy)
                 self.quoted.add(column)
@@ -140,6 +147,13 @@ class Expression:
                 self.inputs[column] = None
             case _:
                 self._check(side)
+
+    def make_zone_error(self, column: str) -> ValueError:
+        """Return the error for a `zoneless` date beside a column that has a time zone."""
+        return ValueError(
+            f"{format_tree(self.tree)} compares column {column!r}, which has a time zone, with a "
+            "date that has none; give the date its offset, as in '2024-12-31T00:00+09:00'"
+        )
 
     def evaluate(self, columns: Mapping[str, Array | Labels], memory: Memory) -> Array:
         """Compute the values, (rows, columns), from inputs that are text or of shape (rows, 1)."""
@@ -264,9 +278,8 @@ def _make_comparable(*sides: _Value) -> list[Array]:
     return list(map(convert, sides))
 
 
-def _is_date(text: str) -> bool:
+def _parse_date(text: str) -> datetime.datetime | None:
     try:
-        datetime.datetime.fromisoformat(text)
+        return datetime.datetime.fromisoformat(text)
     except ValueError:
-        return False
-    return True
+        return None

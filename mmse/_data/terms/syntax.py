@@ -15,9 +15,9 @@ from typing import NamedTuple, TypeAlias
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 # An operator with a higher number binds more tightly.
-_PREFIX = {"!": 3, "-": 7, "+": 7}
-_INFIX = {"|": 1, "&": 2, "+": 5, "-": 5, "*": 6, "/": 6, "//": 6, "%": 6, "^": 8, "**": 8}
-_INFIX |= dict.fromkeys(COMPARISONS, 4)
+_PREFIX = {"!": 3, "-": 8, "+": 8}
+_INFIX = {"|": 1, "&": 2, "+": 5, "-": 5, "*": 6, "/": 6, "//": 6, "%": 6, "%%": 7}
+_INFIX |= {"^": 9, "**": 9} | dict.fromkeys(COMPARISONS, 4)
 _BOOLEANS = {"True": True, "TRUE": True, "False": False, "FALSE": False}
 _SYNONYMS = {"factor": "C", "as.factor": "C", "contr.treatment": "Treatment"}
 # Trees are walked by recursion, and these limits keep them well within Python's stack.
@@ -28,7 +28,7 @@ _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?!{_LETTER}))
     |(?P<name>`[^`]+`|(?!\.(?!{_LETTER})){_LETTER}+)
     |(?P<text>'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")
-    |(?P<symbol>%in%|\*\*|//|[=!<>]=|\S)""",
+    |(?P<symbol>%in%|%%|\*\*|//|[=!<>]=|\S)""",
     re.VERBOSE,
 )
 
@@ -125,9 +125,11 @@ class Tokens:
         token = self.peek()
         found = "it ends" if token.kind == "end" else f"it may not hold {token.text!r:.60}"
         problem = f"cannot be read: {found} where {expected} should be"
-        if token.text in COMPARISONS or token.text in ("&", "!", "%", "//"):
+        if token.text in COMPARISONS or token.text in ("&", "!", "%", "%%", "//"):
             problem += "; comparisons and arithmetic go inside I(), as in I(x > 0 & x < 5)"
-        elif token.kind != "end":
+        elif token.text == "%in%":
+            problem += "; test for several levels as in I(g == 'a' | g == 'b')"
+        elif token.kind != "end" and token.text not in (*_INFIX, "~", ":", ")"):
             problem += "; a name such as `unit price` goes in backticks"
         return self.make_error(problem)
 
@@ -187,7 +189,8 @@ def _parse_operand(tokens: Tokens) -> Node:
         raise tokens.make_unexpected_error("a column")
     kind, text, _ = tokens.take()
     if kind == "number":
-        return Constant(int(text) if text.replace("_", "").isdecimal() else float(text))
+        is_integer = text.replace("_", "").isdecimal() and float(text) < 2**64
+        return Constant(int(text) if is_integer else float(text))
     if kind == "text":
         return Constant(_unquote(text, tokens))
     if tokens.accept("("):

@@ -14,7 +14,7 @@ from ..._numerics.arrays import Array
 from ..._support.errors import RowError
 from ..checks import LONG, format_names, make_nonfinite_row_error
 from ..groups import MISSING
-from ..parts import Days, Flags, Labels, Part
+from ..parts import Days, Flags, Labels, Part, ZonedDays
 from ..series import as_days, as_labels
 from .expressions import Expression
 from .syntax import Name, Node, format_tree, parse_expression
@@ -145,6 +145,15 @@ class Variable(NamedTuple):
         if expression is None or column is not None:
             (column,) = self.inputs
             return self._read_numbers(raw, column) if self.kind == "number" else raw.parts[column]
+        for name in expression.quoted.intersection(self.dates):
+            dates = self._read_numbers(raw, name)
+            if isinstance(dates, ZonedDays) and name in expression.zoneless:
+                raise expression.make_zone_error(name)
+            if isinstance(dates, Days) and dates.source.dtype.kind == "m":
+                raise TypeError(
+                    f"{self.name} compares the durations in column {name!r} with a date; "
+                    "give a number of days"
+                )
         inputs = {
             name: as_labels(raw.parts[name], raw.label)
             if name in self.texts

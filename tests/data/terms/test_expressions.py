@@ -2,6 +2,7 @@
 
 import json
 import operator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -82,6 +83,7 @@ def test_random_expressions_give_the_column_that_numpy_does(frame):
         ("x^(1/2)", lambda x, z: x**0.5),
         ("(x+z)^2", lambda x, z: (x + z) ** 2),
         ("(-x)^2", lambda x, z: x**2),
+        ("2*x %% 3", lambda x, z: 2 * (x % 3)),
         ("2^-x*z", lambda x, z: z / 2**x),
     ],
 )
@@ -121,6 +123,22 @@ def test_comparisons_with_text_and_dates(frame, text, truth):
         assert_allclose(fit.coef, expected.coef)
     fits[0].save("fit.json")
     assert mmse.tables.score(mmse.load("fit.json"), ["t.csv"])["mse"] == pytest.approx(expected.mse)
+
+
+def test_a_column_with_a_time_zone_needs_a_date_with_one(frame):
+    table = frame.assign(day=frame.day.dt.tz_localize("Asia/Tokyo"))
+    table.to_csv("t.csv", index=False)
+    table.to_parquet("t.parquet")
+    truth = mmse.fit((frame.day >= "2024-02-01") * 1.0, frame.y)
+    holders = table, pl.from_pandas(table), pd.read_csv("t.csv")
+    fitters = [partial(mmse.fit, y=holder) for holder in holders]
+    fitters += [lambda f, p=path: mmse.tables.fit(p, formula=f) for path in ("t.csv", "t.parquet")]
+    for fit in fitters:
+        with pytest.raises(ValueError, match="give the date its offset"):
+            fit("y ~ I(day >= '2024-02-01')")
+        assert_allclose(fit("y ~ I(day >= '2024-02-01T00:00+09:00')").coef, truth.coef)
+    with pytest.raises(TypeError, match="give a number of days"):
+        mmse.fit("y ~ I(day > '2024-02-01')", frame.assign(day=frame.day - frame.day[0]))
 
 
 def test_a_category_of_numbers_is_compared_with_a_number(frame):
