@@ -54,6 +54,7 @@ def wiener(
 
     Examples
     --------
+    >>> import numpy as np
     >>> x = np.random.default_rng(0).normal(size=100)
     >>> wiener(x, np.convolve(x, [1, -0.5])[:100], taps=2).taps
     array([ 1. , -0.5])
