@@ -13,7 +13,7 @@ from ._data.frames import Data
 from ._data.inputs import make_inputs, read_table
 from ._data.options import BoundsLike, ConstraintsLike, CovType, Missing, WeightType, check_options
 from ._many import Solutions, fit_windows
-from ._many.windows import is_duration, make_windows, read_duration
+from ._many.windows import make_windows, read_window
 
 # ``window`` has to be given, but follows ``y``, which need not be. None has a meaning of its own.
 _NOT_GIVEN = "not given"
@@ -98,9 +98,7 @@ def rolling(
     inputs = make_inputs(X, y, data, weights=weights, by=by, cluster=cluster, on=on)
     if inputs.is_stack:
         raise ValueError("rolling takes one table, with no stack axes; call it for each table")
-    size: int | np.timedelta64 | None = None
-    if window is not None:
-        size = read_duration(window) if is_duration(window) else check_integer(window, "window")
+    size = read_window(window)
     table = read_table(inputs, options)
     table.schema.refuse_learning("in windows")
     parameters = table.x.width + (options.intercept and table.schema.x.has_constant)

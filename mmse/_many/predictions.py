@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ from .._numerics.arrays import Array
 from .._numerics.gram import ALL
 from .._numerics.routes.stacked import require_alike
 from .._numerics.threads import choose_block_length, run_blocks
+from .._support.warnings import hold_warnings, warn
 from .store import FitStore
 
 # Members take at least this many rows at a time, so that each matrix product has some work.
@@ -48,21 +49,17 @@ class Assignments(NamedTuple):
     order: Array | None
     shape: tuple[int, ...]
 
-    def take(self, cases: Array) -> Iterator[tuple[Array, Array]]:
-        """Yield the rows of some cases, and their results' places, as (..., rows) in blocks.
+    def locate(self, cases: Array, span: slice) -> tuple[Array, Array]:
+        """Return a span of each case's rows, and their results' places, both as (..., rows).
 
-        Cases that have fewer rows than the longest repeat their last one.
+        A case that has too few rows for the span repeats its last one.
         """
         lengths = self.lengths[cases][..., None]
-        longest = lengths.max()
-        block = choose_block_length(2 * self.x.width * cases.size, _FEWEST_ROWS)
-        for first in range(0, longest, block):
-            steps = np.minimum(np.arange(first, min(first + block, longest)), lengths - 1)
-            rows = self.starts[cases][..., None] + steps
-            if self.order is None:
-                yield rows, cases[..., None] * lengths + steps
-            else:
-                yield self.order[rows], self.order[rows]
+        steps = np.minimum(np.arange(span.start, span.stop), lengths - 1)
+        rows = self.starts[cases][..., None] + steps
+        if self.order is None:
+            return rows, cases[..., None] * lengths + steps
+        return self.order[rows], self.order[rows]
 
 
 def assign_rows(
@@ -144,7 +141,7 @@ def _multiply(store: FitStore, cases: Assignments) -> tuple[Array, Array]:
         shape = np.prod(cases.shape, dtype=int), targets
         return np.full(shape, np.nan, coef.dtype), np.full(intercept.shape, np.inf)
     if cases.order is None:
-        tables = x.block(ALL).T.reshape(-1, cases.lengths[0], x.width)
+        tables = x.block(ALL).T.reshape(x.rows // cases.lengths[0], cases.lengths[0], x.width)
         if len(tables) > 1:
             tables = tables[cases.starts // cases.lengths[0]]
         values = tables @ coef + intercept[:, None]
@@ -192,6 +189,9 @@ def predict_intervals(
         inference.warn_of_obstacle("predict_interval")
         inference.warn_if_undetermined(z, "predict_interval")
         stderr = inference.compute_prediction_stderr(z, None if mean else new_weights[places])
+        if fit.robust and np.isnan(stderr).any():
+            classical = inference.classical.compute_stderr(z)
+            inference.warn_of_blindness("predict_interval", stderr, classical)
         estimates = fit.estimate.predict_deviations(z)
         ends[places] = inference.chosen.compute_interval(estimates, stderr, level)
 
@@ -201,7 +201,6 @@ def predict_intervals(
     return _shape_results(store, cases, ends)
 
 
-@np.errstate(invalid="ignore")  # rows with gaps hold NaN
 def _visit_cases(
     store: FitStore,
     cases: Assignments,
@@ -219,8 +218,18 @@ def _visit_cases(
     def visit_rows(fit: Solution, some: Array) -> None:
         own = np.asarray(wanted[some])
         require_alike(bits[some])
-        for rows, places in cases.take(own):
-            visit(fit, _subtract_center(fit, cases, rows), places)
+        messages: dict[type[Warning], str] = {}
+
+        def visit_block(span: slice) -> None:
+            rows, places = cases.locate(own, span)
+            with hold_warnings() as held:  # each thread has to hold its own
+                visit(fit, _subtract_center(fit, cases, rows), places)
+            messages.update(held)
+
+        block = choose_block_length(2 * (cases.x.width + 1) * own.size, _FEWEST_ROWS)
+        run_blocks(int(cases.lengths[own].max()), block, visit_block)
+        for category, message in messages.items():
+            warn(message, category)
 
     store.run(cases.members[wanted], visit_rows)
 

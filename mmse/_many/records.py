@@ -30,6 +30,8 @@ _PAIRS = "constraints", "bounds"
 def encode_fits(store: FitStore, chosen: Array) -> Record:
     """Return the record of some members, whose numbers stand in the shape that they are to have."""
     layout, members = store.layout.take(chosen), chosen.ravel()
+    if not store.has_fit[members].any():
+        raise ValueError("none of these members has a fit, so there is nothing to save")
     record = _encode_layout(layout)
     record["failures"] = list(renumber_failures(store.failures, members).items())
     if not store.source.is_stackable:  # a wide member's Φ is never formed
@@ -117,8 +119,6 @@ def _store_solutions(
 ) -> FitStore:
     """Put members that were saved one by one into a store."""
     fitted = {member: fit for member, fit in enumerate(fits) if fit is not None}
-    if not fitted:
-        raise ValueError("the file holds no member that has a fit")
     m = next(iter(fitted.values())).moments
     dtype = np.result_type(*{fit.estimate.theta.dtype for fit in fitted.values()})
     summaries = [None if fit is None else fit.moments.summary for fit in fits]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import datetime
 import re
+from numbers import Number
 
 import numpy as np
 
+from .._data.checks import check_integer
 from .._data.samples import Samples
 from .._data.series import read_times
 from .._moments.stacked.spans import span_rows, span_times
@@ -17,12 +18,16 @@ from .._numerics.arrays import Array
 _UNCLEAR_DURATION = re.compile(r"[\d.\s]*m?\s*", re.IGNORECASE)
 
 
-def is_duration(window: object) -> bool:
-    """Tell whether a window is a span of time, and not a number of rows."""
-    return isinstance(window, (str, datetime.timedelta, np.timedelta64))
+def read_window(window: object) -> int | np.timedelta64 | None:
+    """Check a window, and return it as a number of rows or as a span of time."""
+    if window is None:
+        return None
+    if isinstance(window, Number) and not isinstance(window, np.timedelta64):
+        return check_integer(window, "window")
+    return _read_duration(window)
 
 
-def read_duration(window: object) -> np.timedelta64:
+def _read_duration(window: object) -> np.timedelta64:
     """Read a positive span of time. Months and years have no fixed length, and are refused."""
     import pandas
 
@@ -32,7 +37,7 @@ def read_duration(window: object) -> np.timedelta64:
         if isinstance(window, np.timedelta64) and np.datetime_data(window.dtype)[0] == "generic":
             raise ValueError("it has no unit")
         duration = pandas.Timedelta(window).to_timedelta64()
-    except (ValueError, OverflowError):
+    except (TypeError, ValueError, OverflowError):
         raise ValueError(
             f"window is {window!r:.60}; give a whole number of rows, or a fixed span of time "
             'such as "90D", "12h" or "30min"'

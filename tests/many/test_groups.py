@@ -134,3 +134,13 @@ def test_counts_are_the_rows_that_were_fitted():
     assert_array_equal(mmse.fit(X, y, **options).count, [2, 3, 3, 0])
     fits = mmse.fit(X, y, np.full(12, 5), weight_type="frequency", **options)
     assert_array_equal(fits[::-1].count, [0, 15, 15, 10])
+
+
+def test_a_mean_for_each_group_and_window():
+    frame = make_panel()
+    means = frame.groupby("a").y
+    fits = mmse.fit("y ~ 1", frame, by="a")
+    assert_allclose([fits.intercept, fits.intercept_stderr], [means.mean(), means.sem()])
+    assert_allclose(fits.predict(frame, by="a"), means.transform("mean"))
+    assert_allclose(fits.predict_interval(frame[:2], mean=True, by="a"), fits.intercept_conf_int())
+    assert_allclose(mmse.rolling("y ~ 1", frame, 7).intercept, frame.y.rolling(7).mean())

@@ -295,6 +295,7 @@ def _keeps_digits(
     judged = []
     for theta, cost, power in answers:
         length = combine(abs_square(theta), spread[:, None]) / power
+        length = length if features else 1 + length  # a mean alone has no θ to lose digits of
         judged.append((np.maximum(length, np.minimum(_LENIENCY**2 * length, _SHORT)), cost / power))
 
     def is_enough(least_eigenvalue: Array, members: Index = ALL) -> Array:

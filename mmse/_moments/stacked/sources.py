@@ -20,6 +20,7 @@ from ..._data.schema import Schema
 from ..._numerics.arrays import Array, Index
 from ..._numerics.routes.stacked import WIDEST
 from ..._numerics.threads import CACHED, count_threads, run_blocks
+from ..._numerics.twofold import as_float64
 from ..stacks import assemble_stack, attach_layout, reshape_stack, take_members
 from ..summary import MeanAndCovariance
 from .batches import FastPass, summarize_alone, summarize_precisely
@@ -147,7 +148,7 @@ class StackedMoments(MemberSource):
         self._summary = reshape_stack(summary, (layout.size,))
         rows = self._summary.tally.rows
         has_rows = np.ones(layout.size, bool) if rows is None else np.greater(rows, 0)
-        dtype = summary.covariance.unscaled(slice(1), slice(1)).dtype
+        dtype = as_float64(summary.covariance.block(slice(1), slice(1))).dtype
         super().__init__(layout, schema, has_rows, dtype)
         self._share_among_threads(layout.size * summary.covariance.size**2)
 
@@ -315,10 +316,10 @@ def accumulate_many(members: Members) -> MeanAndCovariance:
     x, y, _ = schema = members.data.schema
     count = members.layout.size
     source: MemberSource
-    if x.width and is_stackable(schema):
+    if is_stackable(schema):
         source = _SummedForMoments(members)
         unused = MemberEstimates.allocate(x.width, y.width, count, source.dtype)
         source.solve_quickly(QuickProblem(x.width), unused)
-    else:  # there are too many columns, or none, as when a chunk has one level of a category
+    else:
         source = _sum_separately(members)
     return attach_layout(source.summarize(np.arange(count)), members.layout)

@@ -51,8 +51,10 @@ class Windows(RowSource):
         if order is not None:
             self._ends[order] = np.arange(count)
         self._data = _copy_rows(data, order)
-        if order is not None and not _is_finite(self._data):
-            data.magnitudes()  # a bad value must be named by its row in the user's table
+        # A bad value would be found later, but not by its row in the user's table if the order has
+        # changed, and not at all if its windows are too short.
+        if (order is not None or data.rows_present == count) and not _is_finite(self._data):
+            data.magnitudes()
         starts = spans.starts if order is None else spans.starts[self._ends]
         lengths = self._ends - starts
         lengths += 1
