@@ -15,6 +15,7 @@ from .._data.schema import ColumnSchema
 from .._numerics.arrays import Array
 from .._support.text import align_columns, escape_controls, format_number
 from .._support.warnings import hold_warnings
+from .inference import goodness
 from .inference.collinearity import compute_condition, compute_unit_free_condition
 from .inference.covariance import Covariance
 from .inference.hypotheses import run_overall_test
@@ -160,20 +161,20 @@ def _compute_figures(fit: Inference) -> dict[str, _Figure]:
     kind = "centred" if fit.has_constant or fit.absorbed else "uncentred"
     figures: dict[str, _Figure] = {
         "J(θ*), mean squared error": (fit.estimate.mse, format_number),
-        f"R² ({kind})": (fit.compute_r2(), format_number),
+        f"R² ({kind})": (goodness.compute_r2(fit), format_number),
     }
     if fit.absorbed:
-        figures["within R²"] = 1 - fit.compute_unexplained(), format_number
+        figures["within R²"] = 1 - goodness.compute_unexplained(fit), format_number
     if fit.obstacle:
         return figures
-    figures["adjusted R²"] = fit.compute_adjusted_r2(), format_number
-    figures["residual deviation"] = fit.compute_residual_std(), format_number
+    figures["adjusted R²"] = goodness.compute_adjusted_r2(fit), format_number
+    figures["residual deviation"] = goodness.compute_residual_std(fit), format_number
     if not fit.options.constraints and len(fit.estimate.theta):
         test = run_overall_test(fit)
         figures[f"F({test.dof[0]}, {format_number(test.dof[1])})"] = test.statistic, format_number
         figures["its p value"] = test.pvalue, format_pvalue
-    figures["AIC"] = fit.compute_criterion("aic"), _format_criterion
-    figures["BIC"] = fit.compute_criterion("bic"), _format_criterion
+    figures["AIC"] = goodness.compute_criterion(fit, "aic"), _format_criterion
+    figures["BIC"] = goodness.compute_criterion(fit, "bic"), _format_criterion
     return figures
 
 
@@ -232,7 +233,7 @@ def _list_caveats(fit: Inference) -> Iterator[str]:
     if fit.robust and _count_undefined(fit, fit.chosen) > _count_undefined(fit, fit.classical):
         yield f"A dash marks an estimate without a standard error: {NO_RESIDUAL}."
     with hold_warnings() as held:
-        fit.compute_unexplained()
+        goodness.compute_unexplained(fit)
     yield from (f"{message}." for message in held.values())
 
 

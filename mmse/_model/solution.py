@@ -24,7 +24,7 @@ from .._support.warnings import UndefinedWarning, warn
 from . import explanation, records, report, storage
 from .estimate import Estimate
 from .foreign import make_attribute_error
-from .inference import hypotheses
+from .inference import goodness, hypotheses
 from .inference.collinearity import compute_condition, compute_vif
 from .inference.hypotheses import Contrast, FTest, Hypothesis
 from .inference.influence import Influence, is_weighted, measure_influence
@@ -155,12 +155,12 @@ class Solution(Public):
     @property
     def r2(self) -> Statistic:
         """1 − J/σ², with σ² about the mean if the model has a constant. Shaped as `mse`."""
-        return shape_cost(self.moments, self.inference.compute_r2())
+        return shape_cost(self.moments, goodness.compute_r2(self.inference))
 
     @property
     def within_r2(self) -> Statistic:
         """R² among what absorbed effects leave of y. Without any effects it is `r2`."""
-        return shape_cost(self.moments, 1 - self.inference.compute_unexplained())
+        return shape_cost(self.moments, 1 - goodness.compute_unexplained(self.inference))
 
     @property
     def rank(self) -> int:
@@ -314,7 +314,7 @@ class Solution(Public):
     @property
     def residual_std(self) -> Statistic:
         """The deviation s of an error of weight 1, where s² is unbiased. Shaped as `mse`."""
-        return self.moments.schema.shape_by_target(self.inference.compute_residual_std())
+        return self.moments.schema.shape_by_target(goodness.compute_residual_std(self.inference))
 
     @property
     def cov_type(self) -> str:
@@ -502,17 +502,21 @@ class Solution(Public):
     @property
     def adjusted_r2(self) -> Statistic:
         """R² with both variances corrected for their degrees of freedom. Shaped as `mse`."""
-        return self.moments.schema.shape_by_target(self.inference.compute_adjusted_r2())
+        return self.moments.schema.shape_by_target(goodness.compute_adjusted_r2(self.inference))
 
     @property
     def aic(self) -> Statistic:
         """−2 log L + 2k, where k counts the coefficients and the intercept. Shaped as `mse`."""
-        return self.moments.schema.shape_by_target(self.inference.compute_criterion("aic"))
+        return self.moments.schema.shape_by_target(
+            goodness.compute_criterion(self.inference, "aic")
+        )
 
     @property
     def bic(self) -> Statistic:
         """−2 log L + k log n. Shaped as `mse`."""
-        return self.moments.schema.shape_by_target(self.inference.compute_criterion("bic"))
+        return self.moments.schema.shape_by_target(
+            goodness.compute_criterion(self.inference, "bic")
+        )
 
     @property
     def vif(self) -> Array:

@@ -20,6 +20,7 @@ from ..._support.text import format_number
 from ..._support.warnings import UndefinedWarning, hold_warnings, warn
 from ..constraints import as_named_table, find_independent_rows, read_linear_system
 from ..relations import INTERCEPT, SumParser, check_unambiguous, name_reference_levels
+from . import goodness
 from .covariance import Covariance, compute_t_interval, divide
 from .terms import Term, Terms
 from .theory import NO_RESIDUAL, Inference
@@ -246,7 +247,7 @@ def run_overall_test(fit: Inference) -> FTest:
         return _run_wald_test(fit, _Combinations.from_columns(fit, adjoint(root)), root.shape[-2])
     elif not fit.obstacle:
         exponent = equations.joint.scale.exponent[..., equations.y]
-        r2 = (1 - fit.compute_unexplained()).clip(0)
+        r2 = (1 - goodness.compute_unexplained(fit)).clip(0)
         explained = equations.joint.power()[..., equations.y] * r2
         statistic = divide(explained / hypotheses, np.ldexp(fit.chosen.deviation, -exponent) ** 2)
     return _make_result(fit, statistic, hypotheses)

@@ -13,6 +13,7 @@ residual shows it, and M would understate the variance of whatever rests on that
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import starmap, zip_longest
 from operator import add
 from typing import TypeVar
@@ -192,10 +193,16 @@ def _sum_exact_rows(
     """Sum w u uᴴ over the rows of leverage 1, if any, for the projector onto their directions."""
     # Leverage is dear, so it is computed only for rows that have no residual.
     typical = fit.estimate.cost / np.asarray(fit.estimate.moments.count)[..., None]
-    is_small = abs_square(residuals) * shares[..., None] <= _NO_RESIDUAL * typical[..., None, :]
-    lengths = rows.compute_lengths(is_small.all(axis=-1) & (shares > 0))
-    is_exact = lengths * _compute_own_shares(fit, rows) >= 1 - EXACT
-    return rows.sum_products(shares * is_exact) if is_exact.any() else None
+    present = np.where(shares > 0, shares, np.nan)[..., None]
+    is_small = np.abs(residuals) <= np.sqrt(_NO_RESIDUAL * typical[..., None, :] / present)
+    suspects = reduce(np.logical_and, np.moveaxis(is_small, -1, 0))
+    own_shares = np.broadcast_to(_compute_own_shares(fit, rows), suspects.shape)[suspects]
+    is_exact = rows.compute_lengths(suspects) * own_shares >= 1 - EXACT
+    if not is_exact.any():
+        return None
+    factors = np.zeros(suspects.shape)
+    factors[suspects] = own_shares * is_exact
+    return rows.sum_products(factors)
 
 
 def _sum_probe(rows: FittedRows, way: RowLabels, shares: Array) -> Array:

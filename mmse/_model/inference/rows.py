@@ -39,15 +39,14 @@ class TableRows:
         self.clusters = data.clusters
 
     def compute_lengths(self, among: Array | None = None) -> Array:
-        """Return ‖u‖² for each row. Where a mask is given, the other rows get 0."""
+        """Return ‖u‖² for each row. With a mask, return it only for the rows in that."""
         levels = [effect.codes for effect in self._data.effects]
         if among is None:
             return self._fit.compute_lengths(self._data.x, levels)
-        lengths = np.zeros(len(among))
-        if len(index := np.flatnonzero(among)):
-            chosen = [codes[index] for codes in levels]
-            lengths[index] = self._fit.compute_lengths(self._data.x.take(index), chosen)
-        return lengths
+        if not len(index := np.flatnonzero(among)):
+            return np.zeros(0)
+        chosen = [codes[index] for codes in levels]
+        return self._fit.compute_lengths(self._data.x.take(index), chosen)
 
     def sum_products(self, factors: Array) -> Array:
         """Return Σ factor u uᴴ, (rank, rank), by the same accumulation as Φ's."""
@@ -121,12 +120,10 @@ class StackedRows:
         self.clusters = clusters
 
     def compute_lengths(self, among: Array | None = None) -> Array:
-        """Return ‖u‖² for each row. Where a mask is given, the other rows get 0."""
+        """Return ‖u‖² for each row. With a mask, return it only for the rows in that."""
         if among is None:
             return np.einsum("...kr,...kr->...r", self._whitened, self._whitened.conj()).real
-        lengths = np.zeros(among.shape)
-        lengths[among] = abs_square(self._whitened.mT[among]).sum(axis=-1)
-        return lengths
+        return abs_square(self._whitened.mT[among]).sum(axis=-1)
 
     def sum_products(self, factors: Array) -> Array:
         """Return Σ factor u uᴴ, (members, rank, rank)."""

@@ -139,7 +139,7 @@ class ClusterScores:
             return sums.mT @ sums.conj()
         sums = sums.swapaxes(0, 1)
         rows = (sums[..., i, None] * sums.conj() for i in range(sums.shape[-1]))
-        return np.stack([sum_by_code(row, members, *self.shape) for row in rows], axis=-2)
+        return np.stack([sum_by_code(row, members, self.shape[0]) for row in rows], axis=-2)
 
     def __add__(self, other: ClusterScores) -> ClusterScores:
         if not isinstance(other, ClusterScores):

@@ -67,7 +67,7 @@ class RobustErrors(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Inference:
-    """The figures that judge an estimate. Methods take the figure's name, to put in a warning."""
+    """An estimate with its covariance. Methods take a figure's name, to put in a warning."""
 
     estimate: Estimate
     options: Options
@@ -295,7 +295,7 @@ class Inference:
         )
         return True
 
-    # The figures
+    # Standard errors
 
     def compute_stderr(self, figure: str) -> Array:
         """Return the standard errors of θ, (..., features, targets)."""
@@ -348,58 +348,3 @@ class Inference:
                 "interval; fit with classical errors, or with the effects as terms"
             )
         return np.sqrt(effects.dummies.compute_leverage(levels))[:, None] * self.classical.deviation
-
-    def compute_residual_std(self) -> Array:
-        """Return s, the deviation of an error of weight 1, (..., targets)."""
-        self.warn_of_obstacle("residual_std")
-        variance = self.estimate.cost * self.total_weight / self.positive_dof
-        return np.ldexp(np.sqrt(variance), self.estimate.target_exponent)
-
-    def compute_unexplained(self) -> Array:
-        """Return 1 − R²: J as a share of y's variance if the model has a constant, else of σ².
-
-        With absorbed effects, σ² is what they leave of y, which gives the within R².
-        """
-        m = self.estimate.moments
-        equations = m.summary.centered if self.has_constant else m.equations
-        power = equations.joint.power()[..., equations.y]
-        is_silent = power <= 0
-        kind = "constant" if self.has_constant else "zero"
-        if self.absorbed:
-            is_silent = power <= equations.joint.scale.zero_threshold[equations.y]
-            kind = "explained by the absorbed effects alone"
-        if is_silent.any():
-            warn(f"R² is undefined: the target is {kind}", UndefinedWarning)
-        change = self.estimate.target_exponent - equations.joint.scale.exponent[..., equations.y]
-        return np.ldexp(self.estimate.cost / np.where(is_silent, np.nan, power), 2 * change)
-
-    def compute_r2(self) -> Array:
-        """Return the R² of the whole model, any absorbed effects included."""
-        effects = self.estimate.moments.summary.effects
-        if effects is None:
-            return 1 - self.compute_unexplained()
-        deviation = effects.deviation[len(self.estimate.theta) :]
-        if not deviation.all():
-            warn("R² is undefined: the target is constant", UndefinedWarning)
-        error = np.ldexp(np.sqrt(self.estimate.cost), self.estimate.target_exponent)
-        return 1 - (error / np.where(deviation, deviation, np.nan)) ** 2
-
-    def compute_adjusted_r2(self) -> Array:
-        """Return R² with both variances corrected for their degrees of freedom."""
-        self.warn_of_obstacle("adjusted_r2")
-        total = self.positive_dof + self.parameters - (self.has_constant or self.absorbed > 0)
-        return 1 - (1 - self.compute_r2()) * total / self.positive_dof
-
-    def compute_criterion(self, figure: str) -> Array:
-        """Return the information criterion that ``figure`` names: "aic" or "bic"."""
-        self.warn_of_obstacle(figure)
-        estimate, parts = self.estimate, 1 + self.classical.is_complex
-        rows = self.positive_dof + self.parameters
-        with np.errstate(divide="ignore"):  # an exact fit has an infinite likelihood
-            log_variance = np.log(estimate.cost * self.total_weight / rows)
-        log_variance += estimate.target_exponent * np.log(4)
-        log_weight = np.asarray(estimate.moments.summary.tally.log_weight)[..., None]
-        # −2 log L, at the best variance of an error of weight 1, or at the known one
-        misfit = rows * np.exp(log_variance) if self.is_absolute else rows * (log_variance + 1)
-        deviance = misfit + rows * np.log(2 * np.pi / parts) - log_weight
-        return parts * (deviance + self.parameters * (2 if figure == "aic" else np.log(rows)))
