@@ -116,7 +116,7 @@ def check_finite(values: object, label: str) -> Array:
     array = as_floating(values, label)
     if not np.isfinite(array).all():
         index = tuple(np.argwhere(~np.isfinite(array))[0])
-        raise make_nonfinite_error(label, array[index], _format_place(index))
+        raise make_nonfinite_error(label, complex(array[index]), _format_place(index))
     return array
 
 
@@ -132,7 +132,7 @@ def are_whole(values: Array, resolution: Array) -> Array:
     return (values == np.rint(values)) & (np.abs(values) <= largest)
 
 
-def make_nonfinite_error(label: str, value: Array | complex, place: str) -> ValueError:
+def make_nonfinite_error(label: str, value: complex, place: str) -> ValueError:
     """Make the error for a NaN or an infinity."""
     return ValueError(f"{label} has {_describe_nonfinite(value)}{place}; drop or fill it")
 

@@ -86,7 +86,7 @@ class Columns:
         ends = accumulate(part.shape[1] for part in self.parts)
         return [(p, slice(end - p.shape[1], end)) for p, end in zip(self.parts, ends, strict=True)]
 
-    def runs(self) -> list[tuple[Columns, slice]]:
+    def split_runs(self) -> list[tuple[Columns, slice]]:
         """Split the columns into single categories, and the runs of others between them."""
         found = []
         for is_category, group in groupby(
@@ -105,7 +105,7 @@ class Columns:
             isinstance(self.parts[0], Indicators) or self.sparse is not None
         )
 
-    def stored(self, rows: slice) -> Native:
+    def to_sparse(self, rows: slice) -> Native:
         """Return some rows as a CSR matrix of their own, or None unless `is_stored`."""
         if not self.is_stored:
             return None
@@ -166,19 +166,22 @@ class Columns:
         is_array = len(self.parts) == 1 and isinstance(first, np.ndarray)
         return self.sparse is not None or (is_array and first.dtype == dtype)
 
-    def times(self, right: Array, rows: slice, origin: Array | None = None) -> Array:
+    def multiply(self, right: Array, rows: slice, origin: Array | None = None) -> Array:
         """Subtract any ``origin`` from some rows, and multiply them by the matrix ``right``."""
         if self.sparse is not None and origin is None:
             is_all = rows.stop - rows.start == self.rows
             return (self.sparse if is_all else self.sparse[rows]) @ right
-        if self.encoding and len(runs := self.runs()) > 1:
+        if self.encoding and len(runs := self.split_runs()) > 1:
             terms = (
-                run.times(right[i], rows, None if origin is None else origin[i]) for run, i in runs
+                run.multiply(right[i], rows, None if origin is None else origin[i])
+                for run, i in runs
             )
             return reduce(add, terms)
         if isinstance(first := self.parts[0], Indicators) and len(self.parts) == 1:
             return first.multiply(right, rows) - (0 if origin is None else origin @ right)
-        return (self.block(rows) if origin is None else self.shifted_block(rows, origin)).T @ right
+        return (
+            self.block(rows) if origin is None else self.read_shifted_block(rows, origin)
+        ).T @ right
 
     def dropped_bits(self, rows: slice, block: Array) -> Array | None:
         """Return what long integers or longdoubles lost in being rounded to ``block``, or None."""
@@ -197,14 +200,14 @@ class Columns:
             low[span] = lost
         return low
 
-    def fit_float64(self, sizes: Sequence[float]) -> bool:
+    def is_exact_in_float64(self, sizes: Sequence[float]) -> bool:
         """Tell whether float64 holds every bit of columns whose values are about these sizes."""
         if self.is_float:
             return True
         pairs = zip(self.resolution(), sizes, strict=True)
         return all(eps >= math.ulp(1.0) if eps else 2 * size < LONG for eps, size in pairs)
 
-    def shifted_block(self, rows: slice, shift: Array) -> Array:
+    def read_shifted_block(self, rows: slice, shift: Array) -> Array:
         """Return a `block` less ``shift``, rounded only after the subtraction."""
         block = self.block(rows)
         shifted = block - shift[:, None]

@@ -45,7 +45,7 @@ class Groups(NamedTuple):
         mask[slice(count) if self.order is None else self.order[:count]] = True
         return mask
 
-    def rows(self, group: int) -> Array:
+    def locate_rows(self, group: int) -> Array:
         """Return the row numbers of one group."""
         start, stop = self.edges[group : group + 2]
         return np.arange(start, stop) if self.order is None else self.order[start:stop]

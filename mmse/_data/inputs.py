@@ -94,7 +94,7 @@ def make_inputs(
 def read_members(inputs: Inputs, options: Options) -> Members:
     """Read a stack, or a table with a member for each group."""
     if not inputs.is_stack:
-        return Runs.of_groups(read_table(inputs, options))
+        return Runs.from_groups(read_table(inputs, options))
     if inputs.by is not None:
         raise ValueError("by cannot go with stack axes; give one table, or leave by out")
     return read_stack(inputs.X, inputs.y, inputs.weights, inputs.cluster, options)

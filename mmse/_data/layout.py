@@ -30,7 +30,7 @@ class StackLayout(NamedTuple):
         """The number of members."""
         return math.prod(self.shape)
 
-    def labels(self, members: Array) -> Array | None:
+    def get_labels(self, members: Array) -> Array | None:
         """Return the labels of some members, if they are groups."""
         return None if self.groups is None else self.groups[members]
 
@@ -38,12 +38,12 @@ class StackLayout(NamedTuple):
         """Return the layout of some members, given their flat positions in the new shape."""
         return self._replace(
             shape=members.shape,
-            groups=self.labels(members),
+            groups=self.get_labels(members),
             index=None if self.index is None else self.index[members.ravel()],
             grid=self.grid and self.grid.take(self.shape, members),
         )
 
-    def name(self, member: int) -> str:
+    def name_member(self, member: int) -> str:
         """Name a member for a message, given its flat position."""
         if self.groups is not None:
             return f"group {as_python_labels(self.groups[member : member + 1])[0]!r:.60}"
@@ -51,14 +51,14 @@ class StackLayout(NamedTuple):
         return f"member {place if len(place) > 1 else place[0]}"
 
     @contextmanager
-    def naming(self, member: int) -> Iterator[None]:
+    def name_errors(self, member: int) -> Iterator[None]:
         """Put the member's name before the message of any ValueError."""
         try:
             yield
         except ValueError as error:
-            raise ValueError(f"in {self.name(member)}: {error}") from None
+            raise ValueError(f"in {self.name_member(member)}: {error}") from None
 
-    def checked(self, check: Callable[[int | slice], object]) -> None:
+    def check_members(self, check: Callable[[int | slice], object]) -> None:
         """Run a check on all members at once. If it fails, bisect to name the first bad one."""
         if not self.shape:
             check(0)
@@ -72,7 +72,7 @@ class StackLayout(NamedTuple):
                 stop = middle
             middle = (start + stop) // 2
         if start < self.size:
-            with self.naming(start):
+            with self.name_errors(start):
                 check(start)
                 raise ValueError("its values are on the edge of the possible; give more digits")
 

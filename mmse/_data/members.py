@@ -14,7 +14,7 @@ from .parts import copy_rows
 from .samples import Samples, attach_weights
 
 
-class Batch(NamedTuple):
+class MemberBatch(NamedTuple):
     """Some members' rows, padded to one length with rows of weight zero."""
 
     parts: list[Array]  # those of X and then of y, each (members, rows, columns)
@@ -35,11 +35,11 @@ class Members(ABC):
     gaps: Array = np.zeros(0, int)
 
     @abstractmethod
-    def batch(self, index: Index) -> Batch:
+    def take_batch(self, index: Index) -> MemberBatch:
         """Return the rows of some members."""
 
     @abstractmethod
-    def cluster_codes(self, index: Index) -> list[Array]:
+    def take_cluster_codes(self, index: Index) -> list[Array]:
         """Return the codes of a batch's clusters, of shape (members, rows), for each way."""
 
     @abstractmethod
@@ -47,7 +47,7 @@ class Members(ABC):
         """Return the rows of one member."""
 
     @abstractmethod
-    def has_rows(self) -> Array:
+    def find_nonempty(self) -> Array:
         """Return a mask of the members that have any row present."""
 
     def dropped(self, index: Index | int) -> Array:
@@ -57,7 +57,7 @@ class Members(ABC):
 
     def check(self, index: int) -> None:
         """Refuse a member's first NaN or infinity."""
-        with self.layout.naming(index):
+        with self.layout.name_errors(index):
             self.member(index).magnitudes()
 
 
@@ -82,32 +82,32 @@ class Runs(Members):
             self.gaps = data.gaps if order is None else np.flatnonzero(np.isin(order, data.gaps))
 
     @classmethod
-    def of_groups(cls, data: Samples) -> Runs:
+    def from_groups(cls, data: Samples) -> Runs:
         """Make a member of each of the table's groups."""
         groups = data.groups
         assert groups is not None
         return cls(data, groups.edges[:-1], np.diff(groups.edges), groups.order, groups.labels)
 
-    def rows(self, index: int) -> Index:
+    def locate_rows(self, index: int) -> Index:
         """Return where one member's rows lie in the table."""
         span = slice(self.starts[index], self.starts[index] + self.lengths[index])
         return span if self.order is None else self.order[span]
 
     def member(self, index: int) -> Samples:
         """Return the rows of one member."""
-        return self.data.take(self.rows(index))._replace(dropped=int(self.dropped(index)))
+        return self.data.take(self.locate_rows(index))._replace(dropped=int(self.dropped(index)))
 
-    def batch(self, index: Index) -> Batch:
+    def take_batch(self, index: Index) -> MemberBatch:
         """Return the rows of some members: a view, if they are equally long and adjacent."""
         rows, shape, is_own = self._locate_batch(index)
         data = self.data
         parts = [copy_rows(part, rows).reshape(*shape, -1) for part in data.x.parts + data.y.parts]
         if data.weights is None:
-            return Batch(parts, is_own)
+            return MemberBatch(parts, is_own)
         weights = data.weights[rows].reshape(shape)
-        return Batch(parts, weights if is_own is None else weights * is_own)
+        return MemberBatch(parts, weights if is_own is None else weights * is_own)
 
-    def cluster_codes(self, index: Index) -> list[Array]:
+    def take_cluster_codes(self, index: Index) -> list[Array]:
         """Return the codes of a batch's clusters, of shape (members, rows), for each way."""
         rows, shape, _ = self._locate_batch(index)
         return [way.codes[rows].reshape(shape) for way in self.data.clusters]
@@ -125,7 +125,7 @@ class Runs(Members):
             rows = (starts[:, None] + steps).ravel()
         return rows if self.order is None else self.order[rows], (count, longest), is_own
 
-    def has_rows(self) -> Array:
+    def find_nonempty(self) -> Array:
         """Return a mask of the members that have any row present."""
         if self.data.weights is None:
             return self.lengths > 0
@@ -136,14 +136,14 @@ class Runs(Members):
     def check(self, index: int) -> None:
         """Refuse a member's first NaN or infinity, and name its row in the whole table."""
         is_own = np.zeros(self.data.x.rows, bool)
-        is_own[self.rows(index)] = True
+        is_own[self.locate_rows(index)] = True
         weights = is_own if self.data.weights is None else is_own * self.data.weights
         try:
             self.data._replace(weights=weights).magnitudes()
         except ValueError:
             if self.layout.groups is None:  # a row may lie in many windows
                 raise
-            with self.layout.naming(index):
+            with self.layout.name_errors(index):
                 raise
 
 
@@ -157,7 +157,7 @@ class Stack(Members):
         self,
         layout: StackLayout,
         first: Samples,
-        whole: Batch,
+        whole: MemberBatch,
         clusters: tuple[RowLabels, ...],
         gaps: Array,
     ) -> None:
@@ -183,16 +183,18 @@ class Stack(Members):
         clusters = tuple(way._replace(codes=way.codes[index]) for way in self._clusters)
         return data._replace(clusters=clusters)
 
-    def batch(self, index: Index) -> Batch:
+    def take_batch(self, index: Index) -> MemberBatch:
         """Return the rows of some members."""
         parts, weights = self._whole
-        return Batch([part[index] for part in parts], None if weights is None else weights[index])
+        return MemberBatch(
+            [part[index] for part in parts], None if weights is None else weights[index]
+        )
 
-    def cluster_codes(self, index: Index) -> list[Array]:
+    def take_cluster_codes(self, index: Index) -> list[Array]:
         """Return the codes of a batch's clusters, of shape (members, rows), for each way."""
         return [way.codes[index] for way in self._clusters]
 
-    def has_rows(self) -> Array:
+    def find_nonempty(self) -> Array:
         """Return a mask of the members that have any row present."""
         weights = self._whole.weights
         return self.lengths > 0 if weights is None else np.any(weights, axis=1)

@@ -58,7 +58,9 @@ class Samples(NamedTuple):
     @property
     def schema(self) -> Schema:
         """What the columns stand for."""
-        return Schema(ColumnSchema.of(self.x), ColumnSchema.of(self.y), self.y.flat)
+        return Schema(
+            ColumnSchema.from_columns(self.x), ColumnSchema.from_columns(self.y), self.y.flat
+        )
 
     def take(self, rows: Index) -> Samples:
         """Return some rows, given as a slice or as an array of row numbers."""

@@ -45,7 +45,7 @@ class ColumnSchema(NamedTuple):
     encoding: Encoding | None = None
 
     @classmethod
-    def of(cls, given: Columns) -> ColumnSchema:
+    def from_columns(cls, given: Columns) -> ColumnSchema:
         """Describe these columns."""
         return cls(given.width, given.names, given.encoding)
 
@@ -59,7 +59,7 @@ class ColumnSchema(NamedTuple):
         """Whether the model may have an intercept, which a formula's ``- 1`` forbids."""
         return self.encoding is None or self.encoding.has_constant
 
-    def shown(self, letter: str) -> tuple[str, ...]:
+    def list_names(self, letter: str) -> tuple[str, ...]:
         """Return the names, or else the letter with each column's number."""
         if self.names is not None:
             return self.names
@@ -73,44 +73,44 @@ class ColumnSchema(NamedTuple):
             wanted = [
                 each for term in asked for each in self.encoding.list_term_columns(term) or [term]
             ]
-        return find_columns(wanted, self.shown("x"), label)
+        return find_columns(wanted, self.list_names("x"), label)
 
     def select(self, index: Sequence[int], letter: str) -> ColumnSchema:
         """Return some columns, which keep the names that they were shown under."""
-        shown = self.shown(letter)
+        shown = self.list_names(letter)
         names = check_distinct((shown[i] for i in index), "columns")
         return ColumnSchema(
             len(names), names, self.encoding and replace(self.encoding, chosen=names)
         )
 
-    def united(self, other: ColumnSchema, letter: str) -> ColumnSchema:
+    def unite(self, other: ColumnSchema, letter: str) -> ColumnSchema:
         """Describe the columns of two sets of rows together, matched by name if both have names."""
         ours, theirs = self.encoding, other.encoding
         if ours and theirs and ours.is_like(theirs):
             return self if ours == theirs else ColumnSchema.coded_by(ours.merge(theirs))
         is_named = self.names is not None and other.names is not None
         if self.width != other.width or (
-            is_named and {*self.shown(letter)} != {*other.shown(letter)}
+            is_named and {*self.list_names(letter)} != {*other.list_names(letter)}
         ):
             what = "features" if letter == "x" else "targets"
             raise ValueError(
                 f"unlike columns: one has the {self.width} {what} "
-                f"{format_names(self.shown(letter))}, "
-                f"the other the {other.width} {what} {format_names(other.shown(letter))}; "
+                f"{format_names(self.list_names(letter))}, "
+                f"the other the {other.width} {what} {format_names(other.list_names(letter))}; "
                 "select or rename them to match"
             )
         if ours and theirs:
             ours.merge(theirs)  # refuses transforms that have learnt different things
         return self if self.names is not None else other
 
-    def without_constant(self) -> ColumnSchema:
+    def remove_constant(self) -> ColumnSchema:
         """Recode for a model with no intercept, whose first category needs all its levels."""
         encoding = self.encoding
         if not encoding or encoding.chosen is not None or not encoding.has_constant:
             return self
         return ColumnSchema.coded_by(replace(encoding, has_constant=False))
 
-    def recoding(self, new: ColumnSchema) -> tuple[list[int], Array]:
+    def plan_recoding(self, new: ColumnSchema) -> tuple[list[int], Array]:
         """Express another coding by this one: return its columns' positions, and some weights.
 
         A column that this coding lacks is a weighted sum of these columns and the constant, and
@@ -130,9 +130,9 @@ class ColumnSchema(NamedTuple):
         rows |= {column: self.width + j for j, column in enumerate(lacking)}
         return [rows[column] for column in new.encoding.columns.values()], weights
 
-    def inputs(self, letter: str) -> tuple[str, ...]:
+    def list_inputs(self, letter: str) -> tuple[str, ...]:
         """Return the names of the columns that new data must have."""
-        return self.encoding.inputs if self.encoding else self.shown(letter)
+        return self.encoding.inputs if self.encoding else self.list_names(letter)
 
     def read(self, data: Data, label: str, missing: Missing = "raise") -> NewRows:
         """Read new data, and encode it as these columns."""
@@ -148,8 +148,8 @@ class ColumnSchema(NamedTuple):
         return NewRows(self.encode(raw, ~gaps), single, gaps)
 
     def read_inputs(self, data: Recognised, label: str, allows_gaps: bool) -> NewRows:
-        """Pick the `inputs` from new data: by name if both have names, and else by position."""
-        inputs = self.inputs(label[0].lower())
+        """Pick the inputs from new data: by name if both have names, and else by position."""
+        inputs = self.list_inputs(label[0].lower())
         if isinstance(data, Values) and self.names and _is_row_of_frame(data, inputs):
             data = recognise(data.data.to_dict(), label)
         is_by_name = bool(self.names)
@@ -175,7 +175,7 @@ class ColumnSchema(NamedTuple):
         """Make these columns from their inputs. Only the rows ``present`` need be sound."""
         found = encode_columns(raw, self.encoding, present) if self.encoding and raw.names else raw
         if found.width != self.width:
-            inputs = self.inputs(raw.label[0].lower())
+            inputs = self.list_inputs(raw.label[0].lower())
             raise ValueError(
                 f"{raw.label} has {found.width} column(s); "
                 f"give the fit's {len(inputs)}: {format_names(inputs)}"

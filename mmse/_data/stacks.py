@@ -25,7 +25,7 @@ from .layout import (
     find_common_shape,
     flatten_stack,
 )
-from .members import Batch, Stack
+from .members import MemberBatch, Stack
 from .options import Options
 from .pairing import check_axes, check_same_labels
 from .parts import MISSING
@@ -329,7 +329,7 @@ def _assemble(
         heaviest=1.0,
         weight_type=options.weight_type,
     )
-    whole = Batch(x_parts + y_parts, weights)
+    whole = MemberBatch(x_parts + y_parts, weights)
     return Stack(layout._replace(dropped=len(gaps)), first, whole, clusters, gaps)
 
 
@@ -349,6 +349,6 @@ def _check_stacked_weights(weights: Array | None, layout: StackLayout, options: 
     if options.weight_type == "frequency" and weights.dtype.kind == "f":
         suspects.append((weights > np.floor(weights)).argmax())
     for member in np.array(suspects) // weights.shape[1]:
-        with layout.naming(member):
+        with layout.name_errors(member):
             check_weights(weights[member])
             check_weight_type(weights[member], options.weight_type)

@@ -34,9 +34,9 @@ def make_dataset(
     taken = {*dims, *coordinates}
     feature, target = _make_unique("feature", taken), _make_unique("target", taken)
     labels: dict[str, object] = {name: tuple(each) for name, each in coordinates.items()}
-    labels[feature] = list(schema.x.shown("x"))
+    labels[feature] = list(schema.x.list_names("x"))
     if not schema.flat:
-        labels[target] = list(schema.y.shown("y"))
+        labels[target] = list(schema.y.list_names("y"))
     variables = {}
     for name, values in statistics.items():
         if values is not None:

@@ -151,7 +151,7 @@ def _report_failures(store: FitStore) -> None:
     if not store.failures:
         return
     first = min(store.failures)
-    reason = f"in {store.layout.name(first)}: {store.failures[first]}"
+    reason = f"in {store.layout.name_member(first)}: {store.failures[first]}"
     if not store.has_fit.any():
         raise ValueError(reason)
     count = f"{len(store.failures):,} of {store.layout.size:,}"
@@ -169,6 +169,7 @@ def _warn_if_singular(store: FitStore) -> None:
     if len(singular):
         warn(
             f"Φ is singular in {len(singular):,} of {layout.size:,} members, first in "
-            f"{layout.name(singular[0])}, so their θ* is the solution of minimum norm; see rank",
+            f"{layout.name_member(singular[0])}, so their θ* is the solution of minimum norm; "
+            "see rank",
             RankWarning,
         )

@@ -82,7 +82,7 @@ def _match_ridge(given: float | Array, layout: StackLayout) -> float | Array:
     if not count_axes(given):
         return given
     ridge = check_finite(_spread_over_members(given, layout, "ridge", 0), "ridge")
-    layout.checked(lambda members: check_nonnegative(ridge[members].min().item(), "ridge"))
+    layout.check_members(lambda members: check_nonnegative(ridge[members].min().item(), "ridge"))
     return ridge
 
 
@@ -112,14 +112,14 @@ def _match_constraints(
     def get_given(member: int) -> tuple[ByFeature, ByFeature]:
         return A if each_A is None else each_A[member], b if each_b is None else each_b[member]
 
-    with layout.naming(0):
+    with layout.name_errors(0):
         first = read_linear_system(get_given(0), example, "constraints")
     if not len(first.A):
         return None
     stack = Constraints(*map(_fill_stack, (each_A, each_b), first, [layout.size] * 2))
     by_target = Constraints(stack.A, stack.by_target)
     for member in np.flatnonzero(~are_plainly_independent(by_target)).tolist():
-        with layout.naming(member):  # a NaN is bad input, and no mere failure of one member
+        with layout.name_errors(member):  # a NaN is bad input, and no mere failure of one member
             read_linear_system(get_given(member), example, "constraints")
         stack.A[member] = stack.b[member] = 0
         try:

@@ -26,8 +26,8 @@ _INTERCEPT = "(intercept)"
 def format_title(store: FitStore, chosen: Array) -> str:
     """Say how many fits there are, of which targets and from which features."""
     kind = "fits" if store.layout.groups is None else "groups"
-    targets = format_names(store.schema.y.shown("y"), 4)
-    names = format_names(store.schema.x.shown("x"), 4)
+    targets = format_names(store.schema.y.list_names("y"), 4)
+    names = format_names(store.schema.x.list_names("x"), 4)
     return f"{' × '.join(f'{n:,}' for n in chosen.shape)} {kind}, {targets} from {names}"
 
 
@@ -146,7 +146,7 @@ def _blank_undetermined_levels(store: FitStore, members: Array, coefficients: Ar
 
 def _name_coefficients(store: FitStore, coefficients: Array) -> dict[str, Array]:
     """Label each coefficient. A feature that has the name of another column is told apart."""
-    features = store.schema.x.shown("x")
+    features = store.schema.x.list_names("x")
     taken = {_INTERCEPT, "mse", "r2", "rank", "rows", *_list_error_names(store)}
     names = []
     for name in features:
@@ -163,7 +163,7 @@ def _name_errors(store: FitStore, errors: Array) -> dict[str, Array]:
 
 def _list_error_names(store: FitStore) -> list[str]:
     """Name the standard errors' columns. The intercept gets brackets if a feature has its name."""
-    features = store.schema.x.shown("x")
+    features = store.schema.x.list_names("x")
     intercept = "intercept"
     while intercept in features:
         intercept = f"({intercept})"
@@ -172,7 +172,7 @@ def _list_error_names(store: FitStore) -> list[str]:
 
 def _split_by_target(store: FitStore, statistics: dict[str, Array]) -> list[tuple[str, Array]]:
     """Make a named column for each target and each statistic of shape (members, targets)."""
-    targets = store.schema.y.shown("y")
+    targets = store.schema.y.list_names("y")
     return [
         (name if len(targets) == 1 else f"{target}: {name}", values[:, k])
         for k, target in enumerate(targets)

@@ -141,13 +141,13 @@ def _sum_scores(
         return sum_scores(fit, options, data) if data.rows_present else None
     is_sorted = (own[1:] > own[:-1]).all()
     index: Index = as_slice_if_consecutive(own) if is_sorted else own
-    batch = members.batch(index)
+    batch = members.take_batch(index)
     features = len(members.data.x.parts)
     x, y = (read_batch(parts) for parts in (batch.parts[:features], batch.parts[features:]))
     z = fit.estimate.subtract_center(*x)
     residuals = fit.estimate.subtract_estimates(z, *y)
     clusters = []
-    for way, codes in enumerate(members.cluster_codes(index)):
+    for way, codes in enumerate(members.take_cluster_codes(index)):
         labels = (
             members.data.clusters[way].labels if are_labels_needed else np.arange(codes.max() + 1)
         )
@@ -177,7 +177,7 @@ def _attach(store: FitStore, robust: RobustStore) -> FitStore:
     """Add the errors to the store, with one warning that counts the members which have none."""
     if robust.failures:
         first = min(robust.failures)
-        reason = f"in {store.layout.name(first)}: {robust.failures[first]}"
+        reason = f"in {store.layout.name_member(first)}: {robust.failures[first]}"
         errors = f"{robust.errors.kind} standard errors"
         if len(robust.failures) == store.has_fit.sum():
             raise ValueError(f"no member can have {errors}; {reason}")

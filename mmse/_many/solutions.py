@@ -91,7 +91,7 @@ class Solutions(Public):
     @property
     def names(self) -> tuple[str, ...]:
         """The features' names."""
-        return self.store.schema.x.shown("x")
+        return self.store.schema.x.list_names("x")
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -85,7 +85,7 @@ class FitStore:
         """Make the solution of one member."""
         if not self.has_fit[member]:
             why = self.failures.get(member, "it has too few rows")
-            raise ValueError(f"{self.layout.name(member)} has no fit: {why}")
+            raise ValueError(f"{self.layout.name_member(member)} has no fit: {why}")
         moments = self._make_moments(self.source.summarize_member(member))
         return self._make_solution(np.asarray(member), moments)
 

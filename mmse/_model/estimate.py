@@ -124,7 +124,7 @@ class Estimate:
         out = np.empty((x.rows, coef.shape[1]), np.result_type(x.dtype, coef, level))
 
         def kernel(rows: slice) -> Any:
-            return np.add(x.times(coef, rows, origin), level, out=out[rows]).sum()
+            return np.add(x.multiply(coef, rows, origin), level, out=out[rows]).sum()
 
         is_direct = origin is None and x.is_matrix_of(out.dtype)  # BLAS takes it whole
         block = x.rows if is_direct else choose_block_length(x.stored_width)
@@ -148,7 +148,9 @@ class Estimate:
         out = np.empty((x.rows, y.width), np.result_type(x.dtype, y.dtype, coef))
 
         def subtract_estimates(rows: slice) -> None:
-            np.subtract(y.shifted_block(rows, base).T, x.times(coef, rows, origin), out=out[rows])
+            np.subtract(
+                y.read_shifted_block(rows, base).T, x.multiply(coef, rows, origin), out=out[rows]
+            )
             out[rows] -= rise
 
         run_blocks(x.rows, choose_block_length(x.stored_width), subtract_estimates)

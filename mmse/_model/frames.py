@@ -52,6 +52,6 @@ def make_table(
     index = pandas.Index(names, name=heading)
     if not schema.flat:
         index = pandas.MultiIndex.from_product(
-            [schema.y.shown("y"), index], names=["target", heading]
+            [schema.y.list_names("y"), index], names=["target", heading]
         )
     return ResultTable({name: values.T.ravel() for name, values in columns.items()}, index)

@@ -39,7 +39,7 @@ class ModelRows(NamedTuple):
 def list_inputs(m: Moments) -> tuple[str, ...]:
     """List the columns that new rows must have: those of the features, and of any effects."""
     effects = m.summary.effects
-    return tuple(dict.fromkeys(m.schema.x.inputs("x") + (effects.names if effects else ())))
+    return tuple(dict.fromkeys(m.schema.x.list_inputs("x") + (effects.names if effects else ())))
 
 
 def read_features(m: Moments, X: Data, missing: Missing) -> ModelRows:
@@ -67,7 +67,7 @@ def _take_out(effects: Effects, X: Data, rows: ModelRows, drops: bool = True) ->
     explained = effects.add_up(levels)
 
     def subtract(columns: Columns, span: slice) -> Columns:
-        left = columns.shifted_block(everything, effects.mean[span]).T - explained[:, span]
+        left = columns.read_shifted_block(everything, effects.mean[span]).T - explained[:, span]
         return Columns([left], columns.label, columns.names)
 
     return rows._replace(

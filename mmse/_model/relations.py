@@ -31,7 +31,7 @@ _SPARE_SPACES = 20
 
 def name_coefficients(features: ColumnSchema, has_intercept: bool) -> tuple[str, ...]:
     """Name the features and any intercept. A feature with the intercept's name gets backquotes."""
-    names = features.shown("x")
+    names = features.list_names("x")
     if not has_intercept:
         return names
     return (*(f"`{name}`" if name == INTERCEPT else name for name in names), INTERCEPT)
@@ -39,7 +39,7 @@ def name_coefficients(features: ColumnSchema, has_intercept: bool) -> tuple[str,
 
 def check_unambiguous(name: object, features: ColumnSchema, has_intercept: bool) -> None:
     """Refuse the intercept's name where a feature has it too."""
-    if name == INTERCEPT and has_intercept and INTERCEPT in features.shown("x"):
+    if name == INTERCEPT and has_intercept and INTERCEPT in features.list_names("x"):
         raise ValueError(
             f"{INTERCEPT} names both a feature and the intercept; rename the feature, "
             f"or write `{INTERCEPT}` in backquotes for it"
@@ -140,7 +140,7 @@ class SumParser:
         places: dict[str, int | None] = dict.fromkeys(name_reference_levels(features))
         if has_intercept:
             places |= dict.fromkeys(["intercept", INTERCEPT], features.width)
-        places |= {name: place for place, name in enumerate(features.shown("x"))}
+        places |= {name: place for place, name in enumerate(features.list_names("x"))}
         # A name that is a number needs its backquotes.
         self._places = {name: j for name, j in places.items() if not _NUMBER.fullmatch(name)}
         self._places |= {f"`{name}`": place for name, place in places.items()}
@@ -232,7 +232,7 @@ class SumParser:
         for word in words:
             if name := find_numeric_term(word, self._features):
                 self._skip(word)
-                return self._features.shown("x").index(name)
+                return self._features.list_names("x").index(name)
         raise self._stop("a coefficient's name or a number is needed")
 
     def _skip(self, *words: str) -> str:

@@ -15,7 +15,7 @@ def with_intercept(m: Moments, intercept: bool) -> Moments:
         return m
     if intercept and m.schema.x.has_constant:
         return m.centered()
-    return recode(m, m.schema.x.without_constant()).raw()
+    return recode(m, m.schema.x.remove_constant()).raw()
 
 
 def with_dropped(m: Moments, rows: int) -> Moments:

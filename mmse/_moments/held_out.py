@@ -70,7 +70,7 @@ def center_rows(
     mean, root = m.summary.unscaled_mean, np.sqrt(shares)
     sides = []
     for side, span in (data.x, slice(data.x.width)), (data.y, slice(data.x.width, None)):
-        block = side.take(rows).shifted_block(
+        block = side.take(rows).read_shifted_block(
             slice(0, len(shares)), mean.high[span] * m.is_centered
         )
         if m.is_centered:

@@ -252,12 +252,12 @@ class Moments(Public):
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The features' names: those of a frame's columns, or x0, x1, …."""
-        return self.schema.x.shown("x")
+        return self.schema.x.list_names("x")
 
     @cached_property
     def targets(self) -> tuple[str, ...]:
         """The targets' names: those of a series or a frame, or y, or y0, y1, …."""
-        return self.schema.y.shown("y")
+        return self.schema.y.list_names("y")
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -276,10 +276,10 @@ class Moments(Public):
         chosen = np.arange(layout.size).reshape(layout.shape)[index]
         summary = take_members(reshape_stack(self.summary, (layout.size,)), chosen)
         if chosen.ndim:
-            part = StackLayout(chosen.shape, layout.labels(chosen), by=layout.by)
+            part = StackLayout(chosen.shape, layout.get_labels(chosen), by=layout.by)
             summary = attach_layout(summary, part)
         elif summary.tally.rows == 0:
-            raise ValueError(f"{layout.name(int(chosen))} has no rows, and so no moments")
+            raise ValueError(f"{layout.name_member(int(chosen))} has no rows, and so no moments")
         return make_moments(summary, self.schema, self.is_centered)
 
     def _gather_members(self, name: str, absent: float = np.nan) -> Array:
@@ -419,7 +419,7 @@ class Moments(Public):
                 "moments with absorbed effects do not add, as more rows would change the effects; "
                 "fit all the rows at once, from files or Dask if they are many"
             )
-        x, y = self.schema.x.united(other.schema.x, "x"), self.schema.y.united(other.schema.y, "y")
+        x, y = self.schema.x.unite(other.schema.x, "x"), self.schema.y.unite(other.schema.y, "y")
         a, b = recode(self, x, y).summary, recode(other, x, y).summary
         summary = merge_stacks(a, b) if a.layout or b.layout else a.merged(b)
         centered = self.is_centered or other.is_centered
@@ -450,7 +450,7 @@ def make_moments(summary: MeanAndCovariance, schema: Schema, centered: bool = Fa
 def sum_moments(data: Samples) -> Moments:
     """Sum the raw moments of a table, or those of each of its groups."""
     if data.groups is not None:
-        return sum_members(Runs.of_groups(data))
+        return sum_members(Runs.from_groups(data))
     return make_moments(accumulate(data), data.schema)
 
 
@@ -486,10 +486,10 @@ def recode(m: Moments, x: ColumnSchema, y: ColumnSchema | None = None) -> Moment
     schema = m.schema._replace(x=x, y=y or m.schema.y)
     if schema == m.schema:
         return m
-    features, sums = m.schema.x.recoding(x)
+    features, sums = m.schema.x.plan_recoding(x)
     if sums.shape[1]:
         summary = map_members(lambda one: one.with_features(sums), summary)
-    order = features + [summary.features + i for i in m.schema.y.recoding(schema.y)[0]]
+    order = features + [summary.features + i for i in m.schema.y.plan_recoding(schema.y)[0]]
     if order != list(range(summary.covariance.size)):
         summary = summary.select(np.array(order), x.width)
     return make_moments(summary, schema, m.is_centered)

@@ -105,7 +105,8 @@ def _call_on_chunk(function: Callable[..., Any], needs_unique: bool, place: str,
     data = {name: part for name, part in chunk.items() if hasattr(part, "shape")}
     if len(set(map(_count_block_rows, data.values()))) > 1:
         raise Misaligned
-    if needs_unique and not all(get_row_labels(part).is_unique for part in data.values()):
+    indexes = map(get_row_labels, data.values())
+    if needs_unique and not all(index is not None and index.is_unique for index in indexes):
         raise ValueError(_UNSTABLE.format(" and ".join(data)))
     try:
         return function(*chunk.values())

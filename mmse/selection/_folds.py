@@ -66,7 +66,7 @@ def assign_folds(data: Samples, folds: int | str | Data, shuffle: bool) -> Array
 def list_fold_rows(numbers: Array) -> list[Array]:
     """Return the positions in ``numbers`` of each fold's rows."""
     runs = group_rows(numbers, "folds")
-    return [runs.rows(k) for k in range(len(runs.labels))]
+    return [runs.locate_rows(k) for k in range(len(runs.labels))]
 
 
 def check_fold_count(count: int) -> None:
@@ -159,8 +159,8 @@ def _match_columns(folds: Sequence[Moments]) -> list[Moments]:
         check_single(m)
         if m.is_centered != folds[0].is_centered:
             raise ValueError("some folds are centred and some are not; centre all of them, or none")
-        x = x.united(m.schema.x, "x")
-    return [recode(m, x, y.united(m.schema.y, "y")) for m in folds]
+        x = x.unite(m.schema.x, "x")
+    return [recode(m, x, y.unite(m.schema.y, "y")) for m in folds]
 
 
 def compute_relative_error(errors: Array, total: Moments) -> Array:

@@ -196,7 +196,7 @@ def score(
     """
     from .._model.solution import predict_beside_targets
 
-    targets = fit.moments.schema.y.inputs("y")
+    targets = fit.moments.schema.y.list_inputs("y")
     reader = _make_reader(fit.moments, Roles(targets, weights=weights), options)
     pairs, weight = [], []
     for piece in reader.read_rows(as_paths(files, None)):
@@ -236,7 +236,7 @@ def rows(
     """
     import pandas as pd
 
-    reader = _make_reader(fit.moments, Roles(fit.moments.schema.y.inputs("y")), options)
+    reader = _make_reader(fit.moments, Roles(fit.moments.schema.y.list_inputs("y")), options)
     paths, frames = as_paths(files, None), []
     for number, path in enumerate(paths, 1):
         prefix = f"file {number}, line " if len(paths) > 1 else "line "

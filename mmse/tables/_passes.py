@@ -148,7 +148,7 @@ class InFiles:
         if roles.formula:
             inputs = Inputs(roles.formula, rows.select(roles.fitted), roles.weights)
         else:
-            x = rows.select(schema.x.inputs("x") if schema else roles.features or ())
+            x = rows.select(schema.x.list_inputs("x") if schema else roles.features or ())
             inputs = Inputs(x, rows.select(roles.targets), self._files.weights(rows))
         # Chunks add up in the coding that has a reference level, whatever the model's is.
         options = self._options if schema else self._options._replace(intercept=True)
@@ -197,7 +197,7 @@ def _finish_schema(files: Files, m: Moments) -> Moments:
 
 def _check_levels(files: Files, parts: Iterable[Moments]) -> None:
     """Look for signs that a column of text is not the category it was taken for."""
-    side = reduce(lambda a, b: a.united(b, "x"), (m.schema.x for m in parts))
+    side = reduce(lambda a, b: a.unite(b, "x"), (m.schema.x for m in parts))
     for variable in side.encoding.variables if side.encoding else ():
         # C() vouches for its levels, and a boolean's are not words among numbers.
         if variable.is_expression or files.reader.roles.kinds.get(variable.name) != "text":

@@ -36,7 +36,7 @@ class Terms:
     def _columns(self) -> dict[Term, list[int]]:
         """The places of each term's columns."""
         if not (encoding := self._encoding):
-            return {(name,): [j] for j, name in enumerate(self._features.shown("x"))}
+            return {(name,): [j] for j, name in enumerate(self._features.list_names("x"))}
         # A term also has the columns of any of its margins that are not terms themselves.
         owners = {frozenset(term): term for term in encoding.terms}
         columns: dict[Term, list[int]] = {term: [] for term in encoding.terms}
@@ -111,7 +111,7 @@ class Terms:
         if not encoding or encoding.chosen is not None or not has_category:
             return [], np.empty((features.width, 0))
         terms = tuple(term for term in encoding.terms if term not in dropped)
-        order, sums = features.recoding(ColumnSchema.coded_by(replace(encoding, terms=terms)))
+        order, sums = features.plan_recoding(ColumnSchema.coded_by(replace(encoding, terms=terms)))
         if not encoding.has_constant and sums[-1].any():
             # The dummies of the first term that has only categories add up to the constant.
             first = next(term for term in encoding.terms if self._categories.issuperset(term))

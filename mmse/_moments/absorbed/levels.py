@@ -94,8 +94,8 @@ def compute_deviations(
     deviations = np.empty((data.x.rows, len(mean)), mean.dtype)
 
     def fill(rows: slice) -> None:
-        deviations[rows, :features] = data.x.shifted_block(rows, mean[:features]).T
-        deviations[rows, features:] = data.y.shifted_block(rows, mean[features:]).T
+        deviations[rows, :features] = data.x.read_shifted_block(rows, mean[:features]).T
+        deviations[rows, features:] = data.y.read_shifted_block(rows, mean[features:]).T
         if explain:
             deviations[rows] -= explain(rows)
 

@@ -173,7 +173,7 @@ def _split_precisely(
     def split_members(index: int | Array) -> tuple[Array, Array]:
         return split(factorize(make_known_gram(members[index], resolution)))
 
-    StackLayout(shape[:-2]).checked(check)
+    StackLayout(shape[:-2]).check_members(check)
     variances, axes = np.empty(members.shape[:-1]), np.zeros_like(members)
     for index, (own, columns) in split_by_rank(split_members, np.arange(len(members))):
         variances[index] = own

@@ -39,7 +39,7 @@ def check_possible(summary: MeanAndCovariance) -> None:
         return
     members = reshape_stack(summary, (layout.size,))
     for member in _find_failures(members, 0, layout.size):
-        with layout.naming(member):
+        with layout.name_errors(member):
             _diagnose(take_members(members, member))
 
 

@@ -36,7 +36,7 @@ def check_members(check: Callable[[Array], object], values: Array, axes: int) ->
     """
     stack = values.shape[: values.ndim - axes]
     members = values.reshape(-1, *values.shape[len(stack) :])
-    StackLayout(stack).checked(lambda index: check(members[index]))
+    StackLayout(stack).check_members(lambda index: check(members[index]))
 
 
 def check_finite_members(values: Array, label: str, axes: int) -> None:

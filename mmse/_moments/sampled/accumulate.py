@@ -94,7 +94,9 @@ def _sum_first_pass(data: Samples) -> _FirstPass:
             )
             return _FirstPass(summary, spread, False, route, shift, is_shiftable)
         exponent[magnitudes > 0] = 0
-    is_lossless = x.fit_float64(sizes[: x.width]) and y.fit_float64(sizes[x.width :])
+    is_lossless = x.is_exact_in_float64(sizes[: x.width]) and y.is_exact_in_float64(
+        sizes[x.width :]
+    )
     summary = summarize_sums(data, sums, shift, exponent)
     return _FirstPass(summary, spread, is_lossless, route, shift, is_shiftable)
 

@@ -107,7 +107,7 @@ def _sum_products(
     coef[weak, np.arange(len(weak))] = 1
     coef = coef[:, plan.is_weak]
     replaced = slice(None) if plan.is_weak.all() else plan.is_weak
-    spans = [span for _, span in x.runs()]
+    spans = [span for _, span in x.split_runs()]
     known = np.count_nonzero(plan.columns < first.covariance.rows)
 
     def kernel(rows: slice) -> Array:
@@ -117,7 +117,7 @@ def _sum_products(
         r = np.zeros((len(plan.columns), rows.stop - rows.start), coef.dtype).T
         for block, span in zip(blocks, spans, strict=True):
             r[:, replaced] += _multiply(block, coef[span])
-        r[:, len(weak) :] += y.shifted_block(rows, origin[features:]).T
+        r[:, len(weak) :] += y.read_shifted_block(rows, origin[features:]).T
         r -= bias
         if weight is not None:
             r[weight == 0] = 0

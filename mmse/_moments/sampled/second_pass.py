@@ -27,7 +27,7 @@ def sum_products_about(
     units = np.append(exponent, np.frexp(np.abs(shift[data.x.width :]))[1])
     sizes = (np.abs(shift) + np.ldexp(1.0, units)).tolist()
     is_safe = all(1 / SAFE < size < SAFE for size in sizes)
-    if is_safe and not is_precise and data.x.fit_float64(sizes[: data.x.width]):
+    if is_safe and not is_precise and data.x.is_exact_in_float64(sizes[: data.x.width]):
         scale = np.ldexp(1.0, -np.append(units, np.int32(0)))
         sums = route.fast_pass(data, shift) * scale * scale[:, None]
     else:

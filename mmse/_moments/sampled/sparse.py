@@ -32,7 +32,9 @@ def is_worth_sparse(data: Samples) -> bool:
     if x.sparse is None or x.width <= _LEAST_COLUMNS or x.sparse.nnz > _DENSITY * x.rows * x.width:
         return False
     is_float = x.sparse.dtype.kind in "fc"  # else its size tells whether bits would be dropped
-    return x.fit_float64([0 if is_float else np.abs(x.sparse.data * 1.0).max(initial=0)] * x.width)
+    return x.is_exact_in_float64(
+        [0 if is_float else np.abs(x.sparse.data * 1.0).max(initial=0)] * x.width
+    )
 
 
 def shiftable(data: Samples) -> Array:
@@ -50,10 +52,12 @@ def shiftable(data: Samples) -> Array:
 def blocks(x: Columns, rows: slice, shift: Array, absent: Array | None) -> list[Any]:
     """Return some rows less the shift, as sparse and dense blocks. Absent rows are 0."""
     found = []
-    for run, span in x.runs():
-        if (block := run.stored(rows)) is None or _is_filled_in(block, shift[span]):
+    for run, span in x.split_runs():
+        if (block := run.to_sparse(rows)) is None or _is_filled_in(block, shift[span]):
             is_as_given = absent is None and not shift[span].any() and run.dtype == shift.dtype
-            block = (run.block(rows) if is_as_given else run.shifted_block(rows, shift[span])).T
+            block = (
+                run.block(rows) if is_as_given else run.read_shifted_block(rows, shift[span])
+            ).T
             if absent is not None:
                 block[absent] = 0
         else:
@@ -82,10 +86,11 @@ def dense(product: Any) -> Array:
 def fast_pass(data: Samples, shift: Array) -> Array:
     """Sum in float64, as `passes.fast_pass` does, without making the sparse columns dense."""
     x, size = data.x, len(shift) + 1
-    stored = [(run, span) for run, span in x.runs() if run.is_stored]
+    stored = [(run, span) for run, span in x.split_runs() if run.is_stored]
     plain = np.setdiff1d(np.arange(size), np.r_[tuple(span for _, span in stored)])
     rest = Columns(
-        [*(p for run, _ in x.runs() if not run.is_stored for p in run.parts), *data.y.parts], "X"
+        [*(p for run, _ in x.split_runs() if not run.is_stored for p in run.parts), *data.y.parts],
+        "X",
     )
 
     def kernel(rows: slice) -> Array:
@@ -101,8 +106,9 @@ def fast_pass(data: Samples, shift: Array) -> Array:
             sums[span, plain] = block.T @ right
             sums[plain, span] = adjoint(sums[span, plain])
         for (a, i, first), (b, j, _) in combinations_with_replacement(own, 2):
-            if x.sparse is None:
-                sums[i, j] = _count_pairs(a.parts[0], b.parts[0], rows, weight)
+            one, other = a.parts[0], b.parts[0]
+            if isinstance(one, Indicators) and isinstance(other, Indicators):
+                sums[i, j] = _count_pairs(one, other, rows, weight)
             else:
                 sums[i, j] = _sum_sparse_products(first, weight)
             if a is not b:
@@ -140,7 +146,7 @@ def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
     """Sum to about 30 digits, as `passes.precise_pass` does, keeping the columns sparse."""
     from scipy import sparse
 
-    sides = [*(run for run, _ in data.x.runs()), data.y]
+    sides = [*(run for run, _ in data.x.split_runs()), data.y]
     shift = np.append(shift, 0)
     exponent = np.append(exponent, np.int32(0))
 
@@ -152,7 +158,7 @@ def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
     def kernel(rows: slice) -> Twofold:
         highs, lows = [], []
         for side in sides:
-            if (block := side.stored(rows)) is None:
+            if (block := side.to_sparse(rows)) is None:
                 low = side.dropped_bits(rows, values := side.block(rows))
                 block = store_every_entry(values.T)
             lows.append(block * 0 if side.is_stored or low is None else store_every_entry(low.T))

@@ -33,8 +33,8 @@ def fast_pass(data: Samples, shift: Array) -> Array:
 
     def kernel(rows: slice) -> Array:
         lead = np.ones((x.width + 1, rows.stop - rows.start), shift.dtype)
-        lead[:-1] = x.shifted_block(rows, shift[: x.width])
-        targets = y.shifted_block(rows, shift[x.width :])
+        lead[:-1] = x.read_shifted_block(rows, shift[: x.width])
+        targets = y.read_shifted_block(rows, shift[x.width :])
         if data.weights is not None:
             root = np.sqrt(block_weights(data, rows))
             lead, targets = (np.where(root, part * root, 0) for part in (lead, targets))

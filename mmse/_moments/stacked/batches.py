@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._data.checks import are_whole
 from ..._data.columns import Columns
-from ..._data.members import Batch, Members
+from ..._data.members import MemberBatch, Members
 from ..._numerics.arrays import Array, Index, abs_square, adjoint, as_slice_if_consecutive
 from ..._numerics.gram import ALL
 from ..._numerics.packed import is_short, sum_long_members, sum_short_members, sum_with_ones
@@ -58,7 +58,7 @@ class FastPass:
         size, dtype = len(self.shift) + 1, self.packed.dtype
         small = span.start + np.flatnonzero(~self.is_large[span])
         for index in split_into_batches(members.lengths, small, size, _FAST_VALUES):
-            batch = members.batch(index)
+            batch = members.take_batch(index)
             length = batch.parts[0].shape[1]
             is_bare = batch.weights is None and len(batch.parts) <= _FEW_PARTS
             if is_bare and not self.is_offset and not is_short(2 * length, size, dtype):
@@ -100,12 +100,12 @@ def split_into_batches(lengths: Array, index: Array, size: int, values: int) -> 
 def _is_offset(members: Members, is_small: Array) -> bool:
     """Guess from a few members whether columns lie far from zero. A wrong guess costs only time."""
     index = np.flatnonzero(is_small)
-    parts = members.batch(index[:: len(index) // 4 + 1]).parts
+    parts = members.take_batch(index[:: len(index) // 4 + 1]).parts
     z = np.concatenate([part[:, :GLANCE] for part in parts], axis=-1) * 1.0
     return not (abs_square(z).mean(axis=1) <= _OFFSET * z.var(axis=1)).all()
 
 
-def _sum_shifted(batch: Batch, size: int, dtype: np.dtype[Any]) -> tuple[Array, Array]:
+def _sum_shifted(batch: MemberBatch, size: int, dtype: np.dtype[Any]) -> tuple[Array, Array]:
     """Return each member's sums about its heaviest row, and that row."""
     count, length, _ = batch.parts[0].shape
     short = is_short(length, size, dtype)
@@ -185,7 +185,7 @@ def summarize_alone(members: Members, index: int) -> MeanAndCovariance | None:
 @np.errstate(all="ignore")
 def _summarize_batch(members: Members, index: Array) -> MeanAndCovariance:
     """Do for a batch what `precise_pass` does for one table. Each member has its own units."""
-    batch = members.batch(index)
+    batch = members.take_batch(index)
     parts, weights = batch.parts, batch.weights
     count, length, _ = parts[0].shape
     x, y = members.data.x, members.data.y
