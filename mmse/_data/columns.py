@@ -73,15 +73,15 @@ class Columns:
 
     def take(self, rows: Index) -> Columns:
         """Return some rows, given as a slice or as an array of row numbers."""
-        return self.with_parts([take_rows(part, rows) for part in self.parts])
+        return self.replace_parts([take_rows(part, rows) for part in self.parts])
 
-    def with_parts(self, parts: list[Part]) -> Columns:
+    def replace_parts(self, parts: list[Part]) -> Columns:
         """Return the same columns with other rows."""
         return Columns(
             parts, self.label, self.names, self.flat, None, self.encoding, self.inherited
         )
 
-    def spans(self) -> list[tuple[Part, slice]]:
+    def list_spans(self) -> list[tuple[Part, slice]]:
         """List each part with the slice of the columns that it holds."""
         ends = accumulate(part.shape[1] for part in self.parts)
         return [(p, slice(end - p.shape[1], end)) for p, end in zip(self.parts, ends, strict=True)]
@@ -90,7 +90,7 @@ class Columns:
         """Split the columns into single categories, and the runs of others between them."""
         found = []
         for is_category, group in groupby(
-            self.spans(), lambda pair: isinstance(pair[0], Indicators)
+            self.list_spans(), lambda pair: isinstance(pair[0], Indicators)
         ):
             pairs = list(group)
             for run in [[pair] for pair in pairs] if is_category else [pairs]:
@@ -112,7 +112,7 @@ class Columns:
         part = self.parts[0]
         return part.to_sparse(rows) if isinstance(part, Indicators) else self.sparse[rows]
 
-    def first(self) -> Columns:
+    def take_first_column(self) -> Columns:
         """Return the first column alone."""
         part = self.parts[0]
         return Columns([part if part.shape[1] == 1 else part[:][:, :1]], self.label)
@@ -183,12 +183,12 @@ class Columns:
             self.block(rows) if origin is None else self.read_shifted_block(rows, origin)
         ).T @ right
 
-    def dropped_bits(self, rows: slice, block: Array) -> Array | None:
+    def find_lost_bits(self, rows: slice, block: Array) -> Array | None:
         """Return what long integers or longdoubles lost in being rounded to ``block``, or None."""
         if self.is_float:
             return None
         low = None
-        for part, span in self.spans():
+        for part, span in self.list_spans():
             if part.dtype.char in "gG":
                 lost = part[rows].T - block[span]
             elif part.dtype.kind in "iu" and np.abs(block[span]).max() >= LONG:
@@ -211,7 +211,7 @@ class Columns:
         """Return a `block` less ``shift``, rounded only after the subtraction."""
         block = self.block(rows)
         shifted = block - shift[:, None]
-        low = self.dropped_bits(rows, block)
+        low = self.find_lost_bits(rows, block)
         return shifted if low is None else shifted + low
 
     def resolution(self) -> list[float]:
@@ -219,7 +219,7 @@ class Columns:
         own = [eps for part in self.parts for eps in [get_resolution(part.dtype)] * part.shape[1]]
         return own if self.inherited is None else np.maximum(own, self.inherited).tolist()
 
-    def magnitudes(self, weights: Array | None = None) -> Array:
+    def measure_magnitudes(self, weights: Array | None = None) -> Array:
         """Return the largest absolute value in each column. Refuse the first NaN or infinity."""
         if (matrix := self.sparse) is not None:
             largest = np.zeros(self.width)
@@ -278,7 +278,7 @@ def as_columns(
 
 
 def _refuse_raw(found: Columns) -> None:
-    for part, span in found.spans():
+    for part, span in found.list_spans():
         label = f"{found.label} column {found.names[span.start]!r}" if found.names else found.label
         if isinstance(part, Days):
             raise TypeError(f"{label} holds dates or durations; convert them to a number")

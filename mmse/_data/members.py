@@ -43,22 +43,22 @@ class Members(ABC):
         """Return the codes of a batch's clusters, of shape (members, rows), for each way."""
 
     @abstractmethod
-    def member(self, index: int) -> Samples:
+    def take_member(self, index: int) -> Samples:
         """Return the rows of one member."""
 
     @abstractmethod
     def find_nonempty(self) -> Array:
         """Return a mask of the members that have any row present."""
 
-    def dropped(self, index: Index | int) -> Array:
+    def count_dropped(self, index: Index | int) -> Array:
         """Count the rows that some members, or one, have lost for a missing value."""
         starts = self.starts[index]
         return self.gaps.searchsorted(starts + self.lengths[index]) - self.gaps.searchsorted(starts)
 
-    def check(self, index: int) -> None:
+    def check_finite(self, index: int) -> None:
         """Refuse a member's first NaN or infinity."""
         with self.layout.name_errors(index):
-            self.member(index).magnitudes()
+            self.take_member(index).measure_magnitudes()
 
 
 class Runs(Members):
@@ -93,9 +93,11 @@ class Runs(Members):
         span = slice(self.starts[index], self.starts[index] + self.lengths[index])
         return span if self.order is None else self.order[span]
 
-    def member(self, index: int) -> Samples:
+    def take_member(self, index: int) -> Samples:
         """Return the rows of one member."""
-        return self.data.take(self.locate_rows(index))._replace(dropped=int(self.dropped(index)))
+        return self.data.take(self.locate_rows(index))._replace(
+            dropped=int(self.count_dropped(index))
+        )
 
     def take_batch(self, index: Index) -> MemberBatch:
         """Return the rows of some members: a view, if they are equally long and adjacent."""
@@ -133,13 +135,13 @@ class Runs(Members):
         present_before = np.concatenate([[0], np.cumsum(weights > 0)])
         return present_before[self.starts + self.lengths] > present_before[self.starts]
 
-    def check(self, index: int) -> None:
+    def check_finite(self, index: int) -> None:
         """Refuse a member's first NaN or infinity, and name its row in the whole table."""
         is_own = np.zeros(self.data.x.rows, bool)
         is_own[self.locate_rows(index)] = True
         weights = is_own if self.data.weights is None else is_own * self.data.weights
         try:
-            self.data._replace(weights=weights).magnitudes()
+            self.data._replace(weights=weights).measure_magnitudes()
         except ValueError:
             if self.layout.groups is None:  # a row may lie in many windows
                 raise
@@ -169,15 +171,15 @@ class Stack(Members):
         self._whole = whole
         self._clusters = clusters
 
-    def member(self, index: int) -> Samples:
+    def take_member(self, index: int) -> Samples:
         """Return the rows of one member."""
         parts, weights = self._whole
         split = len(self.data.x.parts)
         data = attach_weights(
-            self.data.x.with_parts([part[index] for part in parts[:split]]),
-            self.data.y.with_parts([part[index] for part in parts[split:]]),
+            self.data.x.replace_parts([part[index] for part in parts[:split]]),
+            self.data.y.replace_parts([part[index] for part in parts[split:]]),
             None if weights is None else weights[index],
-            int(self.dropped(index)),
+            int(self.count_dropped(index)),
             self.data.weight_type,
         )
         clusters = tuple(way._replace(codes=way.codes[index]) for way in self._clusters)

@@ -78,9 +78,9 @@ class Samples(NamedTuple):
             return get_resolution(dtypes.pop())
         return np.array(self.x.resolution() + self.y.resolution())
 
-    def magnitudes(self) -> Array:
+    def measure_magnitudes(self) -> Array:
         """Return the largest absolute value in each column. Refuse the first NaN or infinity."""
-        return np.concatenate([side.magnitudes(self.weights) for side in (self.x, self.y)])
+        return np.concatenate([side.measure_magnitudes(self.weights) for side in (self.x, self.y)])
 
 
 def pair_rows(x: Columns, y: Columns, weights: Recognised | None, drops: bool) -> Array | None:
@@ -202,5 +202,5 @@ def read_fitted_rows(
     check_weights(values)
     present = values > 0
     x, targets = schema.x.encode(x, present), schema.y.encode(targets, present)
-    targets.magnitudes(present)  # refuses NaN
+    targets.measure_magnitudes(present)  # refuses NaN
     return x, targets, np.where(present, values, np.nan)

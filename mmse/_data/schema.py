@@ -66,7 +66,7 @@ class ColumnSchema(NamedTuple):
         is_lone_target = letter == "y" and self.width == 1
         return ("y",) if is_lone_target else tuple(f"{letter}{i}" for i in range(self.width))
 
-    def positions(self, wanted: Native, label: str) -> list[int]:
+    def find_positions(self, wanted: Native, label: str) -> list[int]:
         """Find some features' positions. A category's name stands for all of its columns."""
         if self.encoding and not isinstance(wanted, (slice, Integral)):
             asked = [wanted] if isinstance(wanted, str) else wanted

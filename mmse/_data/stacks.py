@@ -233,7 +233,7 @@ def _read_features(X: Native, field: Field | None, read: _Reader, options: Optio
         encoding = replace(Encoding.from_names(x.names or ("x0",)), has_constant=options.intercept)
         x = encode_columns(x, encoding, None if gaps is None else ~gaps)
     parts = [part[:] for part in x.parts]
-    return _Side(x.with_parts([*parts]), parts, _hold(x.index), gaps)
+    return _Side(x.replace_parts([*parts]), parts, _hold(x.index), gaps)
 
 
 def _read_targets(y: Native, field: Field | None, read: _Reader, x: _Side) -> _Side:
@@ -322,8 +322,8 @@ def _assemble(
 
     x_parts, y_parts = ([flatten_stack(part, shape, 2) for part in side.parts] for side in (x, y))
     first = Samples(
-        x.first.with_parts([part[0] for part in x_parts]),
-        y.first.with_parts([part[0] for part in y_parts]),
+        x.first.replace_parts([part[0] for part in x_parts]),
+        y.first.replace_parts([part[0] for part in y_parts]),
         None if weights is None else weights[0],
         rows_present=x.shape[-1],
         heaviest=1.0,

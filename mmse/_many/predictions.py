@@ -153,7 +153,7 @@ def _multiply(store: FitStore, cases: Assignments) -> tuple[Array, Array]:
 
     def add_terms(rows: slice) -> None:
         own = case_of_row[rows]
-        for part, span in x.spans():
+        for part, span in x.list_spans():
             if isinstance(part, Indicators):  # one coefficient is looked up, or none
                 if part.width:
                     codes = part.codes[rows]
@@ -238,7 +238,7 @@ def _subtract_center(fit: Solution, cases: Assignments, rows: Array) -> Array:
     """Return x − E[x] of some rows, (..., features, rows), with NaN in those that have gaps."""
     x = cases.x.take(rows.ravel())
     block = x.block(ALL)
-    low = x.dropped_bits(ALL, block)
+    low = x.find_lost_bits(ALL, block)
 
     def lay_out(values: Array) -> Array:
         return np.moveaxis(values.reshape(x.width, *rows.shape), 0, -2)
@@ -252,7 +252,7 @@ def _subtract_center(fit: Solution, cases: Assignments, rows: Array) -> Array:
 def _refuse_bad_values(cases: Assignments) -> None:
     """Name the first NaN or infinity in a row that is not dropped, if there is one."""
     if cases.x.rows:
-        cases.x.magnitudes(None if cases.gaps is None else ~cases.gaps)
+        cases.x.measure_magnitudes(None if cases.gaps is None else ~cases.gaps)
 
 
 def _shape_results(store: FitStore, cases: Assignments, results: Array) -> Array:

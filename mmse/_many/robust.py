@@ -137,7 +137,7 @@ def _sum_scores(
     if fit.obstacle or not np.asarray(fit.dof).any():
         return None
     if not own.ndim:
-        data = members.member(int(own))
+        data = members.take_member(int(own))
         return sum_scores(fit, options, data) if data.rows_present else None
     is_sorted = (own[1:] > own[:-1]).all()
     index: Index = as_slice_if_consecutive(own) if is_sorted else own

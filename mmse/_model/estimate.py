@@ -51,7 +51,7 @@ class Estimate:
     def deviations(self, x: Columns, rows: slice) -> Array:
         """Some rows less `center`, (features, rows), to the last digit of the mean."""
         block = x.block(rows)
-        return self.subtract_center(block, x.dropped_bits(rows, block))
+        return self.subtract_center(block, x.find_lost_bits(rows, block))
 
     def subtract_center(self, x: Array, low: Array | None = None) -> Array:
         """Return x + low − E[x], (..., features, rows), or x + low if there is no intercept."""
@@ -129,7 +129,7 @@ class Estimate:
         is_direct = origin is None and x.is_matrix_of(out.dtype)  # BLAS takes it whole
         block = x.rows if is_direct else choose_block_length(x.stored_width)
         if x.rows and not np.isfinite(sum_blocks(x.rows, block, lambda: kernel)):
-            x.magnitudes(None if gaps is None else ~gaps)  # names the NaN or infinity
+            x.measure_magnitudes(None if gaps is None else ~gaps)  # names the NaN or infinity
         if gaps is not None:
             out[gaps] = np.nan
         return out

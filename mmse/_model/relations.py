@@ -108,7 +108,9 @@ def parse_bounds(texts: str | Sequence[str], features: ColumnSchema) -> tuple[Ar
         if not found or not (found["first"] or found["last"]):
             raise ValueError(f'{text!r} is no bound; write one such as "0 <= a <= 1" or "a >= 0"')
         name = found["name"]
-        chosen = slice(None) if name == "*" else features.positions(name, f"in {text!r}, the fit")
+        chosen = (
+            slice(None) if name == "*" else features.find_positions(name, f"in {text!r}, the fit")
+        )
         for value, is_low in (
             (found["first"], found["before"] == "<="),
             (found["last"], found["after"] == ">="),

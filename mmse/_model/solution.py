@@ -280,7 +280,7 @@ class Solution(Public):
         assert rows.y is not None and gaps is not None
         residuals = self.estimate.residuals(x, rows.y)
         if not np.isfinite(residuals[~gaps]).all():
-            x.magnitudes(~gaps)  # names the NaN or infinity
+            x.measure_magnitudes(~gaps)  # names the NaN or infinity
         residuals[gaps] = np.nan
         self.inference.warn_of_undetermined_rows(x, "residuals")
         return _drop_unused_axes(self, residuals)

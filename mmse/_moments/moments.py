@@ -403,7 +403,7 @@ class Moments(Public):
         >>> Moments([[2, 1], [1, 2]], [7, 8], 42, names=["a", "b"]).select(["b"]).p
         array([8.])
         """
-        index = self.schema.x.positions(columns, "the moments object")
+        index = self.schema.x.find_positions(columns, "the moments object")
         x, y, flat = self.schema
         if not index:
             raise ValueError("columns is empty; select at least one feature")

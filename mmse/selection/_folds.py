@@ -126,7 +126,7 @@ def _sum_folds(data: Samples, intercept: bool, folds: list[Array]) -> list[Momen
     try:
         found = [sum_moments(data.take(as_slice_if_consecutive(rows))) for rows in folds]
     except ValueError:
-        data.magnitudes()  # names a bad row by its number in the whole, not in its fold
+        data.measure_magnitudes()  # names a bad row by its number in the whole, not in its fold
         raise
     found[0] = with_dropped(found[0], data.dropped)
     return [with_intercept(m, intercept) for m in found]

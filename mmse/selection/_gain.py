@@ -86,7 +86,7 @@ def gain(m: Moments | Solution, given: Sequence[str | int] = ()) -> Gain:
     if not isinstance(m, Moments):
         raise TypeError("m must be Moments or a Solution, such as mmse.fit(X, y)")
     check_single(m)
-    used = np.unique(m.schema.x.positions(given, "m")).astype(int)
+    used = np.unique(m.schema.x.find_positions(given, "m")).astype(int)
     others = np.setdiff1d(np.arange(len(m.names)), used)
     found = compute_gains(m.equations, used)
     return Gain(

@@ -221,7 +221,7 @@ def _read_hypothesis(given: object, m: Moments, terms: Terms) -> tuple[list[Term
                 "test its whole term, or an equation between two levels"
             )
         else:
-            places = m.schema.x.positions([word], "the fit")
+            places = m.schema.x.find_positions([word], "the fit")
             rows += [np.eye(1, features + 2, place) for place in places]
     system = np.vstack(rows)
     return tested, Constraints(system[:, :-1], -system[:, -1])

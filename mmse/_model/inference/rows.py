@@ -54,7 +54,7 @@ class TableRows:
         if not factors.any():
             return np.zeros((fit.classical.root.shape[-1],) * 2)
         is_precise = fit.estimate.moments.equations.factorization.smallest < _WELL_CONDITIONED
-        weighted = attach_weights(data.x, data.y.first(), factors)
+        weighted = attach_weights(data.x, data.y.take_first_column(), factors)
         sums, shift = sum_products_about(weighted, fit.estimate.center, fit.exponent, is_precise)
         root = self._shift_root(shift)
         return as_float64(adjoint(root) @ (sums @ root))

@@ -85,7 +85,7 @@ def _sum_first_pass(data: Samples) -> _FirstPass:
     sizes = (np.sqrt(spread) + np.abs(shift)).tolist()
     exponent = np.zeros(len(shift), np.int32)
     if not (min(sizes) > 1 / SAFE and sum(sizes) < SAFE):  # a NaN fails this too
-        magnitudes = data.magnitudes()  # refuses NaN, and tells zeros from tiny values
+        magnitudes = data.measure_magnitudes()  # refuses NaN, and tells zeros from tiny values
         exponent = choose_exponents(magnitudes)
         if not all(1 / SAFE < size < SAFE for size in np.compress(magnitudes, sizes)):
             shift = ldexp(shift, -exponent)

@@ -53,7 +53,7 @@ def measure_errors(data: Samples, wanted: Sequence[str]) -> dict[str, Array]:
     means = _average(data, wanted, shift, exponent)
     size = (means.square + means.spread).real
     if not 1 / _SAFE < size.min() <= size.max() < _SAFE:
-        exponent = choose_exponents(data.magnitudes().reshape(2, -1).max(axis=0))
+        exponent = choose_exponents(data.measure_magnitudes().reshape(2, -1).max(axis=0))
         shift = ldexp(shift, -exponent)
         means = _average(data, wanted, shift, exponent)
     if (abs_square(means.offset) > _OFF_CENTRE * means.spread.real).any():
@@ -92,8 +92,8 @@ def _average(data: Samples, wanted: Sequence[str], shift: Array, exponent: Array
 def _read_block(data: Samples, rows: slice, exponent: Array | None) -> _ErrorBlock:
     """Return the rows that are present in one block, divided by any 2^exponent."""
     true, predicted = data.x.block(rows), data.y.block(rows)
-    true_low = data.x.dropped_bits(rows, true)
-    predicted_low = data.y.dropped_bits(rows, predicted)
+    true_low = data.x.find_lost_bits(rows, true)
+    predicted_low = data.y.find_lost_bits(rows, predicted)
     weights = None if data.weights is None else block_weights(data, rows)
     present = weights > 0 if weights is not None and data.rows_present < data.x.rows else None
     if present is None and exponent is None:

@@ -134,7 +134,7 @@ def precise_rows(data: Samples, rows: slice, shift: Array, exponent: Array) -> T
     exponent = np.append(exponent, np.int32(0))[:, None]
     z = exact_sum(ldexp(high, -exponent) if exponent.any() else high, -shift)
     for side, span in (x, slice(x.width)), (y, slice(x.width, -1)):
-        if (low := side.dropped_bits(rows, high[span])) is not None:
+        if (low := side.find_lost_bits(rows, high[span])) is not None:
             z[span] = z[span] + ldexp(low, -exponent[span])
     if data.weights is None:
         return z

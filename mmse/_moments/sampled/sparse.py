@@ -44,7 +44,7 @@ def shiftable(data: Samples) -> Array:
         has_empty_row = not np.diff(x.sparse.indptr).all()  # which saves counting
         counts = 0 if has_empty_row else np.bincount(x.sparse.indices, minlength=x.width)
         movable[: x.width] = counts == x.rows
-    for part, span in x.spans():
+    for part, span in x.list_spans():
         movable[span] &= not isinstance(part, Indicators)
     return movable
 
@@ -159,7 +159,7 @@ def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
         highs, lows = [], []
         for side in sides:
             if (block := side.to_sparse(rows)) is None:
-                low = side.dropped_bits(rows, values := side.block(rows))
+                low = side.find_lost_bits(rows, values := side.block(rows))
                 block = store_every_entry(values.T)
             lows.append(block * 0 if side.is_stored or low is None else store_every_entry(low.T))
             highs.append(block)

@@ -40,7 +40,7 @@ def copy_rows(data: Samples) -> WideRows:
     source = own.x.parts[0][:] if len(x.parts) == 1 else own.x.block(everything).T
     low = None
     for side, span in (own.x, slice(x.width)), (own.y, slice(x.width, None)):
-        lost = None if side.is_float else side.dropped_bits(everything, side.block(everything))
+        lost = None if side.is_float else side.find_lost_bits(everything, side.block(everything))
         if lost is not None:
             low = np.zeros_like(values) if low is None else low
             low[:, span] = lost.T
@@ -50,7 +50,9 @@ def copy_rows(data: Samples) -> WideRows:
         sizes = np.sqrt(rows.variance) + np.abs(rows.origin + rows.offset)
     if 1 / SAFE < sizes.min() <= sizes.max() < SAFE:
         return rows
-    magnitudes = data.magnitudes()  # refuses NaN, and tells zeros from values whose squares vanish
+    magnitudes = (
+        data.measure_magnitudes()
+    )  # refuses NaN, and tells zeros from values whose squares vanish
     is_safe = (magnitudes > 0) & (sizes > 1 / SAFE) & (sizes < SAFE)
     values += rows.origin
     exponent = np.where(is_safe, np.int32(0), choose_exponents(magnitudes))

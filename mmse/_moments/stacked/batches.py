@@ -51,7 +51,7 @@ class FastPass:
         self.is_offset = not self.is_large.all() and _is_offset(members, ~self.is_large)
         for index in np.flatnonzero(self.is_large).tolist():
             self.packed[:, index] = self.shift[:, index] = np.nan  # so it counts as hard
-            self.rows[index] = members.member(index).rows_present
+            self.rows[index] = members.take_member(index).rows_present
 
     def run(self, members: Members, span: slice) -> None:
         """Sum a span of members, except for the large ones."""
@@ -145,7 +145,7 @@ def read_batch(parts: list[Array]) -> tuple[Array, Array | None]:
     if columns.is_float:
         return values, None
     columns = Columns([part.reshape(count * length, part.shape[2]) for part in parts], "")
-    low = columns.dropped_bits(ALL, values.swapaxes(0, 1).reshape(-1, count * length))
+    low = columns.find_lost_bits(ALL, values.swapaxes(0, 1).reshape(-1, count * length))
     return values, None if low is None else low.reshape(-1, count, length).swapaxes(0, 1)
 
 
@@ -172,13 +172,13 @@ def summarize_precisely(members: Members, index: Array) -> MeanAndCovariance:
 
 def summarize_alone(members: Members, index: int) -> MeanAndCovariance | None:
     """Summarize one member by the code of a single fit, or return None if it has no rows."""
-    data = members.member(index)
+    data = members.take_member(index)
     if not data.rows_present:
         return None
     try:
         return accumulate(data)
     except ValueError:
-        members.check(index)  # this names the member, and the row in the whole table
+        members.check_finite(index)  # this names the member, and the row in the whole table
         raise
 
 
@@ -203,7 +203,7 @@ def _summarize_batch(members: Members, index: Array) -> MeanAndCovariance:
     values = lay_out(block)
     magnitudes = np.abs(values).max(axis=-1)
     if not np.isfinite(magnitudes).all():
-        members.check(index[np.isfinite(magnitudes).all(axis=1).argmin()])
+        members.check_finite(index[np.isfinite(magnitudes).all(axis=1).argmin()])
     exponent = choose_exponents(magnitudes)
     high = ldexp(values, -exponent[..., None])
     # The rule of rank goes by the spread about the shift, so that is the mean, as in a single fit.
@@ -214,7 +214,7 @@ def _summarize_batch(members: Members, index: Array) -> MeanAndCovariance:
     shift += np.vecdot(relative[:, None], high - shift[..., None]) / total
     high[:, -1] = 1
     z = exact_sum(high, -shift[..., None])
-    low = columns.dropped_bits(ALL, block)
+    low = columns.find_lost_bits(ALL, block)
     if low is not None:
         z = z + ldexp(lay_out(low), -exponent[..., None])
     unit = np.zeros(count, np.int32)
@@ -230,7 +230,7 @@ def _summarize_batch(members: Members, index: Array) -> MeanAndCovariance:
     is_whole[:, x.width :] = False
     weight = ldexp(sums[:, -1, -1].real, unit)
     tally = make_tally(
-        weight, *_count_weights(weights), members.dropped(index), members.data.weight_type
+        weight, *_count_weights(weights), members.count_dropped(index), members.data.weight_type
     )
     return summarize_stack(
         sums, shift[:, :-1], exponent[:, :-1], resolution, x.width, tally, is_whole

@@ -208,7 +208,7 @@ class RowSource(MemberSource):
         super().__init__(members.layout, data.schema, rows >= min_rows, dtype)
         self._rows, self._log_weight = rows, log_weight
         has_gaps = self.layout.dropped > 0
-        self._dropped = members.dropped(slice(None)) if has_gaps else np.zeros(len(rows), int)
+        self._dropped = members.count_dropped(slice(None)) if has_gaps else np.zeros(len(rows), int)
         self._weight_type = data.weight_type
         self._resolution = np.array(data.x.resolution() + data.y.resolution())
 

@@ -54,7 +54,7 @@ class Windows(RowSource):
         # A bad value would be found later, but not by its row in the user's table if the order has
         # changed, and not at all if its windows are too short.
         if (order is not None or data.rows_present == count) and not _is_finite(self._data):
-            data.magnitudes()
+            data.measure_magnitudes()
         starts = spans.starts if order is None else spans.starts[self._ends]
         lengths = self._ends - starts
         lengths += 1
@@ -114,9 +114,9 @@ class Windows(RowSource):
     def summarize_member(self, member: int) -> MeanAndCovariance:
         """Return the moments of one window, by the code of a single fit."""
         try:
-            return accumulate(self.members.member(member))
+            return accumulate(self.members.take_member(member))
         except ValueError:
-            self.members.check(member)  # this names the row in the whole table
+            self.members.check_finite(member)  # this names the row in the whole table
             raise
 
     def summarize_example(self) -> MeanAndCovariance:
@@ -255,7 +255,7 @@ def _copy_rows(data: Samples, order: Array | None) -> Samples:
         return np.array(values) if order is None else values.take(order, axis=0)
 
     def copy_columns(columns: Columns) -> Columns:
-        return columns.with_parts([copy(part[:]) for part in columns.parts])
+        return columns.replace_parts([copy(part[:]) for part in columns.parts])
 
     gaps = data.gaps
     if gaps is not None and order is not None:
