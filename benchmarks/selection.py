@@ -44,6 +44,40 @@ compare(
     tolerance=1e-3,  # leave-one-out may choose a neighbouring ridge
 )
 
+
+def against_ridge_cv(rows, features, folds, target, targets=None, weighted=False):
+    """Time 30 ridges. RidgeCV leaves out single rows, which is its quickest way."""
+    case = "`ridge_cv`, " + ("leave-one-out" if folds == "loo" else f"{folds} folds")
+    case += f", {rows:,} × {features:,}" + (f" with {targets} targets" if targets else "")
+    case += ", weighted" * weighted
+    if not wanted(case):
+        return
+    X, y = regression(rows, features)
+    if targets:
+        y = X @ rng.normal(0, features**-0.5, (features, targets))
+        y += rng.normal(size=y.shape)
+    w = rng.uniform(0.5, 1.5, rows) if weighted else None
+    peer = RidgeCV(ridges * (w.sum() - w.mean() if weighted else rows - 1))
+    # Other folds may choose another ridge, and RidgeCV keeps its penalty whatever weight is left
+    # out. So the least errors are compared, and closely only where the methods are the same.
+    compare(
+        case,
+        lambda: mmse.selection.ridge_cv(X, y, ridges, folds, weights=w).cv_mse.min(),
+        {"RidgeCV, leave-one-out": lambda: -peer.fit(X, y, w).best_score_},
+        target,
+        tolerance=0.25 if folds != "loo" else 0.05 if weighted else 1e-6,
+    )
+
+
+for weighted in False, True:
+    against_ridge_cv(172, 100, "loo", 2, weighted=weighted)
+    against_ridge_cv(200, 5000, "loo", 1.5, weighted=weighted)
+    against_ridge_cv(50_000, 60, "loo", 2, weighted=weighted)
+against_ridge_cv(2000, 500, "loo", 2, targets=300)
+against_ridge_cv(200, 5000, 5, 1)
+against_ridge_cv(2000, 500, 5, 1, targets=300)
+against_ridge_cv(160_000, 60, 5, 25)
+
 X, y = regression(1_000_000, 20)
 design = sm.add_constant(X)
 compare(

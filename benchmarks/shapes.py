@@ -1,12 +1,13 @@
-"""Shapes other than tall, noisy and of full rank: wide, many targets, clean, dummies, sparse."""
+"""Shapes other than tall, noisy and of full rank: wide, many targets, clean, sparse, bounded."""
 
 import tracemalloc
 
 import numpy as np
 import sklearn
 from scipy import sparse
+from scipy.optimize import nnls
 from sklearn.linear_model import LinearRegression, Ridge
-from timing import compare, header, regression, wanted
+from timing import best_time, compare, header, regression, show, wanted
 
 import mmse
 
@@ -68,7 +69,39 @@ against(Ridge(1e-6, solver="cholesky"), case, with_dummies, 2, shown=lambda coef
 against(LinearRegression(tol=1e-10), "Sparse, 300,000 × 1,000", mostly_zeros, 1)
 against(cholesky, "24,000 × 900", lambda: regression(24_000, 900), 1.25)
 
+pure = rng.random((200, 8))
+mixed = pure @ rng.dirichlet(np.full(8, 0.3), 5000).T + 0.01 * rng.normal(size=(200, 5000))
+compare(
+    "Nonnegative, 200 × 8 with 5,000 targets",
+    lambda: mmse.fit(pure, mixed, intercept=False, bounds=(0, None)).coef.T,
+    {"A loop of nnls": lambda: [nnls(pure, y)[0] for y in mixed.T]},
+)
+# The usual way to make nnls keep a sum is one more row, of a large weight.
+heavy, heavy_mixed = (np.vstack([a, np.full(a.shape[1], 1e5)]) for a in (pure, mixed))
+simplex = {"bounds": (0, None), "constraints": (np.ones(8), 1)}
+compare(
+    "Nonnegative with a sum of 1, 200 × 8 with 5,000 targets",
+    lambda: mmse.fit(pure, mixed, intercept=False, **simplex).coef.T,
+    {"A loop of nnls": lambda: [nnls(heavy, y)[0] for y in heavy_mixed.T]},
+)
+
+X, y = regression(50, 2000)
+for kind, rows, bounds in (
+    ("bounds", X, (0, None)),
+    ("a box, smooth rows", X.cumsum(1), (-0.05, 0.05)),
+):
+    if wanted(case := f"Wide, 50 × 2,000, ridge and {kind}"):
+        seconds = best_time(lambda: mmse.fit(rows, y, ridge=1e-3, bounds=bounds))[0]
+        print(f"| {case} | {show(seconds)} | | | 500 ms{'' if seconds < 0.5 else ', **missed**'} |")
+
 if wanted("memory"):
+    for features in 3000, 30_000:
+        X, y = regression(20, features)
+        tracemalloc.start()
+        mmse.fit(X, y, constraints=(np.ones(features), 1))
+        share = tracemalloc.get_traced_memory()[1] / X.nbytes
+        tracemalloc.stop()
+        print(f"Extra memory, 20 × {features:,} with a constraint: {share:.0f} times X's")
     X, y = regression(500, 50_000)
     tracemalloc.start()
     mmse.fit(X, y, ridge=1)

@@ -21,7 +21,7 @@ from .._moments.wide_summary import WideSummary
 from .._numerics.arrays import adjoint, freeze
 from .._numerics.gram import Gram
 from .._numerics.routes.row_gram import RowGram
-from .._numerics.routes.rows import WideRows
+from .._numerics.routes.rows import WideRows, divide_by_sum
 from .._numerics.routes.toeplitz import ToeplitzGram
 from .._numerics.scale import Scale
 from .._numerics.twofold import Twofold, as_float64
@@ -214,7 +214,8 @@ def _gram(saved: Record, mean: Twofold, weight: Twofold) -> Gram:
         return RowGram(rows, scale)
     if "values" in saved:
         fields = {field: decode_array(saved[field]) for field in _OF_ROWS}
-        return RowGram(WideRows(exponent=exponent, **fields), scale)
+        shares = divide_by_sum(fields["weights"])
+        return RowGram(WideRows(shares=shares, exponent=exponent, **fields), scale)
     if "row" in saved:
         return ToeplitzGram(decode_array(saved["row"]), decode_array(saved["border"]), scale)
     return Gram(decode_array(saved["matrix"]), scale, decode_array(saved["tail"]))

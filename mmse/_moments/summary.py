@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data.layout import StackLayout
-from .._numerics.arrays import Array, Index, Statistic, abs_square, adjoint
+from .._numerics.arrays import Array, Index, abs_square, adjoint
 from .._numerics.gram import ALL, Gram
 from .._numerics.routes.choice import CachedEquations
 from .._numerics.scale import LEAST_EXPONENT, PASS_PRECISION, Scale
@@ -24,9 +24,9 @@ class Tally(NamedTuple):
     """The counts and weights of the rows behind some moments. In a stack each is an array."""
 
     weight: Twofold = Twofold(1.0)
-    rows: Statistic = None  # None for known statistics
-    log_weight: Statistic = 0.0  # Σ log w, for the likelihood
-    dropped: Statistic = 0  # the rows that were left out for a missing value
+    rows: Any = None  # None for known statistics
+    log_weight: Any = 0.0  # Σ log w, for the likelihood
+    dropped: Any = 0  # the rows that were left out for a missing value
     is_absolute: bool = False  # the weights are known 1/σ²
 
     def merged(self, other: Tally) -> Tally:
@@ -37,8 +37,13 @@ class Tally(NamedTuple):
             )
         if self.is_absolute != other.is_absolute:
             raise ValueError('cannot merge weight_type="absolute" with relative weights')
-        sums = (ours + theirs for ours, theirs in zip(self[:-1], other[:-1], strict=True))
-        return Tally._make([*sums, self.is_absolute])
+        return Tally(
+            self.weight + other.weight,
+            self.rows + other.rows,
+            self.log_weight + other.log_weight,
+            self.dropped + other.dropped,
+            self.is_absolute,
+        )
 
 
 @dataclass(eq=False)

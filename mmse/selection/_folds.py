@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._data.checks import check_integer
 from .._data.folds import deal_consecutive_folds, deal_shuffled_folds
@@ -45,15 +46,14 @@ def assign_folds(data: Samples, folds: int | str | Data, shuffle: bool) -> Array
         if folds != "loo":
             raise ValueError(f'folds is {folds!r}; give a number, "loo", or a label for each row')
         return np.arange(present)
-    if np.ndim(folds) == 0:
+    shape = np.shape(cast(ArrayLike, folds))  # a frame has a shape too
+    if not shape:
         count = check_integer(folds, "folds", 2, max(present, 2))
         if shuffle:
             return deal_shuffled_folds(0, present, count)
         return deal_consecutive_folds(0, present, count, present)
-    if np.shape(folds) != (data.x.rows,):
-        raise ValueError(
-            f'folds has shape {np.shape(folds)}; give a number, "loo", or a label for each row'
-        )
+    if shape != (data.x.rows,):
+        raise ValueError(f'folds has shape {shape}; give a number, "loo", or a label for each row')
     check_same_labels([("X", data.x.index), ("y", data.y.index), ("folds", get_row_labels(folds))])
     numbers = encode_labels(folds, "folds")[0]
     is_present = np.ones(len(numbers), bool) if data.weights is None else data.weights > 0

@@ -186,7 +186,7 @@ def _choose_from_one_fit(
     total = sum_total(samples, intercept)
     check_targets_in_range(total)
     present, sizes = drop_absent_rows(samples), np.bincount(numbers)
-    check_fold_count(np.count_nonzero(sizes))
+    check_fold_count(len(sizes[sizes > 0]))
     folds = list_fold_rows(numbers) if sizes.max() > 1 else None
     components = compute_components(present, total, 0.0 if ridges is None else ridges.min())
     if ridges is None:

@@ -38,7 +38,9 @@ def summarize_rows(data: Samples) -> MeanAndCovariance:
     """Return the mean and the covariance of wide data, which are held as a copy of its rows."""
     rows = wide.copy_rows(data)
     scale = _estimate_rounding(data, rows.exponent, rows.variance, rows.mean.high, True)
-    weight = sum_precisely(rows.weights / passes.weight_unit(data))
+    weight = Twofold(float(data.x.rows))
+    if data.weights is not None:
+        weight = sum_precisely(rows.weights / passes.weight_unit(data))
     return WideSummary(RowGram(rows, scale), rows.mean, data.x.width, _count_rows(data, weight))
 
 

@@ -144,7 +144,7 @@ class RowGram(Factored):
         """
         root = np.sqrt(self.source.shares.high)[:, None]
         if self.mean is None:
-            return as_float64(reflect(rows, root))[1:]
+            return reflect(rows, root)[1:]
         return rows[:-1] + root * rows[-1]
 
     def restore_idle_row(self, vectors: Array) -> Array:
@@ -152,7 +152,7 @@ class RowGram(Factored):
         if self.mean is not None:
             return vectors
         root = np.sqrt(self.source.shares.high)[:, None]
-        return as_float64(reflect(np.vstack([0 * vectors[:1], vectors]), root))
+        return reflect(np.vstack([0 * vectors[:1], vectors]), root)
 
     def plus_outer(self, v: Matrix, factor: Matrix | None = None) -> Gram:
         """Return A + factor v vᴴ. With no factor, v can join the rows as their mean."""

@@ -5,6 +5,7 @@ Call those rows Zᵀ, in the user's units. A model with no intercept has the mea
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -29,6 +30,8 @@ T = TypeVar("T")
 _KERNEL_BLOCK = 2**19
 # The slices of a block of this many values stay in cache.
 _SLICED_BLOCK = 2**16
+# Split products gain 26 bits on a column's norm, less a margin.
+_SPLIT_GAIN = 2.0**22
 
 
 def _sum_over_columns(shape: tuple[int, ...], values: int, work: Callable[[slice], T]) -> T:
@@ -55,7 +58,7 @@ class RowProducts:
             self._values, self._low = exact.high, exact.low
         self._mean = mean
         self._shares = self._round(rows.shares)[:, None]
-        self._root = self._round(rows.shares.sqrt())[:, None]
+        self._root = self._shares.sqrt() if isinstance(self._shares, Twofold) else self._shares**0.5
         self.idle = as_float64(self._root)[:, 0]
         self.raw_power = rows.variance + abs_square(rows.offset)
         if mean is not None:
@@ -115,38 +118,46 @@ class RowProducts:
 
 
 class SplitRowProducts(RowProducts):
-    """Products whose `combine` has about 22 digits, at a few times the cost of float64.
+    """Products whose `combine` is ``gain`` times as accurate, at a few times the cost of float64.
 
     Each factor is split into its first 26 bits, whose products are exact, and the rest.
     """
+
+    def __init__(self, rows: WideRows, mean: Twofold | None) -> None:
+        super().__init__(rows, mean)
+        least_share = rows.shares.high.min()
+        # No column of values has a larger norm than this.
+        self._norms = np.sqrt((rows.variance + abs_square(rows.offset)) / least_share)
+        self.gain = _SPLIT_GAIN * math.sqrt(least_share)
 
     def _round(self, values: Twofold) -> Matrix:
         return values
 
     def _combine_values(self, weights: Matrix) -> Matrix:
         weights = as_twofold(weights)
-        leading = _keep_leading_bits(weights.high.T).T
-        trailing = weights.high - leading + weights.low
+        norms = np.linalg.norm(weights.high, axis=1, keepdims=True)
+        leading = _keep_leading_bits(weights.high, norms)
+        both = np.vstack([leading, weights.high - leading + weights.low])
 
         def combine_block(span: slice) -> list[Array]:
-            rest = self._values[:, span].copy()
-            first = _keep_leading_bits(rest)
-            rest -= first
+            first = _keep_leading_bits(self._values[:, span], self._norms[span])
+            products = both @ first
+            rest = np.subtract(self._values[:, span], first, out=first)
             if self._low is not None:
                 rest += self._low[:, span]
-            return [np.stack([leading @ first, trailing @ first + weights.high @ rest])]
+            products[len(leading) :] += weights.high @ rest
+            return [products]
 
-        parts = _sum_over_columns(self._values.shape, _SLICED_BLOCK, combine_block)
-        return exact_sum(*np.concatenate(parts, axis=-1))
+        blocks = _sum_over_columns(self._values.shape, _SLICED_BLOCK, combine_block)
+        return exact_sum(*np.vsplit(np.hstack(blocks), 2))
 
 
-def _keep_leading_bits(columns: Array) -> Array:
-    """Round each column to whole multiples of a power of two, so that its norm has 26 bits."""
-    norms = np.sqrt(np.einsum("ij,ij->j", columns, columns.conj()).real)
+def _keep_leading_bits(values: Array, norms: Array) -> Array:
+    """Round vectors of these norms to whole multiples of 2⁻²⁶ of the next power of two."""
     # Adding and then subtracting 1.5 · 2⁵² units rounds to whole units.
     rounder = np.ldexp(1.5 * 2.0**26, np.frexp(norms)[1])
-    rounder = rounder * (1 + 1j) if columns.dtype.kind == "c" else rounder
-    rounded = columns + rounder
+    rounder = rounder * (1 + 1j) if values.dtype.kind == "c" else rounder
+    rounded = values + rounder
     rounded -= rounder
     return rounded
 

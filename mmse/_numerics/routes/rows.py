@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import qr
@@ -11,7 +12,6 @@ from ..arrays import Array, Index, abs_square, adjoint
 from ..scale import MODEST
 from ..threads import cached_property, run_blocks, sum_blocks
 from ..twofold import (
-    Matrix,
     Twofold,
     as_float64,
     as_twofold,
@@ -21,6 +21,7 @@ from ..twofold import (
     sum_precisely,
 )
 
+_Values = TypeVar("_Values", Array, Twofold)
 # One sweep over this many values is worth starting a thread for.
 WORTH_A_THREAD = 2**21
 # A block of this many values is enough work for a thread, and stays in cache.
@@ -38,7 +39,8 @@ class WideRows:
     values : ndarray, shape (rows, columns)
     low : ndarray of that shape, or None
         Any bits that float64 cannot hold.
-    weights : ndarray, shape (rows,)
+    weights, shares : shape (rows,)
+        The weights, and each one's share of their total.
     origin : ndarray, shape (columns,)
         It is near the mean for a column whose mean is large, and else zero.
     exponent, offset, variance : ndarray, shape (columns,)
@@ -49,6 +51,7 @@ class WideRows:
     values: Array
     low: Array | None
     weights: Array
+    shares: Twofold
     origin: Array
     exponent: Array
     offset: Array
@@ -67,7 +70,8 @@ class WideRows:
 
         Its first columns may still be in ``source``, to be copied and measured in one sweep.
         """
-        shares = _divide_by_sum(weights).high
+        exact_shares = divide_by_sum(weights)
+        shares = exact_shares.high
         is_scaled = exponent.any()
         origin, offset = np.zeros((2, values.shape[1]), values.dtype)
         variance = np.empty(values.shape[1])
@@ -96,7 +100,7 @@ class WideRows:
 
         width = max(_BLOCK // len(values), _LEAST_COLUMNS)
         sum_blocks(values.shape[1], width, lambda: measure, threaded=values.size > WORTH_A_THREAD)
-        return cls(values, low, weights, origin, exponent, offset, variance)
+        return cls(values, low, weights, exact_shares, origin, exponent, offset, variance)
 
     @classmethod
     def from_triangle(
@@ -111,12 +115,13 @@ class WideRows:
         triangle = Twofold(*(a.reshape(-1, len(exponent)) for a in (triangle.high, triangle.low)))
         count = len(triangle.high) + 1
         weights = np.full(count, weight / count)
-        root = _divide_by_sum(weights).sqrt()[:, None]
+        shares = divide_by_sum(weights)
+        root = shares.sqrt()[:, None]
         centered = reflect(concatenate([np.zeros((1, len(exponent))), triangle], 0), root)
         rows = ldexp(centered / root + (mean_error + mean.low), exponent)
         origin = ldexp(mean.high, exponent)
         variance = abs_square(triangle.high).sum(axis=0)
-        return cls(rows.high, rows.low, weights, origin, exponent, mean.low, variance)
+        return cls(rows.high, rows.low, weights, shares, origin, exponent, mean.low, variance)
 
     def compute_triangle(self) -> Twofold:
         """Return R of the centred rows' pivoted QR, (rows − 1, columns), in units of 2^exponent.
@@ -138,7 +143,7 @@ class WideRows:
         """Return some columns."""
         low = None if self.low is None else self.low[:, index]
         parts = (part[index] for part in (self.origin, self.exponent, self.offset, self.variance))
-        return WideRows(self.values[:, index], low, self.weights, *parts)
+        return WideRows(self.values[:, index], low, self.weights, self.shares, *parts)
 
     def rescale(self, exponent: Array) -> WideRows:
         """Return the same rows, measured in units of 2^exponent."""
@@ -165,11 +170,6 @@ class WideRows:
         return exact_sum(ldexp(self.origin, -self.exponent), self.offset)
 
     @cached_property
-    def shares(self) -> Twofold:
-        """Each row's share of the total weight."""
-        return _divide_by_sum(self.weights)
-
-    @cached_property
     def centered(self) -> tuple[Twofold, Twofold]:
         """The centred, weighted rows Z, (columns, rows), and the rounding error of `mean`."""
         z = Twofold(*np.empty((2, *self.values.shape), self.values.dtype))
@@ -188,7 +188,7 @@ class WideRows:
         return z.mT, mean_error
 
 
-def reflect(rows: Matrix, unit: Matrix) -> Matrix:
+def reflect(rows: _Values, unit: _Values) -> _Values:
     """Apply Householder's reflection that swaps a positive unit vector, (rows, 1), with −e₀.
 
     If that vector is the roots of the rows' shares, it turns the first of n centred, weighted rows
@@ -204,7 +204,8 @@ def _average_squares(values: Array, shares: Array) -> Array:
     return np.einsum("i,ij,ij->j", shares, values, values.conj()).real
 
 
-def _divide_by_sum(weights: Array) -> Twofold:
+def divide_by_sum(weights: Array) -> Twofold:
+    """Return each weight's share of their total."""
     if weights.min() == weights.max():
         share = Twofold(1.0) / float(len(weights))
         return Twofold(np.full(len(weights), share.high), np.full(len(weights), share.low))

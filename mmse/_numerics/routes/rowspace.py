@@ -31,8 +31,10 @@ _REFINABLE, _REFINABLE_BY_SPLITTING = 1e-8, 1e-10
 _CONVERGED, _MOST_STEPS = 1e-13, 10
 # In float64, θ = Z α may cancel by this factor and still have twelve digits.
 _CANCELLATION = 1e4
-# Split products, and twice the precision, are this much more accurate, with a margin.
-_SPLIT_GAIN, _PRECISE_GAIN = 1e5, 1e9
+# A residual's rounding may be magnified by less, since its partial sums can exceed its terms.
+_MAGNIFICATION = 3e3
+# Twice the precision is this much more accurate, with a margin.
+_PRECISE_GAIN = 1e9
 # A share of a column or a row that is this near to all of it is all of it.
 _WHOLE = 1e-6
 
@@ -126,7 +128,7 @@ class RowSystem:
             if not self._cancels(alpha, coef, 1.0):
                 return (alpha, coef) if self.smallest > _DIRECT else self._refine(rows, alpha, coef)
         coef = as_float64(self.phi.split_products.combine(alpha))
-        gain = min(_SPLIT_GAIN, 1 / self._rate)  # the corrections are in float64
+        gain = min(self.phi.split_products.gain, 1 / self._rate)  # the corrections are in float64
         if self._cancels(alpha, coef, gain) or self._magnifies_residual(rows, coef):
             return None
         return self._refine(rows, alpha, coef)
@@ -143,7 +145,7 @@ class RowSystem:
         """
         terms = abs_square(rows).sum(axis=0) + self.products.raw_power @ abs_square(coef)
         least = max(self._ridge, self.smallest / self._scale.max() ** 2)
-        return bool((terms > _CANCELLATION**2 * least * abs_square(coef).sum(axis=0)).any())
+        return bool((terms > _MAGNIFICATION**2 * least * abs_square(coef).sum(axis=0)).any())
 
     def _refine(self, rows: Array, alpha: Array, coef: Array) -> tuple[Array, Array]:
         """Correct α and Z α by their residual against the targets' ``rows``, in float64."""
