@@ -3,7 +3,9 @@
 polars-ols needs Polars 1, so it wants an environment of its own.
 """
 
+from functools import partial
 from importlib import import_module
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -169,6 +171,20 @@ def options(count=5000, rows=100):
         )
 
 
+def robust_errors_from_a_file(count=5000, rows=100):
+    if not wanted(name := f"Groups in Parquet, {count:,} × {rows} × 3"):
+        return
+    X, y = problem(count * rows, 3)
+    labels = {"g": rng.integers(count, size=len(y)), "k": rng.integers(10, size=len(y))}
+    with TemporaryDirectory() as folder:
+        path = f"{folder}/groups.parquet"
+        pd.DataFrame(X, columns=list("abc")).assign(y=y, **labels).to_parquet(path)
+        fit = partial(mmse.tables.fit, path, formula="y ~ a + b + c", by="g")
+        for option, how in ("HC1", {"cov_type": "HC1"}), ("clustered", {"cluster": "k"}):
+            case = f"{name}, {option}, with standard errors"
+            beside_plain(case, lambda: fit(**how).stderr, lambda: fit().stderr, 5)
+
+
 def predictions(rows=100_000, groups=10, levels=40):
     frame = pd.DataFrame({"x": rng.normal(size=rows), "y": rng.normal(size=rows)})
     frame["c"] = pd.Categorical(rng.integers(levels, size=rows))
@@ -198,4 +214,5 @@ for shape in ((1_000_000, 1), (1_000_000, 3), (300_000, 10)) if pds or ols else 
 for is_interleaved in (False, True) if pds else ():
     windows_in_groups(is_interleaved)
 options()
+robust_errors_from_a_file()
 predictions()
