@@ -249,7 +249,7 @@ def test_a_ridge_has_no_bands_and_missing_rows_are_counted():
 
 def test_a_typo_at_the_edge_is_named_though_its_error_is_small():
     frame = pd.DataFrame({"x": np.arange(30.0)}, index=[f"$row_{i}$" for i in range(30)])
-    frame["y"] = frame["x"] + RNG.normal(size=30)
+    frame["y"] = frame["x"] + np.random.default_rng(2).normal(size=30)
     frame.loc["$row_7$", "x"] = 700
     fit = mmse.fit("y ~ x", frame)
     assert np.abs(frame["y"] - fit.predict(frame)).idxmax() != "$row_7$"

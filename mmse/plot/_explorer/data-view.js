@@ -2,6 +2,12 @@
 
 const CROWD = 60; // more points than this are drawn smaller, and labels need not avoid them
 
+/** Split a list into batches, to be drawn as one shape each, so that a drag changes only one. */
+function splitIntoBatches(list) {
+  const count = Math.ceil(list.length / CROWD);
+  return range(count).map((k) => list.slice(k * CROWD, (k + 1) * CROWD));
+}
+
 function drawData(view, run) {
   const { points, bowl, dataFrame, chosen, names, ridge, hasSquares } = state;
   const { em } = view;
@@ -21,12 +27,14 @@ function drawData(view, run) {
   ].map((line) => ({ ...line, ends: dataFrame[0].map((x1) => placeOnLine(line.theta, x1)) }));
   const squares = hasSquares ? makeSquares(chart, errors, lines[0].ends, em) : null;
 
-  const radius = (points.length > CROWD ? 0.22 : 0.36) * em;
+  const isCrowded = points.length > CROWD;
+  view.svg.classList.toggle("crowded", isCrowded);
+  const radius = (isCrowded ? 0.22 : 0.36) * em;
   const isLearning = state.method === "lms" && run.reached > 0;
   chart.draw({
     shapes: [
       ...(squares?.shapes ?? []),
-      makeLines("error", errors),
+      ...splitIntoBatches(errors).map((batch) => makeLines("error", batch)),
       ...lines.map(({ kind, ends }) => makeLine(kind, ends)),
       ...pixels.map((at) => makeDisc("point", at, radius)),
       makeDisc("chosen", pixels[chosen], radius + 0.3 * em),
@@ -39,8 +47,7 @@ function drawData(view, run) {
       ...lines.map((line) => labelLine(line, lines, chart.markerBox, em)),
       labelError(errors, chart.box, em),
     ],
-    obstacles:
-      points.length > CROWD ? [] : pixels.map((at) => makeRectangle(at, [0.8 * em, 0.8 * em])),
+    obstacles: isCrowded ? [] : pixels.map((at) => makeRectangle(at, [0.8 * em, 0.8 * em])),
   });
   return chart;
 }
@@ -101,7 +108,10 @@ function makeSquares({ box }, errors, [lineStart, lineEnd], em) {
     [left + width / 2, top + height / 2],
   ];
   return {
-    shapes: [makePolygons("square", outlines), makePolygon("mean-square", average)],
+    shapes: [
+      ...splitIntoBatches(outlines).map((batch) => makePolygons("square", batch)),
+      makePolygon("mean-square", average),
+    ],
     label: { ...label, spots },
   };
 }

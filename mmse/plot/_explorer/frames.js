@@ -10,15 +10,14 @@ const MOST_STRETCH = 3; // widening a frame further, only to hold θ = 0, would 
 const ALIKE = 12.5; // features whose sizes are within this factor get axes of one scale
 const LEAST_ELONGATION = 4; // on unequal axes, so that no ellipse is taken for a circle
 
-/** Return a typical J − J*: that of θ = 0, unless θ* is all but zero. */
-function chooseRise(bowl) {
-  const explained = computeExplained(bowl);
-  return explained > 1e-4 * (bowl.minimum || 0) ? explained : bowl.minimum || 1;
+/** Return a typical J − J*: that of the reference θ, unless it is all but as good as θ*. */
+function chooseRise(bowl, reference = [0, 0]) {
+  const excess = computeExcess(bowl, reference);
+  return excess > 1e-4 * (bowl.minimum || 0) ? excess : bowl.minimum || 1;
 }
 
-/** Return a frame that shows the bowl's shape, and holds every one of the markers. */
-function choosePlaneFrame(bowl, markers) {
-  const natural = chooseNaturalFrame(bowl);
+/** Return a frame in the proportions of the natural one, wide enough to hold every marker. */
+function widenFrame(natural, markers) {
   const spots = markers.map((theta) => toFrameUnits(natural, theta));
   const lows = range(2).map((i) => Math.min(-INNER, ...spots.map((spot) => spot[i])));
   const highs = range(2).map((i) => Math.max(INNER, ...spots.map((spot) => spot[i])));
@@ -48,14 +47,30 @@ function chooseNaturalFrame(bowl) {
   return { middle, unit, extent: [1, 1], rise, isToScale };
 }
 
+/** Return a frame about the contour of the level line ŷ = E[y], wherever θ = 0 is. x₀ must be 1. */
+function chooseCloseFrame(bowl) {
+  const sizes = getSizes(bowl.phi);
+  const isNearlyRound = bowl.values[0] < LEAST_ELONGATION ** 2 * bowl.values[1];
+  if (getRank(bowl) < 2) return chooseNaturalFrame(bowl);
+  const rise = chooseRise(bowl, [bowl.p[0], 0]);
+  // The contour reaches 1 / √(1 − ρ²) times as far as a move in one weight alone.
+  const stretch = Math.min(1 / measureWidth(bowl.phi), MOST_STRETCH);
+  const reaches = sizes.map((size) => (stretch * Math.sqrt(rise)) / size);
+  const widest = Math.max(...reaches);
+  const unit = times(1.6, isNearlyRound ? [widest, widest] : keepElongated(reaches, bowl.phi));
+  return { middle: bowl.best, unit, extent: [1, 1], rise, isToScale: isNearlyRound };
+}
+
+/** Return √(1 − ρ²). */
+const measureWidth = (phi) => Math.sqrt(Math.max(1 - getCorrelation(phi) ** 2, 0));
+
 /** Widen the axis of the larger feature's weight, until the ellipses look plainly long. */
 function keepElongated(reaches, phi) {
   const sizes = getSizes(phi);
   const [large, small] = sizes[0] > sizes[1] ? [0, 1] : [1, 0];
   // If size × reach differs by a factor f, the length over width t on the screen has
   // t + 1/t = (f + 1/f) / √(1 − ρ²).
-  const width = Math.sqrt(Math.max(1 - getCorrelation(phi) ** 2, 0));
-  const wanted = (width * (LEAST_ELONGATION + 1 / LEAST_ELONGATION)) / 2;
+  const wanted = (measureWidth(phi) * (LEAST_ELONGATION + 1 / LEAST_ELONGATION)) / 2;
   const factor = Math.exp(Math.acosh(Math.max(wanted, 1)));
   const widened = (factor * sizes[small] * reaches[small]) / sizes[large];
   return reaches.with(large, Math.max(reaches[large], widened));

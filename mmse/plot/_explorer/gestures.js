@@ -11,7 +11,7 @@ function findPixel(svg, { clientX, clientY }) {
   return [clientX - left, clientY - top];
 }
 
-const isWithin = (ems, svg, a, b) => norm(minus(a, b)) < ems * measureView(svg).em;
+const isWithin = (ems, svg, a, b) => norm(minus(a, b)) < ems * views[svg.id].em;
 
 /**
  * Connect a view's pointer. `grab(pixel, isTouch)` returns a function that follows the drag, or
@@ -150,7 +150,7 @@ function connectSurface(svg) {
   }
   function grab(from) {
     const { camera } = state;
-    const radiansPerPixel = 4 / measureView(svg).width;
+    const radiansPerPixel = 4 / views[svg.id].width;
     return (to) => turn(camera, times(radiansPerPixel, [to[0] - from[0], from[1] - to[1]]));
   }
   connectPointer(svg, { grab, canScroll: true });

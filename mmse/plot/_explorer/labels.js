@@ -33,14 +33,21 @@ function sortDirections(preferred) {
   return DIRECTIONS.toSorted((a, b) => agreement(b) - agreement(a));
 }
 
+const measuredLabels = new Map(); // measuring is slow, and most labels recur in every frame
+const MOST_MEASURED = 1000;
+
 /** Return a label's width and height in pixels. */
 function measureLabel({ text, font, isUpright }, em) {
-  const { size, weight } = FONTS[font];
-  const description = `${weight} ${size * em}px ${FONT_FAMILY}`;
-  if (RULER.font !== description) RULER.font = description;
-  const { width, fontBoundingBoxAscent, fontBoundingBoxDescent } = RULER.measureText(text);
-  const extent = [width + 0.2 * em, fontBoundingBoxAscent + fontBoundingBoxDescent + 1];
-  return isUpright ? extent.reverse() : extent;
+  const key = `${font} ${em} ${text}`;
+  if (measuredLabels.size > MOST_MEASURED) measuredLabels.clear();
+  if (!measuredLabels.has(key)) {
+    const { size, weight } = FONTS[font];
+    RULER.font = `${weight} ${size * em}px ${FONT_FAMILY}`;
+    const { width, fontBoundingBoxAscent, fontBoundingBoxDescent } = RULER.measureText(text);
+    measuredLabels.set(key, [width + 0.2 * em, fontBoundingBoxAscent + fontBoundingBoxDescent + 1]);
+  }
+  const extent = measuredLabels.get(key);
+  return isUpright ? extent.toReversed() : extent;
 }
 
 /**

@@ -30,7 +30,13 @@ function makeMarkers({ path, theta }, place, box, em) {
       make: makeDiamond,
       size: 0.5,
     },
-    { theta: method && start, text: "start", colour: "purple", make: makeTriangle, size: 0.45 },
+    {
+      theta: theta !== start && start,
+      text: "start",
+      colour: "purple",
+      make: makeTriangle,
+      size: 0.45,
+    },
   ];
   const shown = wanted
     .filter((marker) => marker.theta)

@@ -1,7 +1,7 @@
 // The live numbers, and the sentences that explain them.
 
 const VALUE_NODES = [...document.querySelectorAll("[data-value]")];
-const NEARLY = 1e-3; // J − J* below this share of its typical size is nearly orthogonal
+const NEARLY = 1e-3; // the error is nearly orthogonal once J − J* is below this share of J*
 
 const showText = (id, text) => setText(findElement(id), text);
 
@@ -74,7 +74,8 @@ function showGauges(values) {
     showText(`feature${i}`, nameGauge(i));
   });
   let verdict = "e is not orthogonal to x, so J can fall.";
-  if (values.excess < NEARLY * chooseRise(state.bowl)) verdict = "e is nearly orthogonal to x.";
+  if (values.excess < NEARLY * (values.minimum || chooseRise(state.bowl)))
+    verdict = "e is nearly orthogonal to x.";
   if (values.excess === 0) verdict = "✓ Orthogonal: e ⊥ x, so J = J*.";
   showText("orthogonal", verdict);
   findElement("orthogonal").classList.toggle("good", values.excess === 0);

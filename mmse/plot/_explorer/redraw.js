@@ -3,6 +3,7 @@
 const PLAY_TIME = 4000; // milliseconds for a whole run
 const NO_NOTICE = { text: "", isBad: false };
 
+const views = {}; // by id, as measured when their sizes last changed
 const drawn = {}; // the maps between pixels and values, as last drawn
 let notice = NO_NOTICE; // a message that lasts until the next change
 let redrawRequest = 0;
@@ -86,13 +87,18 @@ function requestRedraw() {
   redrawRequest ||= requestAnimationFrame(redraw);
 }
 
+/** Measure the views, which would be too slow in every frame, and draw them. */
+function measureAndRedraw() {
+  for (const svg of document.querySelectorAll(".view > svg")) views[svg.id] = measureView(svg);
+  redraw();
+}
+
 function redraw() {
   cancelAnimationFrame(redrawRequest);
   redrawRequest = 0;
   const run = getRun();
   const { isSingle } = getPreset();
   const problem = getTypingProblem();
-  // The text comes first, as it can change how much room the views have.
   const { classList } = document.body;
   classList.toggle("single", isSingle);
   classList.toggle("ridged", state.ridge > 0);
@@ -107,12 +113,10 @@ function redraw() {
   showButtons();
   showReadouts(run);
 
-  const [data, plane, surface, learning] = ["data", "plane", "surface", "learning"]
-    .map(findElement)
-    .map(measureView);
+  const { data, plane, surface, learning } = views;
   const hasRoom = ({ width, height, em }) => width > 10 * em && height > 4.5 * em; // if not hidden
   if (hasRoom(data)) drawn.data = drawData(data, run);
   if (hasRoom(plane)) drawn.plane = isSingle ? drawParabola(plane, run) : drawContours(plane, run);
   if (hasRoom(surface)) drawSurface(surface, run);
-  if (hasRoom(learning)) drawLearning(learning, run);
+  if (state.method && hasRoom(learning)) drawLearning(learning, run);
 }

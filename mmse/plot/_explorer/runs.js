@@ -42,16 +42,17 @@ function computeStepBound({ bowl, points }, method) {
  */
 function computeLmsBound(bowl, points) {
   const [x0] = getSizes(bowl.phi);
-  const products = points.map(([x1]) => {
-    const z = bowl.vectors.map((v) => dot(v, [x0, x1]));
-    const scale = (i, j) => Math.sqrt(bowl.values[i] + bowl.values[j]) || Infinity;
-    return range(2).flatMap((i) => range(2).map((j) => (z[i] * z[j]) / scale(i, j)));
+  const pairs = range(2).flatMap((i) => range(2).map((j) => [i, j]));
+  const z = bowl.vectors.map((v) => points.map(([x1]) => dot(v, [x0, x1])));
+  const f = pairs.map(([i, j]) => {
+    const scale = Math.sqrt(bowl.values[i] + bowl.values[j]) || Infinity;
+    return z[i].map((value, n) => (value * z[j][n]) / scale);
   });
-  const matrix = range(4).map((i) => range(4).map((j) => mean(products.map((f) => f[i] * f[j]))));
-  // The power method starts from S = I. Its steps are many more than four digits need.
+  const matrix = f.map((one) => f.map((other) => mean(one.map((value, n) => value * other[n]))));
+  // The power method starts from S = I. Sixty steps give the digits that are shown.
   let direction = [1, 0, 0, 1];
   let largest = 0;
-  for (let n = 0; n < 200; n++) {
+  for (let n = 0; n < 60; n++) {
     const image = matrix.map((row) => sum(row.map((entry, j) => entry * direction[j])));
     largest = Math.hypot(...image);
     direction = image.map((entry) => entry / largest);

@@ -68,20 +68,29 @@ const isInside = (box, [x, y]) =>
 const doOverlap = (a, b) =>
   a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
 
+const paintedShapes = new WeakMap(); // the shape that each node shows, which is slow to read from it
+
 /** Make a group's children these shapes, and touch only what has changed. */
 function paint(group, shapes) {
-  shapes.forEach(({ tag, text, ...attributes }, i) => {
-    let node = group.children[i];
-    if (node?.tagName !== tag || node.attributes.length !== Object.keys(attributes).length) {
-      const fresh = document.createElementNS(group.namespaceURI, tag);
-      group.insertBefore(fresh, node ?? null);
-      node?.remove();
-      node = fresh;
+  const nodes = [...group.children];
+  shapes.forEach((shape, i) => {
+    let node = nodes[i];
+    let before = paintedShapes.get(node);
+    // Shapes of one tag and class have the same attributes, so their node can serve again.
+    if (!before || before.tag !== shape.tag || before.class !== shape.class) {
+      node = document.createElementNS(group.namespaceURI, shape.tag);
+      before = { tag: shape.tag };
+      if (nodes[i]) nodes[i].replaceWith(node);
+      else group.append(node);
     }
-    setAttributes(node, attributes);
-    if (text !== undefined) setText(node, text);
+    for (const name in shape) {
+      if (shape[name] === before[name]) continue;
+      if (name === "text") node.textContent = shape.text;
+      else node.setAttribute(name, shape[name]);
+    }
+    paintedShapes.set(node, shape);
   });
-  while (group.children.length > shapes.length) group.lastChild.remove();
+  for (const node of nodes.slice(shapes.length)) node.remove();
 }
 
 function setAttributes(node, attributes) {

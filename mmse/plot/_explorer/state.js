@@ -61,7 +61,8 @@ function fitDataView() {
 }
 
 function fitPlaneView() {
-  update({ planeFrame: choosePlaneFrame(state.bowl, listMarkers()) });
+  const chooseFrame = state.origin === "pasted" ? chooseCloseFrame : chooseNaturalFrame;
+  update({ planeFrame: widenFrame(chooseFrame(state.bowl), listMarkers()) });
 }
 
 /** Choose the frames and the sliders' units afresh. No value changes. */
@@ -71,9 +72,10 @@ function fitViews() {
   fitPlaneView();
   // Each unit is 1 for features of power 1.
   const power = Math.max(bowl.phi[0][0], bowl.phi[1][1]) || 1;
+  const rise = Math.min(chooseRise(bowl), state.planeFrame.rise);
   const sliderUnits = {
     correlation: 1,
-    noise: roundDown(Math.max(chooseRise(bowl) / 5, (bowl.minimum || 0) / 1.5)),
+    noise: roundDown(Math.max(rise / 5, (bowl.minimum || 0) / 1.5)),
     ridge: roundDown(Math.max(power, ridge)),
     step: 1 / roundDown(power),
   };
