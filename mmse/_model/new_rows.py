@@ -57,7 +57,7 @@ def read_features_and_targets(
     if m.summary.effects is None:
         return rows
     rows = _take_out(m.summary.effects, X, rows, drops)
-    return rows._replace(weights=np.where(rows.gaps, np.nan, own))
+    return rows._replace(weights=np.where(np.asarray(rows.gaps), np.nan, own))
 
 
 def _take_out(effects: Effects, X: Data, rows: ModelRows, drops: bool = True) -> ModelRows:

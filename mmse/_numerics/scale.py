@@ -101,7 +101,7 @@ class Scale(NamedTuple):
         )
 
 
-def estimate_input_rounding(resolution: Array, power: Array) -> Array:
+def estimate_input_rounding(resolution: Array | float, power: Array) -> Array:
     """Estimate `Scale.input_rounding` from the values' mean square and their dtype's resolution."""
     step = np.spacing(np.sqrt(_HOVER**2 * power)) * (resolution * _STEPS / math.ulp(1.0))
     return step * step

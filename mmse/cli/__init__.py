@@ -13,7 +13,7 @@ from importlib import import_module
 
 from .._support.errors import Keyword, get_message, respell
 from .._support.text import escape_controls
-from ._parser import parser
+from ._parser import make_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in sys.stdout, sys.stderr:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # not every console has θ
-    arguments = parser().parse_args(argv)
+    arguments = make_parser().parse_args(argv)
     if argv is None:
         gc.set_threshold(100_000)  # the imports make many objects and no garbage
         # OpenBLAS's threads would else spin for a tenth of a second, on cores that could parse.
@@ -40,27 +40,27 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Only now, so that --help need not wait for NumPy.
         module = import_module("._start" if arguments.command == "fit" else "._commands", __name__)
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
+            warnings.showwarning = lambda message, *_, **__: _print_message("warning", message)
             getattr(module, arguments.command)(arguments)
         sys.stdout.flush()
         if argv is None:
             gc.freeze()  # the process is ending, so spare it a last search for garbage
     except KeyboardInterrupt:
-        _tell("error", "interrupted")
+        _print_message("error", "interrupted")
         return 130
     except BrokenPipeError:  # the reader, such as head, has all it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
-        _tell("error", f"{error.filename}: {error.strerror}" if error.filename else error)
+        _print_message("error", f"{error.filename}: {error.strerror}" if error.filename else error)
         return 1
     except (ValueError, TypeError, MemoryError) as error:
-        _tell("error", error)
+        _print_message("error", error)
         return 1
     return 0
 
 
-def _tell(kind: str, message: BaseException | str) -> None:
+def _print_message(kind: str, message: BaseException | str) -> None:
     """Print an error or a warning, with the options that it mentions spelt as flags."""
     text = message if isinstance(message, str) else respell(get_message(message), _spell_flag)
     print(f"mmse: {kind}: {escape_controls(text)}", file=sys.stderr)

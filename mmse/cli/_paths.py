@@ -10,9 +10,12 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING
 
 from .._support.files import check_writable, write_atomically
+
+if TYPE_CHECKING:  # only `fit` and `predict` wait for the readers to load
+    from ..tables._options import ReadingKeywords
 
 # Suffixes that programs take for a promise of what a file holds.
 _FORMATS = {
@@ -21,10 +24,17 @@ _FORMATS = {
 }
 
 
-def reading(args: Namespace) -> dict[str, Any]:
-    """The options that say how to read a table."""
-    names = "encoding", "decimal", "drop_missing", "missing", "not_missing", "sheet", "date_format"
-    return {name: getattr(args, name) for name in names}
+def get_reading_keywords(args: Namespace) -> ReadingKeywords:
+    """Pick out the options that say how to read a table."""
+    return {
+        "encoding": args.encoding,
+        "decimal": args.decimal,
+        "drop_missing": args.drop_missing,
+        "missing": args.missing,
+        "not_missing": args.not_missing,
+        "sheet": args.sheet,
+        "date_format": args.date_format,
+    }
 
 
 def check_format(path: str | None, written: str, own_suffix: str) -> None:
@@ -47,8 +57,8 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -
 
 
 @contextmanager
-def written(path: str | None) -> Iterator[IO[str]]:
-    """A stream of UTF-8 for a file or for standard output, which get all of it or nothing."""
+def open_output(path: str | None) -> Iterator[IO[str]]:
+    """Open a file or standard output for UTF-8 text, which it gets whole or not at all."""
     if path:
         with write_atomically(path) as scratch, scratch.open("w", encoding="utf-8") as out:
             yield out

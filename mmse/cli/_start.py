@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from itertools import product
 
 from .._data.checks import check_integer, check_nonnegative
 from .._data.options import check_options
 from ..tables._files import Files
-from ._parser import OF_ROWS
-from ._paths import check_format, check_outputs, reading
+from ._parser import FIGURES_OF_ROWS
+from ._paths import check_format, check_outputs, get_reading_keywords
 
+# Each fold keeps moments of its own.
+_MAX_FOLDS = 100
 _RESTRICTIONS = ("--constraint", "--bound", "--nonnegative", "--components")
 _CHECKS = ("--hypothesis", "--anova", "--influence")
 _ONE_FIT = "that is for a single fit"
@@ -25,8 +28,10 @@ _CONFLICTS = [
 
 
 def fit(args: Namespace) -> None:
-    """``mmse fit``."""
-    _check_options(args)
+    """Run ``mmse fit``."""
+    _check_flags(args)
+    keywords = get_reading_keywords(args)
+    keywords["keep_totals"] = args.keep_totals
     files = Files(
         args.files,
         args.target,
@@ -37,8 +42,7 @@ def fit(args: Namespace) -> None:
         weights=args.weights,
         weight_type=args.weight_type,
         exclude=args.exclude,
-        keep_totals=args.keep_totals,
-        **reading(args),
+        **keywords,
     )
     bounds = args.bound + ["* >= 0"] * args.nonnegative
     options = check_options(
@@ -57,15 +61,15 @@ def fit(args: Namespace) -> None:
     )
     if options.effects and (args.ridge == "cv" or args.forward is not None):
         raise ValueError("cross-validation takes no absorbed effects; add them as terms with C()")
-    if args.influence or args.kind in OF_ROWS:
+    if args.influence or args.kind in FIGURES_OF_ROWS:
         files.check_repeatable("--influence" if args.influence else f"--kind {args.kind}")
     files.start()
     from ._fit import fit_and_report
 
-    fit_and_report(args, files, options)
+    fit_and_report(args, files, options, keywords)
 
 
-def _check_options(args: Namespace) -> None:
+def _check_flags(args: Namespace) -> None:
     """Refuse, before any reading, an option that is wrong or would be ignored."""
 
     def is_given(flag: str) -> bool:
@@ -77,7 +81,7 @@ def _check_options(args: Namespace) -> None:
         return value is not None if flag == "--forward" else bool(value)
 
     for these, those, reason in _CONFLICTS:
-        for this, that in ((a, b) for a in these for b in those if is_given(a) and is_given(b)):
+        for this, that in product(filter(is_given, these), filter(is_given, those)):
             raise ValueError(f"{this} does not go with {that}: {reason}")
     if not (is_given("--ridge cv") or is_given("--forward")) and (args.folds or not args.shuffle):
         flag = "--folds" if args.folds else "--no-shuffle"
@@ -89,7 +93,7 @@ def _check_options(args: Namespace) -> None:
     if args.ridge != "cv":
         check_nonnegative(args.ridge, "--ridge")
     if args.folds is not None:
-        check_integer(args.folds, "--folds", 2, 100)
+        check_integer(args.folds, "--folds", 2, _MAX_FOLDS)
     if args.influence is not None:
         check_integer(args.influence, "--influence")
     if args.kind and not args.plot:

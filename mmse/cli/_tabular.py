@@ -4,28 +4,27 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Sequence
-from typing import IO, Any
+from typing import IO, TypeAlias
 
 from .._support.text import escape_latex, escape_markdown, format_number
 from ..tables._apply import escape_for_spreadsheet
 
+Cell: TypeAlias = str | complex
+_ESCAPES = {"csv": escape_for_spreadsheet, "markdown": escape_markdown, "latex": escape_latex}
 
-def write_table(out: IO[str], style: str, columns: Sequence[tuple[str, list[Any]]]) -> None:
+
+def write_table(out: IO[str], style: str, columns: Sequence[tuple[str, list[Cell]]]) -> None:
     """Write headed columns of text or numbers. CSV keeps every digit, and NaN is left empty."""
-    text = {"csv": escape_for_spreadsheet, "markdown": escape_markdown, "latex": escape_latex}[
-        style
-    ]
 
-    def cell(value: Any) -> Any:
+    def format_cell(value: Cell) -> Cell:
         if isinstance(value, str):
-            return text(value)
+            return _ESCAPES[style](value)
         if value != value:
             return ""
         return value if style == "csv" or isinstance(value, int) else format_number(value)
 
-    header, *rows = zip(
-        *([text(name), *map(cell, values)] for name, values in columns), strict=True
-    )
+    cells = [map(format_cell, [name, *values]) for name, values in columns]
+    header, *rows = zip(*cells, strict=True)
     is_text = [isinstance(values[0], str) for _, values in columns]
     if style == "csv":
         csv.writer(out, lineterminator="\n").writerows([header, *rows])

@@ -9,7 +9,7 @@ import pytest
 from matplotlib import pyplot
 
 import mmse
-from mmse.cli._parser import parser
+from mmse.cli._parser import make_parser
 
 
 @pytest.mark.filterwarnings("ignore::mmse.RankWarning")
@@ -54,5 +54,5 @@ def test_every_public_name_has_an_example_and_is_in_the_reference():
 
 def test_every_option_is_in_the_manual():
     manual = (pages.ROOT / "docs/command-line.md").read_text("utf-8")
-    for command in parser()._subparsers._group_actions[0].choices.values():
+    for command in make_parser()._subparsers._group_actions[0].choices.values():
         assert all(option in manual for option in re.findall(r"--[\w-]+", command.format_usage()))

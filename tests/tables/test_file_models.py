@@ -271,7 +271,7 @@ def test_the_table(run):
 def test_groups(run, by):
     truth, words = mmse.fit("y ~ a", FRAME, by=by), " ".join(np.atleast_1d(by))
     found = pd.read_csv(io.StringIO(run(f"fit t.csv --formula y~a --by {words} --save fit.json")))
-    pd.testing.assert_frame_equal(found[[*truth.table()]], truth.table().reset_index(drop=True))
+    pd.testing.assert_frame_equal(truth.table().reset_index(drop=True), found[[*truth.table()]])
     if by != "day":  # whose labels stay text
         assert list(mmse.load("fit.json").groups) == list(truth.groups)
     truth.save("python.json")
