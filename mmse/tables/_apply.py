@@ -20,9 +20,9 @@ from .._support.text import escape_controls
 from .._support.warnings import warn
 from ..metrics import report
 from ._checker import CheckedLines
-from ._options import Names, ReadingKeywords, as_names, check_reading_options
+from ._options import NameOrNames, ReadingKeywords, as_names, check_reading_options
 from ._piece import BLANK, COMMENT
-from ._reader import Reader
+from ._reader import FileReader
 from ._roles import Roles, get_fitted_kinds
 from ._rows import FileRows, read_labels
 from ._sources import as_paths
@@ -44,8 +44,8 @@ def write_predictions(
     path: PathLike,
     out: IO[str],
     *,
-    keep: Names = (),
-    by: Names = (),
+    keep: NameOrNames = (),
+    by: NameOrNames = (),
     interval: float | None = None,
     **options: Unpack[ReadingKeywords],
 ) -> int:
@@ -253,7 +253,7 @@ def rows(
     return frame
 
 
-def _make_reader(m: Moments, roles: Roles, keywords: ReadingKeywords) -> Reader:
+def _make_reader(m: Moments, roles: Roles, keywords: ReadingKeywords) -> FileReader:
     """Make a reader that takes each column as the fit of these moments did."""
     from .._model.new_rows import list_inputs
 
@@ -278,4 +278,4 @@ def _make_reader(m: Moments, roles: Roles, keywords: ReadingKeywords) -> Reader:
         fitted_date_formats={n: f for each in encodings for n, f in each.date_formats.items()},
     )
     roles = roles._replace(kinds=kinds)
-    return Reader(roles, options, is_settled=roles.features is not None)
+    return FileReader(roles, options, is_settled=roles.features is not None)

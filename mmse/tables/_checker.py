@@ -58,7 +58,7 @@ class CheckedLines(NamedTuple):
     copied: dict[str, Array]  # the copied columns as typed, for every line
     numbers: list[Array]  # the numeric columns for every line, with 0 for a missing value
     weightless: int  # how many rows have a weight of zero
-    unused: Counter[tuple[str, ...]]  # as in `Reader`
+    unused: Counter[tuple[str, ...]]  # as in `FileReader`
 
 
 class _CellFault(NamedTuple):

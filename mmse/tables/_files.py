@@ -14,8 +14,8 @@ from .._numerics.arrays import Array
 from .._numerics.limits import MAX_COLUMNS, check_size, check_width
 from .._support.errors import mention
 from .._support.files import PathLike
-from ._options import Names, ReadingKeywords, as_names, check_reading_options
-from ._reader import Reader
+from ._options import NameOrNames, ReadingKeywords, as_names, check_reading_options
+from ._reader import FileReader
 from ._roles import Roles
 from ._rows import FileRows, gather_rows
 from ._sources import as_paths
@@ -30,7 +30,7 @@ class TableKeywords(ReadingKeywords, total=False):
     formula: str | None
     weights: str | int | None
     weight_type: WeightType
-    exclude: Names
+    exclude: NameOrNames
 
 
 class Files:
@@ -42,16 +42,16 @@ class Files:
     def __init__(
         self,
         files: PathLike | Sequence[PathLike],
-        target: Names | None = None,
-        features: Names | None = None,
-        by: Names | None = None,
-        cluster: Names | None = None,
+        target: NameOrNames | None = None,
+        features: NameOrNames | None = None,
+        by: NameOrNames | None = None,
+        cluster: NameOrNames | None = None,
         /,  # so that the options of `scan`, which has no groups, cannot bring any
         *,
         formula: str | None = None,
         weights: str | int | None = None,
         weight_type: WeightType = "precision",
-        exclude: Names = (),
+        exclude: NameOrNames = (),
         **options: Unpack[ReadingKeywords],
     ) -> None:
         if (target is None) == (formula is None) or (formula is not None and features is not None):
@@ -81,7 +81,7 @@ class Files:
         )
         self.paths = as_paths(files, options.get("sheet"))
         self.weight_type = weight_type
-        self.reader = Reader(roles, check_reading_options(**options))
+        self.reader = FileReader(roles, check_reading_options(**options))
         self._read = self.reader.read_rows(self.paths)
 
     def check_repeatable(self, reason: str) -> None:
@@ -108,7 +108,7 @@ class Files:
     def again(self) -> Iterator[FileRows]:
         """Another reading, of the same rows."""
         options = replace(self.reader.options, keep_totals=True)  # they have been looked for
-        reader = Reader(self.reader.roles, options, is_settled=True)
+        reader = FileReader(self.reader.roles, options, is_settled=True)
         yield from self._in_bulk(reader.read_rows(self.paths))
         if reader.used != self.reader.used:
             raise ValueError("the rows changed between two readings; fit a copy of the file")

@@ -9,7 +9,7 @@ from typing import TypeAlias, TypedDict
 from .._support.errors import mention
 
 # One name or several. A column's number, or a code such as -999, counts as a name.
-Names: TypeAlias = str | float | Sequence[str | float]
+NameOrNames: TypeAlias = str | float | Sequence[str | float]
 
 
 class ReadingKeywords(TypedDict, total=False):
@@ -19,8 +19,8 @@ class ReadingKeywords(TypedDict, total=False):
     decimal: str | None
     drop_missing: bool
     keep_totals: bool
-    missing: Names
-    not_missing: Names
+    missing: NameOrNames
+    not_missing: NameOrNames
     sheet: str | int | None
     date_format: str | None
 
@@ -46,8 +46,8 @@ def check_reading_options(
     decimal: str | None = None,
     drop_missing: bool = False,
     keep_totals: bool = False,
-    missing: Names = (),
-    not_missing: Names = (),
+    missing: NameOrNames = (),
+    not_missing: NameOrNames = (),
     sheet: str | int | None = None,
     date_format: str | None = None,
 ) -> ReadingOptions:
@@ -80,7 +80,7 @@ def check_reading_options(
     )
 
 
-def as_names(names: Names | None) -> list[str]:
+def as_names(names: NameOrNames | None) -> list[str]:
     """Return any number of names or numbers as a list of strings."""
     if names is None:
         return []

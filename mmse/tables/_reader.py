@@ -30,7 +30,7 @@ from ._sources import open_table
 from ._totals import TotalsCheck
 
 
-class Reader:
+class FileReader:
     """Reads the same columns from one file after another, and counts what it does not use.
 
     The first file settles the roles, unless they are settled already. Their names are then no

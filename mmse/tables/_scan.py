@@ -13,7 +13,7 @@ from .._data.options import BoundsLike, ConstraintsLike, CovType, check_options
 from .._support.files import PathLike
 from .._support.warnings import warn
 from ._files import Files, TableKeywords
-from ._options import Names
+from ._options import NameOrNames
 
 # The solver is imported on first use, so that the command can start its parser before that.
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class _FitKeywords(TableKeywords, total=False):
     components: int | None
     cov_type: CovType | None
     lags: int | None
-    cluster: Names | None
+    cluster: NameOrNames | None
     constraints: ConstraintsLike | None
     bounds: BoundsLike | None
 
@@ -68,8 +68,8 @@ class _FitKeywords(TableKeywords, total=False):
 @overload
 def fit(
     files: PathLike | Sequence[PathLike],
-    target: Names | None = None,
-    features: Names | None = None,
+    target: NameOrNames | None = None,
+    features: NameOrNames | None = None,
     *,
     by: None = None,
     **options: Unpack[_FitKeywords],
@@ -77,24 +77,24 @@ def fit(
 @overload
 def fit(
     files: PathLike | Sequence[PathLike],
-    target: Names | None = None,
-    features: Names | None = None,
+    target: NameOrNames | None = None,
+    features: NameOrNames | None = None,
     *,
-    by: Names,
+    by: NameOrNames,
     **options: Unpack[_FitKeywords],
 ) -> Solutions: ...
 def fit(
     files: PathLike | Sequence[PathLike],
-    target: Names | None = None,
-    features: Names | None = None,
+    target: NameOrNames | None = None,
+    features: NameOrNames | None = None,
     *,
-    by: Names | None = None,
+    by: NameOrNames | None = None,
     intercept: bool = True,
     ridge: ArrayLike = 0.0,
     components: int | None = None,
     cov_type: CovType | None = None,
     lags: int | None = None,
-    cluster: Names | None = None,
+    cluster: NameOrNames | None = None,
     constraints: ConstraintsLike | None = None,
     bounds: BoundsLike | None = None,
     **options: Unpack[TableKeywords],
@@ -147,8 +147,8 @@ def fit(
 
 def moments(
     files: PathLike | Sequence[PathLike],
-    target: Names | None = None,
-    features: Names | None = None,
+    target: NameOrNames | None = None,
+    features: NameOrNames | None = None,
     **options: Unpack[TableKeywords],
 ) -> Moments:
     r"""The moments of the rows in one or more files, which may be larger than memory.
@@ -191,8 +191,8 @@ def _warn_of_left_out(left_out: dict[str, str], features: object, options: Table
 
 def scan(
     files: PathLike | Sequence[PathLike],
-    target: Names | None = None,
-    features: Names | None = None,
+    target: NameOrNames | None = None,
+    features: NameOrNames | None = None,
     *,
     folds: int = 1,
     shuffle: bool = True,

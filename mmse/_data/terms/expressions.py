@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import inspect
 from collections.abc import Mapping
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -183,7 +183,8 @@ def _list_arguments(call: Call) -> list[Node]:
     return [*call.arguments, *(value for _, value in call.keywords)]
 
 
-def _read_settings(call: Call) -> dict[str, Setting]:
+@lru_cache  # each prediction asks again
+def _read_settings(call: Call) -> Mapping[str, Setting]:
     """Return a transform's settings by name, such as the degree in ``poly(x, 3)``."""
 
     def read_number(node: Node) -> float:

@@ -18,7 +18,7 @@ from .syntax import Call, Name, Node, Tokens, format_tree, parse_factor
 from .variables import Variable
 
 # A term is a product of factors, each of which is a column or a call.
-_Term: TypeAlias = tuple[Node, ...]
+_Product: TypeAlias = tuple[Node, ...]
 # To cross so many factors makes 2¹³ terms, and one more would pass the limit on columns.
 _MAX_CROSSED = 13
 # Crossing two sums takes a step for each pair of their terms. This many take about a second.
@@ -143,10 +143,10 @@ def _parse_targets(tokens: Tokens) -> list[Node]:
     return list(dict.fromkeys(targets))
 
 
-class _Terms(NamedTuple):
+class _Expansion(NamedTuple):
     """What a part of a formula comes to."""
 
-    terms: list[_Term]
+    terms: list[_Product]
     has_constant: bool | None = None  # None if this part neither adds nor removes the intercept
 
 
@@ -160,9 +160,9 @@ class _TermParser:
         self.columns: dict[str, None] = {}  # all that are named, in order
         self.nests: set[Node] = set()  # the factors that others are nested in
 
-    def parse_sum(self) -> _Terms:
+    def parse_sum(self) -> _Expansion:
         """Parse ``a + b - c``. The last 0 or 1 decides whether there is an intercept."""
-        terms: dict[frozenset[Node], _Term] = {}
+        terms: dict[frozenset[Node], _Product] = {}
         has_constant = None
         sign: str | None = "+"
         while sign:
@@ -180,9 +180,9 @@ class _TermParser:
             if part.has_constant is not None:
                 has_constant = part.has_constant ^ is_negated ^ (sign == "-")
             sign = self._tokens.accept("+", "-")
-        return _Terms(list(terms.values()), has_constant)
+        return _Expansion(list(terms.values()), has_constant)
 
-    def _parse_crossing(self) -> _Terms:
+    def _parse_crossing(self) -> _Expansion:
         """Parse ``a * b``, which is a + b + a:b, and ``a / b``, which is a + b %in% a."""
         left = self._parse_nesting()
         while operator := self._tokens.accept("*", "/"):
@@ -191,24 +191,24 @@ class _TermParser:
                 added = right.terms + self._multiply(left, right).terms
             else:
                 added = self._multiply(self._make_nest(left), right).terms
-            left = _Terms(_drop_repeats(left.terms + added))
+            left = _Expansion(_drop_repeats(left.terms + added))
         return left
 
-    def _parse_nesting(self) -> _Terms:
+    def _parse_nesting(self) -> _Expansion:
         """Parse ``x %in% g``, which is x times all the factors of g."""
         left = self._parse_product()
         while self._tokens.accept("%in%"):
             left = self._multiply(left, self._make_nest(self._parse_product()))
         return left
 
-    def _parse_product(self) -> _Terms:
+    def _parse_product(self) -> _Expansion:
         """Parse ``a:b``."""
         left = self._parse_power()
         while self._tokens.accept(":"):
             left = self._multiply(left, self._parse_power())
         return left
 
-    def _parse_power(self) -> _Terms:
+    def _parse_power(self) -> _Expansion:
         """Parse ``(a + b + c)^2``, which has the products of up to two of the terms."""
         tokens = self._tokens
         first = tokens.peek()
@@ -232,7 +232,7 @@ class _TermParser:
             crossed = self._multiply(crossed, base)
         return crossed
 
-    def _parse_operand(self) -> _Terms:
+    def _parse_operand(self) -> _Expansion:
         tokens = self._tokens
         if tokens.accept("("):
             with tokens.descend():
@@ -241,9 +241,9 @@ class _TermParser:
             return inside
         if tokens.accept("."):
             self.has_dot = True
-            return _Terms([(Name(name, name),) for name in self._dot])
+            return _Expansion([(Name(name, name),) for name in self._dot])
         if digit := tokens.accept("0", "1"):
-            return _Terms([], digit == "1")
+            return _Expansion([], digit == "1")
         factor = parse_factor(tokens)
         if not isinstance(factor, (Name, Call)):
             raise tokens.make_error(
@@ -251,15 +251,15 @@ class _TermParser:
                 "I(2 * x), and a name such as `2020` in backticks"
             )
         self.columns |= dict.fromkeys(Expression(factor).inputs)
-        return _Terms([(factor,)])
+        return _Expansion([(factor,)])
 
-    def _make_nest(self, outer: _Terms) -> _Terms:
+    def _make_nest(self, outer: _Expansion) -> _Expansion:
         """Join all the factors of some terms into the one term that others are nested in."""
         factors = tuple(dict.fromkeys(chain.from_iterable(outer.terms)))
         self.nests.update(factors)
         return outer._replace(terms=[factors] if factors else [])
 
-    def _multiply(self, left: _Terms, right: _Terms) -> _Terms:
+    def _multiply(self, left: _Expansion, right: _Expansion) -> _Expansion:
         """Multiply each term on the left by each on the right."""
         # R and patsy give different models for (1 + a):b, and for (a - a) * b.
         if left.has_constant is not None or right.has_constant is not None:
@@ -274,19 +274,19 @@ class _TermParser:
         products = [tuple(dict.fromkeys(a + b)) for a in left.terms for b in right.terms]
         if max(map(len, products)) > _MAX_CROSSED:
             raise self._tokens.make_error(f"crosses more than {_MAX_CROSSED} factors; use fewer")
-        return _Terms(_drop_repeats(products))
+        return _Expansion(_drop_repeats(products))
 
 
-def _drop_repeats(terms: list[_Term]) -> list[_Term]:
+def _drop_repeats(terms: list[_Product]) -> list[_Product]:
     """Keep the first of any terms that have the same factors, as a:b and b:a do."""
-    firsts: dict[frozenset[Node], _Term] = {}
+    firsts: dict[frozenset[Node], _Product] = {}
     for term in terms:
         firsts.setdefault(frozenset(term), term)
     return list(firsts.values())
 
 
 def _make_encoding(
-    terms: list[_Term], has_constant: bool, nests: set[Node], tokens: Tokens
+    terms: list[_Product], has_constant: bool, nests: set[Node], tokens: Tokens
 ) -> Encoding:
     factors = dict.fromkeys(chain.from_iterable(terms))
     variables = {factor: Variable.from_tree(factor, factor in nests) for factor in factors}
