@@ -198,9 +198,6 @@ class Covariance:
         return self.dof if values.ndim == self.dof.ndim else self.dof[..., None]
 
 
-Robust = tuple  # TEMPORARY, for _many/store.py
-
-
 def _apply_form(matrix: Array, columns: Array) -> Array:
     """Return uᴴ A u for each column u, where A is Hermitian."""
     return (columns.conj() * (matrix @ columns)).real.sum(axis=-2)
