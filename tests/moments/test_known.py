@@ -46,7 +46,7 @@ def draw_joint(rng, stack, size, kind):
 def test_impossible_statistics_are_refused_alone_and_in_a_stack(statistics, message):
     with pytest.raises(ValueError, match=message):
         Moments(*statistics)
-    stacks = [np.zeros((7, *np.shape(part)), np.asarray(part).dtype) for part in statistics]
+    stacks = [np.zeros((300, *np.shape(part)), np.asarray(part).dtype) for part in statistics]
     for stack, part in zip(stacks, statistics, strict=True):
         stack[5] = part
     with pytest.raises(ValueError, match=f"in member 5: .*{message}"):

@@ -69,7 +69,7 @@ def _passes_quick_test(summary: MeanAndCovariance) -> bool:
         return False
     if not p.any():
         return not (power < 0).any()
-    theta = np.linalg.solve(lift_diagonal(as_float64(phi.matrix), phi.scale.sum_rounding), p)
+    theta = np.linalg.solve(lift_diagonal(phi), p)
     if np.isnan(power).all():  # any σ² may go with a p that is in Φ's range
         unexplained = MARGIN * phi.scale.sum_rounding[..., None] * theta
         return _is_rounding(unexplained, p, rounding)

@@ -12,6 +12,8 @@ from ..._data.checks import as_floating, as_numeric, check_finite, get_resolutio
 from ..._data.layout import StackLayout
 from ..._numerics.arrays import Array, adjoint
 from ..._numerics.gram import ALL, Gram, make_known_gram
+from ..._numerics.packed import diagonal_entries, pack
+from ..._numerics.routes.elimination import Elimination
 from ..._numerics.threads import sum_blocks
 from ..._numerics.twofold import as_float64
 
@@ -21,7 +23,9 @@ MARGIN = 64
 # With no unit below 2 to this power, the product of two units is still a normal float.
 _LEAST_EXPONENT = -511
 # A block of this many entries stays in cache, along with its few temporary copies.
-_BLOCK_ENTRIES = 2**15
+_BLOCK_ENTRIES = 2**17
+# From this many members in a block, one elimination for all is quicker than LAPACK on each.
+_MANY_MEMBERS = 256
 
 
 def get_given_resolution(values: object, label: str) -> float:
@@ -103,14 +107,20 @@ def _check_hermitian(matrix: Array, label: str, tolerance: float) -> None:
         )
 
 
-def lift_diagonal(matrix: Array, rounding: Array) -> Array:
-    """Return a copy with the diagonal raised by the rounding that it is forgiven, or by 1 if none.
+def lift_diagonal(gram: Gram) -> Array:
+    """Return a matrix that is positive definite if this one is semidefinite up to rounding."""
+    return _add_diagonal(as_float64(gram.matrix), _choose_lift(gram.scale.sum_rounding))
 
-    The result is positive definite if the matrix counts as semidefinite.
-    """
-    lifted = matrix.copy()
-    np.einsum("...ii->...i", lifted)[...] += MARGIN * rounding + (rounding == 0)
-    return lifted
+
+def _choose_lift(rounding: Array) -> Array:
+    """Return the rounding that each diagonal entry is forgiven, or 1 for an entry of zero."""
+    return MARGIN * rounding + (rounding == 0)
+
+
+def _add_diagonal(matrix: Array, added: Array) -> Array:
+    total = matrix.copy()
+    np.einsum("...ii->...i", total)[...] += added
+    return total
 
 
 def correlates_with_zero(matrix: Array) -> bool:
@@ -124,14 +134,24 @@ def is_semidefinite(gram: Gram) -> bool:
     rounding = gram.scale.sum_rounding.reshape(-1, gram.size)
 
     def count_failures(span: slice) -> int:
-        try:
-            root = np.linalg.cholesky(lift_diagonal(matrices[span], rounding[span]))
-        except np.linalg.LinAlgError:
-            return 1
-        has_overflowed = not np.isfinite(root[:, -1, -1]).all()
-        return int(has_overflowed or correlates_with_zero(matrices[span]))
+        is_definite = _are_definite(matrices[span], _choose_lift(rounding[span]))
+        return int(not is_definite or correlates_with_zero(matrices[span]))
 
     return not _sum_over_blocks(matrices, count_failures)
+
+
+def _are_definite(matrices: Array, lift: Array) -> bool:
+    """Tell whether all matrices are positive definite once ``lift`` is added to their diagonals."""
+    size = matrices.shape[-1]
+    if len(matrices) >= _MANY_MEMBERS:
+        packed = pack(matrices)
+        packed[diagonal_entries(len(packed))] += lift.T
+        return bool((Elimination(packed, size).pivots > 0).all())
+    try:
+        root = np.linalg.cholesky(_add_diagonal(matrices, lift))
+    except np.linalg.LinAlgError:
+        return False
+    return bool(np.isfinite(root[:, -1, -1]).all())  # any overflow ends up there
 
 
 def check_semidefinite(gram: Gram, label: str) -> None:
