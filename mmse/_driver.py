@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Protocol, cast
 
@@ -15,7 +16,7 @@ from ._data.options import BoundsLike, ConstraintsLike, Options, check_options
 from ._data.samples import Samples
 from ._data.schema import Schema
 from ._many import Solutions
-from ._model.inference.robust import sum_scores
+from ._model.inference.robust import share_blind_directions, sum_scores
 from ._model.solution import Solution, add_scores
 from ._model.solver import solve_quietly, warn_if_singular
 from ._moments import within
@@ -57,8 +58,7 @@ def fit_source(source: Source, options: Options) -> Solution | Solutions:
     if isinstance(moments, Members):
         return _many.fit_members(moments, options)
     if options.effects:
-        source = WithinEffects(source, moments)
-        moments = source.sum_moments()
+        return _fit_with_effects(source, moments, options)
     fit = solve_moments(with_intercept(moments, options.intercept), options)
     return add_robust_errors(fit, source, options)
 
@@ -82,6 +82,20 @@ def add_robust_errors(
         return add_scores(fit, options, scores)
     group_scores = source.sum_chunks(_many.make_score_pass(fit, options), schema)
     return _many.with_robust(fit, options, group_scores)
+
+
+def _fit_with_effects(source: Source, whole: Moments, options: Options) -> Solution:
+    """Fit what the absorbed effects leave of the rows, whose own moments are ``whole``."""
+    left = WithinEffects(source, whole)
+    fit = warn_if_singular(solve_quietly(left.sum_moments(), options))
+    fit = cast(Solution, add_robust_errors(fit, left, options))
+    if options.cov_type != "cluster" or not fit.names:
+        return fit
+    # A feature that varies in one cluster alone, such as one firm's treatment, has no clustered
+    # error. Subtracting the years' effects spreads it over all firms, so only the raw rows show it.
+    pooled = solve_quietly(whole.centered(), fit.options._replace(bounds=None))
+    pooled = cast(Solution, add_robust_errors(pooled, source, options))
+    return replace(fit, robust=share_blind_directions(fit.inference, pooled.inference))
 
 
 class InMemory:

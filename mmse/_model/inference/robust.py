@@ -24,7 +24,8 @@ from ..._data.groups import RowLabels
 from ..._data.options import Options
 from ..._data.samples import Samples
 from ..._numerics.arrays import Array, abs_square, adjoint
-from ..._numerics.twofold import ldexp
+from ..._numerics.gram import ALL
+from ..._numerics.twofold import as_float64, ldexp
 from .covariance import CANCELLED
 from .rows import FittedRows, TableRows
 from .scores import ClusterScores, RowScores, SerialScores
@@ -36,6 +37,8 @@ _NO_RESIDUAL = 1e-6
 _SAME_EIGENVALUE = 1e-8
 
 _Sum = TypeVar("_Sum", bound="Array | None")
+# A direction with less than this share of its length left has been absorbed by the effects.
+_ABSORBED = 1e-7
 
 
 @dataclass(frozen=True)
@@ -253,3 +256,23 @@ def _find_blind_directions(
         vectors = vectors * ((below < above) & (scatter < CANCELLED))[..., None, :]
         blind = blind + vectors @ adjoint(vectors)
     return blind if blind.any() else None
+
+
+def share_blind_directions(fit: Inference, smaller: Inference) -> RobustErrors | None:
+    """Return a fit's robust errors, with the blind directions of a fit that lacks its effects.
+
+    A change of θ that shows in one cluster alone still does so when there are more parameters.
+    """
+    if not (fit.robust and smaller.robust and smaller.robust.blind is not None):
+        return fit.robust
+    values, vectors = np.linalg.eigh(smaller.robust.blind)
+    steps = smaller.robust.root[:-1] @ vectors[:, values > 0.5]  # the last row is the intercept's
+    steps = ldexp(steps, (fit.exponent - smaller.exponent)[:, None])
+    # As Rᴴ Φ R = I, a step in θ is Rᴴ Φ step in the fit's whitened coordinates.
+    equations = fit.estimate.moments.equations
+    phi = equations.phi.rescaled(fit.exponent)
+    whitened = adjoint(fit.robust.root) @ as_float64(phi.times(ALL, ALL, steps))
+    directions, lengths, _ = np.linalg.svd(whitened, full_matrices=False)
+    directions = directions[:, lengths > _ABSORBED]
+    known = 0 if fit.robust.blind is None else fit.robust.blind
+    return fit.robust._replace(blind=known + directions @ adjoint(directions))

@@ -1,5 +1,6 @@
 """Absorbed effects give what their dummies give, in exact rationals and in a fit of the dummies."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import dask
@@ -105,6 +106,16 @@ def test_effects_that_are_nested_in_the_clusters_are_not_counted(cluster, counte
     assert np.isfinite(absorbed.stderr).all()
     factor = dummies.dof / (len(d) - 2 - counted)
     assert_allclose(absorbed.stderr, dummies.stderr[:2] * np.sqrt(factor))
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_the_treatment_of_one_firm_has_no_error_clustered_by_firm(unit):
+    d = make_panel()
+    for firms, is_undefined in ([4], True), ([4, 7], False):
+        d["treated"] = (d.firm.isin(firms) & (d.year > 2000)) * unit
+        fit = mmse.fit("y ~ x + treated + z | firm + year", d, cluster="firm")
+        with pytest.warns(mmse.UndefinedWarning) if is_undefined else nullcontext():
+            assert np.isnan(fit.stderr).tolist() == [False, is_undefined, False]
 
 
 @pytest.mark.filterwarnings("ignore::mmse.RankWarning", "ignore:stderr is undefined")
