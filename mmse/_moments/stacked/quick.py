@@ -130,14 +130,15 @@ def solve_sums(
     features = problem.features
     packed, shift = sums.packed, sums.shift
     size = len(shift) + 1
-    if not problem.is_centered:
-        packed = sums.shift_to(0 * shift) if shift.any() else packed.copy()
-        packed[1:size] = 0  # the ones now explain nothing
-        shift = 0 * shift
-    x, y = slice(features), slice(features, None)
-    weight = packed[0].real
     totals = packed[1:size]
-    diagonal = diagonal_entries(len(packed))[1:]
+    weight = packed[0].real
+    ones = int(problem.is_centered)  # with an intercept, the column of ones comes first
+    if not ones:
+        zeros = np.zeros((len(shift), 1))
+        packed = (sums.shift_to(zeros) if shift.any() else packed)[size:]
+        shift = totals = zeros
+    x, y = slice(features), slice(features, None)
+    diagonal = diagonal_entries(len(packed))[ones:]
     spread = packed[diagonal].real
     is_constant = spread == 0
     if is_constant.any():
@@ -145,39 +146,46 @@ def solve_sums(
         # Only constraints give a constant target an estimate, and they may use any feature.
         is_constant[y if problem.A is None else x] = False
 
-    # The first row of θ belongs to the column of ones.
-    plain = system = Elimination(packed, 1 + features)
-    theta, cost = plain.solution(), plain.pivots[1:][y]
-    answers = [_Answer(each, cost, spread[y]) for each in (theta[1:], *others)]
+    plain = system = Elimination(packed, ones + features)
+    solution, cost = plain.solution(), plain.pivots[ones:][y]
+    answers = [_Answer(each, cost, spread[y]) for each in (solution[ones:], *others)]
     if problem.ridge.any():
         with_ridge = packed.copy()
         with_ridge[diagonal[x]] += problem.ridge * weight
-        system = Elimination(with_ridge, 1 + features)
-        theta, cost = system.solution(), system.pivots[1:][y]
+        system = Elimination(with_ridge, ones + features)
+        solution, cost = system.solution(), system.pivots[ones:][y]
+    theta = solution[ones:]
     if problem.A is not None:
-        free = combine(abs_square(theta[1:]), spread[x, None]) + spread[y]
-        theta, increase, independence = _constrain(system, theta, shift, problem.A, problem.b)
+        free = combine(abs_square(theta), spread[x, None]) + spread[y]
+        A, b = problem.A, problem.b
+        if ones:
+            A, b = _shift_constraints(A, b, shift, features)
+        solution, increase, independence = _constrain(system, solution, A, b)
+        theta = solution[ones:]
         cost = cost + increase
-        power = np.where(free, free, combine(abs_square(theta[1:]), spread[x, None]))
-        constrained = _Answer(theta[1:], cost, power / independence)
+        power = np.where(free, free, combine(abs_square(theta), spread[x, None]))
+        constrained = _Answer(theta, cost, power / independence)
         # A constant target has the exact solution θ = 0, so only the constrained one is judged.
         pairs = zip(constrained, answers[0], strict=True)
         answers = [constrained, _Answer(*(np.where(is_constant[y], *pair) for pair in pairs))]
     if problem.ridge.any():
-        cost = cost - problem.ridge * weight * abs_square(theta[1:]).sum(axis=0)
+        cost = cost - problem.ridge * weight * abs_square(theta).sum(axis=0)
 
     is_easy = _keeps_digits(plain, answers, weight, totals, spread, sums, is_constant)
-    intercept = shift[y] + theta[0].conj() - combine(theta[1:].conj(), shift[x, None])
+    at_shift = intercept = np.zeros(cost.shape, theta.dtype)
+    if ones:
+        at_shift = solution[0].conj()  # the estimate at x = shift, less y's shift
+        intercept = shift[y] + at_shift - combine(theta.conj(), shift[x, None])
     rank = features - is_constant[x].sum(axis=0, dtype=np.int8)
-    estimates = MemberEstimates(theta[1:], intercept, cost / weight, rank)
+    estimates = MemberEstimates(theta, intercept, cost / weight, rank)
     mean = shift[y] + totals[y] / weight
     keeps_intercept = np.abs(mean) <= _INTERCEPT_LIMIT * np.abs(intercept)
     if problem.A is not None:
         is_easy &= _meet_constraints(estimates, problem.A, problem.b, problem.stated)
         keeps_intercept |= ~np.isnan(problem.stated[-1])
         if len(problem.A) > features:
-            rise = combine(theta[1:].conj(), totals[x, None]) - totals[y]
-            estimates = estimates._replace(offset=theta[0].conj() + rise / weight)
+            rise = combine(theta.conj(), totals[x, None]) - totals[y]
+            estimates = estimates._replace(offset=at_shift + rise / weight)
     return estimates, is_easy & keeps_intercept.all(axis=0)
 
 
@@ -222,23 +230,24 @@ def keeps_raw_digits(sums: PackedSums, features: int) -> Array:
     return is_regular & is_kept.all(axis=0)
 
 
-def _constrain(
-    system: Elimination, theta: Array, shift: Array, A: Array, b: Array
-) -> tuple[Array, Array, Array]:
+def _shift_constraints(A: Array, b: Array, shift: Array, features: int) -> tuple[Array, Array]:
+    """Rewrite constraints on θ and the intercept as constraints on θ₀, that of the ones, and θ."""
+    if len(A) == features:
+        return np.concatenate([np.zeros_like(A[:1]), A]), b
+    # intercept* = shift_y* + θ₀ − shift_xᴴ θ
+    on_intercept = A[-1]
+    on_features = A[:-1] - on_intercept * shift[:features, None].conj()
+    on_ones = np.broadcast_to(on_intercept, (1, *on_features.shape[1:]))
+    b = b - on_intercept[:, None] * shift[features:].conj()
+    return np.concatenate([on_ones, on_features]), b
+
+
+def _constrain(system: Elimination, theta: Array, A: Array, b: Array) -> tuple[Array, Array, Array]:
     """Move θ onto the constraints by Lagrange's method.
 
     Return the new θ, the increase in the cost, and a bound on the least eigenvalue of A Φ⁻¹ Aᴴ
     with a unit diagonal, which tells how independent the constraints are.
     """
-    features = len(theta) - 1
-    if len(A) > features:  # intercept* = shift_y* + θ₀ − shift_xᴴ θ
-        on_intercept = A[-1]
-        on_features = A[:-1] - on_intercept * shift[:features, None].conj()
-        on_ones = np.broadcast_to(on_intercept, on_features.shape[1:])
-        b = b - on_intercept[:, None] * shift[features:].conj()
-    else:
-        on_features, on_ones = A, np.zeros_like(A[0])
-    A = np.concatenate([on_ones[None], on_features])
     directions = system.solve(A.conj())  # Φ⁻¹ Aᴴ
     response = combine(A[:, :, None], directions[:, None])  # A Φ⁻¹ Aᴴ
     inner = Elimination(pack(response.transpose(2, 0, 1)), len(response))
@@ -276,9 +285,10 @@ def _keeps_digits(
     is_constant: Array,
 ) -> Array:
     """Tell whose Φ is plainly regular, constant columns aside, and whose answers keep digits."""
-    features = system.count - 1
+    features = len(answers[0].theta)
     x = slice(features)
-    pivots = system.pivots[1:]
+    ones = system.count - features
+    pivots = system.pivots[ones:]
     is_sound = (spread > weight * SAFE**-2) & (pivots > 0)
     is_sound |= is_constant
     is_sound &= sums.zero_threshold < np.inf
@@ -313,6 +323,6 @@ def _keeps_digits(
     doubtful = np.flatnonzero(is_sound & ~is_clear)
     if len(doubtful):  # 1 / trace Φ⁻¹ is a closer bound, but twice the work
         members = doubtful if len(doubtful) < _FEW * len(weight) else ALL
-        inverse = system.take(members).inverse_diagonal()[1:]
+        inverse = system.take(members).inverse_diagonal()[ones:]
         is_clear[members] |= is_enough(1 / combine(inverse, spread[:, members]), members)
     return is_sound & is_clear

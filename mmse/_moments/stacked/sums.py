@@ -60,7 +60,8 @@ class PackedSums(NamedTuple):
         for j, span in enumerate(column_spans(len(packed))[1 : gram.rows + 1]):
             np.conjugate(matrix[:, j, j:].T, out=packed[span])
             packed[span] *= units[j:] * units[j]
-        packed[diagonal_entries(len(packed))[1:]] = gram.power().T * units**2
+        tail = slice(gram.rows, None)  # the targets whose products with each other are not kept
+        packed[diagonal_entries(len(packed))[1:][tail]] = gram.power().T[tail] * units[tail] ** 2
         is_in_range = np.abs(exponent) < math.log2(SAFE)
         zero_threshold = np.where(is_in_range, gram.scale.zero_threshold.T * units**2, np.inf)
         is_target = np.arange(size)[:, None] >= summary.features
