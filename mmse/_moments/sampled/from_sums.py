@@ -20,18 +20,29 @@ from . import passes, wide
 def summarize_sums(data: Samples, sums: Matrix, shift: Array, exponent: Array) -> MeanAndCovariance:
     """Return the mean and the covariance, given Σ w z zᴴ for z = [columns − shift, 1]."""
     weight = sums[-1, -1].real
-    products = sums / weight
-    offset = products[-1, :-1].conj()  # the mean, less the shift
-    mean = offset + shift if isinstance(offset, Twofold) else exact_sum(shift, offset)
-    spread = get_powers(as_float64(products))
-    scale = _estimate_rounding(data, exponent, spread, mean.high, isinstance(offset, Twofold))
-    rows, tail = len(shift), None
-    if len(as_float64(sums)) <= rows:  # there are many targets, and they have only their diagonal
-        rows = data.x.width
-        tail = (products[-2, rows:-1] - offset[rows:] * offset[rows:].conj()).real
-    # C = E[z zᴴ] − E[z] E[z]ᴴ, whatever the shift
-    covariance = Gram(products[:rows, :-1] - outer(offset[:rows], offset), scale, tail)
+    mean, matrix, tail, spread = remove_mean(sums / weight, shift, data.x.width)
+    scale = _estimate_rounding(data, exponent, spread, mean.high, isinstance(sums, Twofold))
+    covariance = Gram(matrix, scale, tail)
     return MeanAndCovariance(covariance, mean, data.x.width, _count_rows(data, weight))
+
+
+def remove_mean(
+    products: Matrix, shift: Array, features: int
+) -> tuple[Twofold, Matrix, Matrix | None, Array]:
+    """Take the mean out of E[z zᴴ] for z = [columns − shift, 1], of one table or of a stack.
+
+    Return the mean, the covariance's `Gram.matrix` and `Gram.tail`, and E|z|² of each column.
+    """
+    offset = products[..., -1, :-1].conj()  # the mean, less the shift
+    mean = offset + shift if isinstance(offset, Twofold) else exact_sum(shift, offset)
+    rows, tail = shift.shape[-1], None
+    if as_float64(products).shape[-2] <= rows:  # many targets, which have only their diagonal
+        rows = features
+        own = offset[..., rows:]
+        tail = (products[..., -2, rows:-1] - own * own.conj()).real
+    # C = E[z zᴴ] − E[z] E[z]ᴴ, whatever the shift
+    matrix = products[..., :rows, :-1] - outer(offset[..., :rows], offset)
+    return mean, matrix, tail, get_powers(as_float64(products))
 
 
 def summarize_rows(data: Samples) -> MeanAndCovariance:
@@ -46,29 +57,38 @@ def summarize_rows(data: Samples) -> MeanAndCovariance:
 
 def get_powers(sums: Array) -> Array:
     """Return Σ w |z|² of each column, from the sums of any pass."""
-    is_square = len(sums) == sums.shape[1]
-    return (sums.diagonal() if is_square else sums[-2])[:-1].real
+    is_square = sums.shape[-2] == sums.shape[-1]
+    return (sums.diagonal(0, -2, -1) if is_square else sums[..., -2, :])[..., :-1].real
+
+
+def make_scale(
+    exponent: Array, resolution: Array, spread: Array, mean: Array, is_whole: Array | None = None
+) -> Scale:
+    """Estimate how much of each column's power could be the rounding of its sums or its values.
+
+    Whole numbers that their dtype holds exactly, such as years, were not rounded at their own size.
+    Arithmetic on them still rounds, so they are given the finer rounding of their spread.
+    """
+    power = spread + abs_square(mean)
+    if is_whole is not None:
+        power = np.where(is_whole, spread, power)
+    return Scale(exponent, PASS_PRECISION * spread, estimate_input_rounding(resolution, power))
 
 
 def _estimate_rounding(
     data: Samples, exponent: Array, spread: Array, mean: Array, is_final: bool
 ) -> Scale:
-    """Estimate how much of each column's power could be the rounding of its sums or its values.
+    """Make the scale of one table, looking for columns of whole numbers only where that matters.
 
-    Whole numbers that their dtype holds exactly, such as years, were not rounded at their own size.
-    Arithmetic on them still rounds, so they are given the finer rounding of their spread. That
-    takes a pass to find out, and matters only to final sums: after others, either the rank is
-    plain or another pass follows.
+    To find them takes a pass. After sums that are not final, either the rank is plain or another
+    pass follows.
     """
     resolution = data.resolution()
-    of_sums = PASS_PRECISION * spread
-    of_values = estimate_input_rounding(resolution, spread + abs_square(mean))
-    if is_final:
-        matters = (of_values > of_sums) & (spread > 0)
-        is_exact = _find_whole_columns(data, matters)
-        if is_exact.any():
-            of_values = np.where(is_exact, estimate_input_rounding(resolution, spread), of_values)
-    return Scale(exponent, of_sums, of_values)
+    scale = make_scale(exponent, resolution, spread, mean)
+    if not is_final:
+        return scale
+    is_whole = _find_whole_columns(data, (scale.input_rounding > scale.sum_rounding) & (spread > 0))
+    return make_scale(exponent, resolution, spread, mean, is_whole) if is_whole.any() else scale
 
 
 def _find_whole_columns(data: Samples, candidates: Array) -> Array:

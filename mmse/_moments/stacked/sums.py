@@ -11,8 +11,8 @@ from ..._data.options import WeightType
 from ..._numerics.arrays import Array, Index, abs_square
 from ..._numerics.gram import Gram
 from ..._numerics.packed import column_spans, diagonal_entries, packed_outer, unpack
-from ..._numerics.scale import PASS_PRECISION, Scale, estimate_input_rounding
-from ..._numerics.twofold import Matrix, as_float64, as_twofold, outer
+from ..._numerics.twofold import Matrix, as_float64, as_twofold
+from ..sampled.from_sums import make_scale, remove_mean
 from ..sampled.passes import SAFE
 from ..summary import MeanAndCovariance, Tally
 
@@ -97,24 +97,12 @@ def summarize_stack(
     resolution: Array,
     features: int,
     tally: Tally,
-    is_whole: Array | bool = False,
+    is_whole: Array | None = None,
 ) -> MeanAndCovariance:
     """Return a stack's means and covariances, given Σ w z zᴴ for z = [columns − shift, 1]."""
-    products = sums / sums[:, -1:, -1:].real
-    offset = products[:, :-1, -1]
-    spread = as_float64(products).diagonal(0, 1, 2)[:, :-1].real
-    mean = as_twofold(offset) + shift
-    scale = estimate_rounding(exponent, resolution, spread, mean.high, is_whole)
-    covariance = Gram(products[:, :-1, :-1] - outer(offset, offset), scale)
-    return MeanAndCovariance(covariance, mean, features, tally)
-
-
-def estimate_rounding(
-    exponent: Array, resolution: Array, spread: Array, mean: Array, is_whole: Array | bool
-) -> Scale:
-    """Estimate how much of each column's power could be the rounding of its sums or its values."""
-    size = spread + abs_square(mean) * np.logical_not(is_whole)
-    return Scale(exponent, PASS_PRECISION * spread, estimate_input_rounding(resolution, size))
+    mean, matrix, tail, spread = remove_mean(sums / sums[:, -1:, -1:].real, shift, features)
+    scale = make_scale(exponent, resolution, spread, mean.high, is_whole)
+    return MeanAndCovariance(Gram(matrix, scale, tail), mean, features, tally)
 
 
 def make_tally(

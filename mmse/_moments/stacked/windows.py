@@ -21,13 +21,14 @@ from ..._numerics.gram import ALL
 from ..._numerics.packed import packed_outer
 from ..._numerics.threads import cached_property
 from ..sampled.accumulate import accumulate
+from ..sampled.from_sums import make_scale
 from ..stacks import assemble_stack, merge_into_members, merge_spans, take_members
 from ..summary import MeanAndCovariance
 from .batches import summarize_precisely
 from .quick import MemberEstimates, QuickProblem, solve_sums
 from .sources import RowSource
 from .spans import StepPlan, WindowSpans, cut_into_blocks, plan_steps, sum_steps
-from .sums import PackedSums, estimate_rounding
+from .sums import PackedSums
 
 # The rows that all of a chunk's tails share become a core if they pass this share of a block.
 _CORE_SHARE = 0.25
@@ -216,7 +217,7 @@ class Windows(RowSource):
         # The rank must be judged by each window's own rounding, and not by that of its pieces.
         gram = summary.covariance
         is_whole = self._fractions[ends + 1] == self._fractions[starts]
-        scale = estimate_rounding(
+        scale = make_scale(
             gram.scale.exponent, self._resolution, np.abs(gram.power()), summary.mean.high, is_whole
         )
         return replace(summary, covariance=gram.with_scale(scale))
