@@ -82,6 +82,7 @@ def _choose_signals(pair: Pair, names: tuple[str, ...], is_complex: bool) -> lis
 def _take_marginal(
     mean: Array, cov: Array, shown: list[int], is_complex: bool, style: tuple[str, str, str]
 ) -> _Marginal:
+    """Return the mean and the covariance of the signals shown, as real numbers."""
     mean, cov = mean[shown], cov[np.ix_(shown, shown)]
     if is_complex:  # a circular error has half of its power in each part
         return _Marginal(np.r_[mean.real, mean.imag], np.eye(2) * cov.real / 2, style)

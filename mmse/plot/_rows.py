@@ -233,7 +233,7 @@ def _find_single_input(fit: Solution, X: Data, count: int) -> Array | None:
     if len(fit.inputs) != 1:
         return None
     try:
-        column = np.ravel(X[fit.inputs[0]])  # type: ignore[index, call-overload]
+        column = np.asarray(X[fit.inputs[0]]).ravel()  # type: ignore[index, call-overload]
     except (LookupError, TypeError):  # X has no names, and so only this column
         column = np.asarray(X.toarray() if hasattr(X, "toarray") else X).ravel()
     if len(column) != count or column.dtype.kind not in "iufM":
