@@ -62,7 +62,11 @@ def get_powers(sums: Array) -> Array:
 
 
 def make_scale(
-    exponent: Array, resolution: Array, spread: Array, mean: Array, is_whole: Array | None = None
+    exponent: Array,
+    resolution: Array | float,
+    spread: Array,
+    mean: Array,
+    is_whole: Array | None = None,
 ) -> Scale:
     """Estimate how much of each column's power could be the rounding of its sums or its values.
 

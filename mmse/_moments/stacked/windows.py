@@ -246,7 +246,7 @@ class Windows(RowSource):
 @np.errstate(all="ignore")
 def _is_finite(data: Samples) -> bool:
     """Tell quickly whether all values are finite. The answer may be no if their sum overflows."""
-    return all(np.isfinite(part.sum()) for part in data.x.parts + data.y.parts)
+    return all(np.isfinite(part[:].sum()) for part in data.x.parts + data.y.parts)
 
 
 def _copy_rows(data: Samples, order: Array | None) -> Samples:
