@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
+from itertools import chain
 from operator import or_
 from typing import NamedTuple, TypeAlias
 
@@ -142,13 +143,15 @@ def _resolve_names(
 def _list_frames(data: Native) -> tuple[tuple[int, ...], list[Native]]:
     """Return the shape of nested lists of frames, and the frames. Anything else counts as one."""
     shape, entries = [], [data]
-    while all(isinstance(entry, (list, tuple)) for entry in entries):
+    kinds = {type(data)}
+    while kinds <= {list, tuple}:
         lengths = set(map(len, entries))
         if len(lengths) != 1 or 0 in lengths or not count_axes(entries[0][0]):
             return (), [data]
         shape.append(lengths.pop())
-        entries = [inner for entry in entries for inner in entry]
-    is_plain = all(isinstance(entry, np.ndarray) and not entry.dtype.names for entry in entries)
+        entries = list(chain.from_iterable(entries))
+        kinds = set(map(type, entries))
+    is_plain = kinds == {np.ndarray} and not entries[0].dtype.names
     return ((), [data]) if is_plain else (tuple(shape), entries)
 
 
