@@ -60,9 +60,9 @@ def as_numeric(values: Native, label: str, allows_gaps: bool = False) -> Array:
 def _join_entries(lists: Sequence[object], label: str) -> object:
     """Join the entries of nested lists, without ignoring their masks and labels as NumPy would."""
     array = as_rectangular(lists, label)
-    entries: Native = [lists]
-    for _ in range(array.ndim - 1):
-        entries = list(chain.from_iterable(entries))
+    entries: Native = lists
+    for depth in range(array.ndim - 1):
+        entries = list(chain.from_iterable(entries)) if depth else entries
         kinds = set(map(type, entries))
         if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
             masks = [np.ma.getmaskarray(entry) for entry in entries]

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
-from itertools import chain
 from operator import or_
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from .._numerics.arrays import Array
 from .arguments import look_up_column
-from .checks import Native, as_numeric, find_columns, format_names
+from .checks import Native, find_columns
 from .columns import Columns, as_columns
 from .coordinates import Grid
 from .fields import Field, align_with_grid, get_labels, is_field, match_dimensions
-from .frames import Recognised, Table, as_table, is_sparse, recognise
+from .frames import Table, as_table, is_sparse, recognise
 from .groups import RowLabels, encode_labels
 from .layout import (
     StackLayout,
@@ -27,6 +25,15 @@ from .layout import (
     flatten_stack,
 )
 from .members import MemberBatch, Stack
+from .nested import (
+    NO_INDEX,
+    ReadEntry,
+    StackedArgument,
+    map_frames,
+    read_label_array,
+    read_nested,
+    read_numbers,
+)
 from .options import Options
 from .pairing import check_axes, check_same_labels
 from .parts import MISSING
@@ -37,20 +44,6 @@ from .time_order import check_time_order
 
 # What messages call each way of clustering.
 _WAYS = ("cluster", "the second cluster")
-_NO_INDEX = np.array(None)
-
-_Reader: TypeAlias = Callable[[Recognised, str], Array]
-
-
-class _Stacked(NamedTuple):
-    """One argument of a stack, with the names of its columns and the labels of its rows.
-
-    ``indexes`` has a pandas index, or None, for each frame in nested lists, in the lists' shape.
-    """
-
-    values: Array
-    names: tuple[str, ...] | None
-    indexes: Array
 
 
 class _Side(NamedTuple):
@@ -81,13 +74,15 @@ def read_stack(X: Native, y: Native, weights: Native, cluster: Native, options: 
     if field is None:
         check_axes(X=X, y=y, weights=weights, cluster=cluster)
     features, weights, ways = _resolve_names(X, y, weights, cluster)
-    read_numbers = partial(_read_numbers, drops=options.missing == "drop")
+    read = partial(read_numbers, drops=options.missing == "drop")
 
-    x = _read_features(features, field, read_numbers, options)
-    targets = _read_targets(y, field, read_numbers, x)
-    by_row = {label: _read_by_row(way, label, field, _read_labels) for label, way in ways.items()}
+    x = _read_features(features, field, read, options)
+    targets = _read_targets(y, field, read, x)
+    by_row = {
+        label: _read_by_row(way, label, field, read_label_array) for label, way in ways.items()
+    }
     if weights is not None:
-        by_row["weights"] = _read_by_row(weights, "weights", field, read_numbers)
+        by_row["weights"] = _read_by_row(weights, "weights", field, read)
 
     layout = _pair_arguments(x, targets, by_row, options)
     if field is not None:
@@ -99,12 +94,12 @@ def read_new_stack(
     X: Native, names: tuple[str, ...] | None, grid: Grid | None, drops: bool
 ) -> Array:
     """Read a stack of new rows as (..., rows, features), by the fits' ``names`` and ``grid``."""
-    read = partial(_read_numbers, drops=drops)
+    read = partial(read_numbers, drops=drops)
     if is_field(X):
         X = align_with_grid(X, grid, "X", 2)
         values, own = read(recognise(X, "X"), "X"), get_labels(X, X.dims[-1], "X")
     else:
-        values, own, _ = _read_nested(X, "X", read)
+        values, own, _ = read_nested(X, "X", read)
     return values[..., find_columns(names, own, "X")] if names and own else values
 
 
@@ -130,92 +125,24 @@ def _resolve_names(
             return given
         if is_field(y) and given in y.coords:
             return y.coords[given]
-        return _map_frames(X, lambda frame: look_up_column(given, label, [frame]))
+        return map_frames(X, lambda frame: look_up_column(given, label, [frame]))
 
     named = [given for given in (weights, *ways) if isinstance(given, str)]
     found = {label: look_up(way, "cluster") for label, way in zip(_WAYS, ways, strict=False)}
     weights = look_up(weights, "weights")
     if named and not is_field(X):
-        X = _map_frames(X, lambda frame: frame.drop(named) if isinstance(frame, Table) else frame)
+        X = map_frames(X, lambda frame: frame.drop(named) if isinstance(frame, Table) else frame)
     return X, weights, found
 
 
-def _list_frames(data: Native) -> tuple[tuple[int, ...], list[Native]]:
-    """Return the shape of nested lists of frames, and the frames. Anything else counts as one."""
-    shape, entries = [], [data]
-    kinds = {type(data)}
-    while kinds <= {list, tuple}:
-        lengths = set(map(len, entries))
-        if len(lengths) != 1 or 0 in lengths or not count_axes(entries[0][0]):
-            return (), [data]
-        shape.append(lengths.pop())
-        entries = list(chain.from_iterable(entries))
-        kinds = set(map(type, entries))
-    is_plain = kinds == {np.ndarray} and not entries[0].dtype.names
-    return ((), [data]) if is_plain else (tuple(shape), entries)
-
-
-def _map_frames(data: Native, function: Callable[[Recognised], object]) -> Native:
-    """Apply a function to each frame in nested lists, and return the results nested alike."""
-    shape, frames = _list_frames(data)
-    results = np.fromiter((function(recognise(frame, "X")) for frame in frames), object)
-    return results.reshape(shape).tolist()
-
-
-def _read_numbers(data: Recognised, label: str, drops: bool) -> Array:
-    if isinstance(data, Table):
-        return as_columns(data, label, allows_gaps=drops).to_array()
-    if data.is_column:
-        return as_columns(data, label, allows_gaps=drops).to_array()[:, 0]
-    return as_numeric(data.data, label, drops)
-
-
-def _read_labels(data: Recognised, label: str) -> Array:
-    """Return labels as an array of their own shape, in which a missing one is None or NaN."""
-    if isinstance(data, Table):
-        columns = (recognise(data.column(j), label) for j in range(len(data.names)))
-        return np.column_stack([_read_labels(column, label) for column in columns])
-    if type(data.data) is np.ndarray:
-        return data.data
-    if not data.is_column and count_axes(data.data) != 1:
-        return np.ma.array(data.data, object).filled(np.nan)
-    codes, labels = encode_labels(data.data, label)
-    return np.fromiter([*labels, None], object)[codes]
-
-
-def _read_nested(data: Native, label: str, read: _Reader) -> _Stacked:
-    """Read an array, or nested lists of frames or series, whose columns are matched by name."""
-    if type(data) is np.ndarray and not data.dtype.names:
-        return _Stacked(read(recognise(data, label), label), None, _NO_INDEX)
-    shape, entries = _list_frames(data)
-    frames = [recognise(entry, label) for entry in entries]
-    names = next((frame.names for frame in frames if isinstance(frame, Table)), None)
-    arrays = [read(_order_columns(frame, names, label), label) for frame in frames]
-    if len({array.shape for array in arrays}) > 1:
-        raise ValueError(
-            f"{label} has members of unequal shape; for tables of different lengths, "
-            "join them and use by="
-        )
-    values = np.reshape(arrays, shape + arrays[0].shape) if shape else arrays[0]
-    indexes = np.fromiter((frame.row_labels for frame in frames), object).reshape(shape)
-    return _Stacked(values, names, indexes)
-
-
-def _order_columns(frame: Recognised, names: tuple[str, ...] | None, label: str) -> Recognised:
-    if not (names and isinstance(frame, Table)):
-        return frame
-    if set(frame.names) != set(names):
-        raise ValueError(
-            f"{label} has one frame with the columns {format_names(names)}, and another with "
-            f"{format_names(frame.names)}; give all the same columns"
-        )
-    return frame.select(names, label)
-
-
-def _read_field(data: Native, label: str, field: Field, read: _Reader, last: Native) -> _Stacked:
+def _read_field(
+    data: Native, label: str, field: Field, read: ReadEntry, last: Native
+) -> StackedArgument:
     """Read one of xarray's arrays, with the dimension ``last``, if any, after the rows."""
     values = read(recognise(field.arrange(data, label, last), label), label)
-    return _Stacked(values, get_labels(data, last, label), _hold(data.indexes.get(field.rows)))
+    return StackedArgument(
+        values, get_labels(data, last, label), _hold(data.indexes.get(field.rows))
+    )
 
 
 def _hold(index: object) -> Array:
@@ -223,11 +150,11 @@ def _hold(index: object) -> Array:
     return np.fromiter([index], object).reshape(())
 
 
-def _read_features(X: Native, field: Field | None, read: _Reader, options: Options) -> _Side:
+def _read_features(X: Native, field: Field | None, read: ReadEntry, options: Options) -> _Side:
     if field is not None and field.features is not None:
         return _make_side(_read_field(X, "X", field, read, field.features), "X", False)
     if count_axes(X) > 2:
-        return _make_side(_read_nested(X, "X", read), "X", False)
+        return _make_side(read_nested(X, "X", read), "X", False)
     # One table for all members, which may have dates and categories like any other.
     drops = options.missing == "drop"
     x = as_columns(recognise(X, "X"), "X", allows_gaps=drops, is_raw=True)
@@ -239,11 +166,11 @@ def _read_features(X: Native, field: Field | None, read: _Reader, options: Optio
     return _Side(x.replace_parts([*parts]), parts, _hold(x.index), gaps)
 
 
-def _read_targets(y: Native, field: Field | None, read: _Reader, x: _Side) -> _Side:
+def _read_targets(y: Native, field: Field | None, read: ReadEntry, x: _Side) -> _Side:
     if field is not None:
         stacked = _read_field(y, "y", field, read, field.targets)
         return _make_side(stacked, "y", field.targets is None)
-    stacked = _read_nested(y, "y", read)
+    stacked = read_nested(y, "y", read)
     return _make_side(stacked, "y", not _has_target_axis(x.shape, stacked.values.shape))
 
 
@@ -258,7 +185,7 @@ def _has_target_axis(x: tuple[int, ...], y: tuple[int, ...]) -> bool:
     return len(y) == len(x) + 1 if with_targets == without else with_targets
 
 
-def _make_side(stacked: _Stacked, label: str, is_flat: bool) -> _Side:
+def _make_side(stacked: StackedArgument, label: str, is_flat: bool) -> _Side:
     values, names, indexes = _put_rows_last(stacked) if is_flat else stacked
     values = np.atleast_1d(values)[..., None] if is_flat else values
     if not values.shape[-1]:
@@ -267,12 +194,12 @@ def _make_side(stacked: _Stacked, label: str, is_flat: bool) -> _Side:
     return _Side(Columns([no_rows], label, names, is_flat), [values], indexes)
 
 
-def _put_rows_last(stacked: _Stacked) -> _Stacked:
+def _put_rows_last(stacked: StackedArgument) -> StackedArgument:
     """Take the last axis for the rows. A frame then has members, not rows, along its index."""
-    return _Stacked(stacked.values, None, _NO_INDEX) if stacked.names else stacked
+    return StackedArgument(stacked.values, None, NO_INDEX) if stacked.names else stacked
 
 
-def _read_by_row(data: Native, label: str, field: Field | None, read: _Reader) -> _Stacked:
+def _read_by_row(data: Native, label: str, field: Field | None, read: ReadEntry) -> StackedArgument:
     """Read the weights or the clusters, of shape (..., rows)."""
     if field is not None and is_field(data):
         return _read_field(data, label, field, read, None)
@@ -280,11 +207,11 @@ def _read_by_row(data: Native, label: str, field: Field | None, read: _Reader) -
         raise ValueError(
             f"{label} has several axes without names, and y's go by name; give it as a DataArray"
         )
-    return _put_rows_last(_read_nested(data, label, read))
+    return _put_rows_last(read_nested(data, label, read))
 
 
 def _pair_arguments(
-    x: _Side, y: _Side, by_row: dict[str, _Stacked], options: Options
+    x: _Side, y: _Side, by_row: dict[str, StackedArgument], options: Options
 ) -> StackLayout:
     """Check that all arguments have the same rows, and return the stack that they broadcast to."""
     shapes = {"X": x.shape, "y": y.shape} | {k: each.values.shape for k, each in by_row.items()}
@@ -307,7 +234,7 @@ def _pair_arguments(
 
 
 def _assemble(
-    layout: StackLayout, x: _Side, y: _Side, by_row: dict[str, _Stacked], options: Options
+    layout: StackLayout, x: _Side, y: _Side, by_row: dict[str, StackedArgument], options: Options
 ) -> Stack:
     """Give every argument one axis of members, check the weights, and drop the rows with gaps."""
     shape = layout.shape
