@@ -204,7 +204,7 @@ class Columns:
         """Tell whether float64 holds every bit of columns whose values are about these sizes."""
         if self.is_float:
             return True
-        pairs = zip(self.resolution(), sizes, strict=True)
+        pairs = zip(self.get_resolution(), sizes, strict=True)
         return all(eps >= math.ulp(1.0) if eps else 2 * size < LONG for eps, size in pairs)
 
     def read_shifted_block(self, rows: slice, shift: Array) -> Array:
@@ -214,7 +214,7 @@ class Columns:
         low = self.find_lost_bits(rows, block)
         return shifted if low is None else shifted + low
 
-    def resolution(self) -> list[float]:
+    def get_resolution(self) -> list[float]:
         """Return the relative rounding that each column has suffered."""
         own = [eps for part in self.parts for eps in [get_resolution(part.dtype)] * part.shape[1]]
         return own if self.inherited is None else np.maximum(own, self.inherited).tolist()

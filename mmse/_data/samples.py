@@ -71,12 +71,12 @@ class Samples(NamedTuple):
             effects=tuple(effect.take(rows) for effect in self.effects),
         )
 
-    def resolution(self) -> float | Array:
+    def get_resolution(self) -> float | Array:
         """Return the relative rounding of each column, as one number if they have one dtype."""
         dtypes = {part.dtype for part in self.x.parts + self.y.parts}
         if len(dtypes) == 1 and self.x.inherited is None:
             return get_resolution(dtypes.pop())
-        return np.array(self.x.resolution() + self.y.resolution())
+        return np.array(self.x.get_resolution() + self.y.get_resolution())
 
     def measure_magnitudes(self) -> Array:
         """Return the largest absolute value in each column. Refuse the first NaN or infinity."""

@@ -87,7 +87,7 @@ def _estimate_rounding(
     To find them takes a pass. After sums that are not final, either the rank is plain or another
     pass follows.
     """
-    resolution = data.resolution()
+    resolution = data.get_resolution()
     scale = make_scale(exponent, resolution, spread, mean)
     if not is_final:
         return scale
@@ -102,7 +102,7 @@ def _find_whole_columns(data: Samples, candidates: Array) -> Array:
     is_whole[x.width :] = False
     if not is_whole.any():
         return is_whole
-    resolution = np.array(x.resolution())[:, None]
+    resolution = np.array(x.get_resolution())[:, None]
 
     def count_fractions(rows: slice) -> Array:
         is_fraction = ~are_whole(x.block(rows), resolution)

@@ -225,7 +225,7 @@ def _summarize_batch(members: Members, index: Array) -> MeanAndCovariance:
     z.high.mT[weights == 0] = z.low.mT[weights == 0] = 0
     sums = sliced_gram(split_into_slices(z, axis=-1), lambda a, b: a @ adjoint(b))
 
-    resolution = np.array(x.resolution() + y.resolution())
+    resolution = np.array(x.get_resolution() + y.get_resolution())
     is_whole = np.asarray(are_whole(values[:, :-1], resolution[:, None]).all(axis=-1))
     is_whole[:, x.width :] = False
     weight = ldexp(sums[:, -1, -1].real, unit)

@@ -210,7 +210,7 @@ class RowSource(MemberSource):
         has_gaps = self.layout.dropped > 0
         self._dropped = members.count_dropped(slice(None)) if has_gaps else np.zeros(len(rows), int)
         self._weight_type = data.weight_type
-        self._resolution = np.array(data.x.resolution() + data.y.resolution())
+        self._resolution = np.array(data.x.get_resolution() + data.y.get_resolution())
 
     @abstractmethod
     def _get_sums(self, members: Array) -> tuple[PackedSums, Array]:
