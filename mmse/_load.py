@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, cast
 
 from ._many import records as many_records
 from ._many.solutions import Solutions
-from ._model import records, storage
 from ._model.posterior import Posterior
+from ._model.saving import storage
+from ._model.saving.solution import decode_solution
 from ._model.solution import Solution
 from ._support.files import PathLike
 from .signal import Equalizer, Filter, Predictor
@@ -45,6 +46,6 @@ def _restore(record: storage.Record) -> Solution | Solutions | Posterior | Filte
     if record["kind"] == "posterior":
         return Posterior.from_record(record)
     if record["kind"] == "solution":
-        return Solution(*records.solution_parts(record))
+        return Solution(*decode_solution(record))
     filters = {kind.__name__.lower(): kind for kind in (Filter, Predictor, Equalizer)}
     return filters[record["kind"]].from_record(record)

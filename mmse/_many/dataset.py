@@ -10,8 +10,8 @@ import numpy as np
 from .._data.coordinates import Coordinate, Grid
 from .._data.layout import StackLayout
 from .._data.schema import Schema
-from .._model.label_records import decode_label_array, encode_label_array
-from .._model.storage import Record, decode_array, encode_array
+from .._model.saving.labels import decode_label_array, encode_label_array
+from .._model.saving.storage import Record, decode_array, encode_array
 from .._numerics.arrays import Array
 
 if TYPE_CHECKING:

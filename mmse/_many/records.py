@@ -6,15 +6,16 @@ import numpy as np
 
 from .._data.layout import StackLayout
 from .._data.options import Bounds, Constraints, Options
-from .._model import records
-from .._model.label_records import (
+from .._model.saving.labels import (
     decode_index,
     decode_label_array,
     encode_index,
     encode_label_array,
 )
+from .._model.saving.moments import decode_moments, encode_moments
+from .._model.saving.solution import decode_robust, decode_solution, encode_robust, encode_solution
+from .._model.saving.storage import Record, decode_array, encode_array
 from .._model.solution import Solution
-from .._model.storage import Record, decode_array, encode_array
 from .._moments.moments import make_moments
 from .._moments.stacked.quick import MemberEstimates
 from .._moments.stacked.sources import SeparateMoments, StackedMoments
@@ -36,12 +37,12 @@ def encode_fits(store: FitStore, chosen: Array) -> Record:
     record["failures"] = list(renumber_failures(store.failures, members).items())
     if not store.source.is_stackable:  # a wide member's Φ is never formed
         fits = (store.make_member(i) if store.has_fit[i] else None for i in members.tolist())
-        return record | {"members": [fit and records.of_solution(fit) for fit in fits]}
+        return record | {"members": [fit and encode_solution(fit) for fit in fits]}
     moments = make_moments(store.source.summarize(members), store.schema, store.is_centered)
     options = take_options(store.options, members)
     estimates = store.estimates.take(members)._asdict()
     return record | {
-        "moments": records.of_moments(moments),
+        "moments": encode_moments(moments),
         "ridge": encode_array(options.ridge),
         "components": options.components,
         "constraints": options.constraints and list(map(encode_array, options.constraints)),
@@ -57,9 +58,9 @@ def decode_fits(record: Record) -> FitStore:
     layout = _decode_layout(record)
     failures = dict(record.get("failures", ()))
     if "members" in record:
-        fits = [saved and Solution(*records.solution_parts(saved)) for saved in record["members"]]
+        fits = [saved and Solution(*decode_solution(saved)) for saved in record["members"]]
         return _store_solutions(fits, layout, failures)
-    m = records.moments_of(record["moments"])
+    m = decode_moments(record["moments"])
     theta, intercept, cost = (decode_array(record[key]) for key in ("theta", "intercept", "cost"))
     theta = theta.reshape(len(theta), *cost.shape)  # without features, JSON loses its shape
     offset = decode_array(record["offset"]) if "offset" in record else np.zeros_like(intercept)
@@ -83,11 +84,11 @@ def _encode_robust(robust: RobustStore) -> Record:
     if errors.blind is not None and not errors.blind.any():
         errors = errors._replace(blind=None)
     failures = list(robust.failures.items())
-    return records.encode_robust(errors) | {"ranks": robust.ranks.tolist(), "failures": failures}
+    return encode_robust(errors) | {"ranks": robust.ranks.tolist(), "failures": failures}
 
 
 def _decode_robust(saved: Record) -> RobustStore:
-    errors = records.decode_robust(saved)
+    errors = decode_robust(saved)
     return RobustStore(errors, np.array(saved["ranks"]), dict(saved["failures"]))
 
 

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from .._data.frames import Data
 from .._data.groups import locate_groups
 from .._data.options import Missing
-from .._model import storage
 from .._model.foreign import make_attribute_error
+from .._model.saving import storage
 from .._model.solution import Solution
 from .._moments.moments import Moments, make_moments
 from .._moments.stacks import attach_layout

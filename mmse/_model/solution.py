@@ -21,7 +21,7 @@ from .._support.files import PathLike
 from .._support.public import Public
 from .._support.text import format_number, make_encodable
 from .._support.warnings import UndefinedWarning, warn
-from . import explanation, records, report, storage
+from . import explanation, report
 from .estimate import Estimate
 from .foreign import make_attribute_error
 from .inference import goodness, hypotheses
@@ -33,6 +33,8 @@ from .inference.robust import Scores, compute_robust_errors
 from .inference.theory import Inference, RobustErrors
 from .new_rows import list_inputs, read_features, read_features_and_targets
 from .relations import name_coefficients
+from .saving import storage
+from .saving.solution import encode_solution
 
 if TYPE_CHECKING:
     import pandas
@@ -544,7 +546,7 @@ class Solution(Public):
         >>> mmse.load("line.json").coef
         array([2.])
         """
-        storage.write(path, "solution", records.of_solution(self))
+        storage.write(path, "solution", encode_solution(self))
 
     def __str__(self) -> str:
         return make_encodable(report.format_text(self.inference))

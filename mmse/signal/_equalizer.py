@@ -11,7 +11,7 @@ from scipy.linalg import convolution_matrix
 
 from .._data.checks import check_integer, check_nonnegative, check_positive, check_sequence
 from .._driver import solve
-from .._model import storage
+from .._model.saving import storage
 from .._model.solver import solve_quietly
 from .._moments.derived import with_names
 from .._moments.moments import Moments

@@ -9,7 +9,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._model import records, storage
+from .._model.saving import storage
+from .._model.saving.solution import decode_solution, encode_solution
+from .._model.saving.version_1 import decode_toeplitz_filter
 from .._model.solution import Solution
 from .._numerics.arrays import Array, Statistic
 from .._numerics.threads import cached_property
@@ -95,7 +97,7 @@ class Filter(Public):
 
     def _to_record(self) -> storage.Record:
         return {
-            "solution": records.of_solution(self.solution),
+            "solution": encode_solution(self.solution),
             "delay": self.delay,
             "channels": self._channels,
             "searched": [
@@ -112,9 +114,9 @@ class Filter(Public):
         shape = np.shape(storage.decode_array(record.get("taps")))  # version 1 has them in full
         if "toeplitz" in record:
             schema = make_tap_schema(shape[0], 1, name_lags("d", (delay,)))
-            parts = records.version_1_toeplitz(record, schema)
+            parts = decode_toeplitz_filter(record, schema)
         else:
-            parts = records.solution_parts(record["solution"])
+            parts = decode_solution(record["solution"])
         channels = record.get("channels", shape[1:])
         columns = record.get("columns", ())
         return cls(Solution(*parts), delay, tuple(channels), searched, tuple(columns))

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from .._data.checks import as_numeric, check_finite, check_integer, check_nonnegative
 from .._data.options import Options
-from .._model import storage
 from .._model.inference.covariance import compute_t_interval
+from .._model.saving import storage
 from .._model.solver import solve_quietly
 from .._moments.moments import Moments
 from .._numerics.arrays import Array, freeze

@@ -21,7 +21,7 @@ from ..._support.files import PathLike
 from ..._support.public import Public
 from ..._support.text import align_columns, format_number, make_encodable
 from ..._support.warnings import RankWarning, UndefinedWarning, warn
-from .. import storage
+from ..saving import storage
 from .conditioning import condition
 from .gain import PendingGain, defer_gain
 from .model import LinearModel

@@ -15,7 +15,7 @@ import mmse
 from mmse._data.inputs import Inputs, read_table
 from mmse._data.options import Options
 from mmse._data.terms.syntax import format_tree, parse_expression
-from mmse._model.storage import _compute_digest
+from mmse._model.saving.storage import _compute_digest
 
 ROWS = 60
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .._numerics.twofold import Twofold
-from .._support.files import PathLike, write_atomically
+from ..._numerics.twofold import Twofold
+from ..._support.files import PathLike, write_atomically
 
 VERSION = 3
 Record = dict[str, Any]

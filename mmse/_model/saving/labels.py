@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._data.frames import is_instance
-from .._numerics.arrays import Array
+from ..._data.frames import is_instance
+from ..._numerics.arrays import Array
 from .storage import Record, encode_array
 
 if TYPE_CHECKING:
@@ -143,8 +143,12 @@ def _decode_label(saved: Any) -> Any:
     ((key, value),) = saved.items()
     if key in _ISO_TYPES:
         return _ISO_TYPES[key].fromisoformat(value)
-    if key in ("float", "decimal", "bytes"):
-        return {"float": float, "decimal": Decimal, "bytes": bytes.fromhex}[key](value)
+    if key == "float":
+        return float(value)
+    if key == "decimal":
+        return Decimal(value)
+    if key == "bytes":
+        return bytes.fromhex(value)
     if key == "duration":
         return datetime.timedelta(*value)
     import pandas
