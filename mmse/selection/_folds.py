@@ -15,6 +15,7 @@ from .._data.frames import Data
 from .._data.groups import MISSING, encode_labels, group_rows
 from .._data.pairing import check_same_labels, get_row_labels
 from .._data.samples import Samples
+from .._data.schema import ColumnSchema
 from .._moments.derived import with_dropped, with_intercept
 from .._moments.held_out import HeldOut, HeldOutMoments, HeldOutRows, compute_shares
 from .._moments.moments import Moments, check_single, recode, sum_moments
@@ -75,6 +76,12 @@ def check_fold_count(count: int) -> None:
         raise ValueError("cross-validation needs at least 2 folds; give more rows or more labels")
 
 
+def check_has_features(features: ColumnSchema) -> None:
+    """Refuse a model that leaves nothing to choose."""
+    if not features.width:
+        raise ValueError("the model has no features, so there is nothing to choose; give some")
+
+
 def drop_absent_rows(data: Samples) -> Samples:
     """Return the rows whose weight is above zero."""
     if data.weights is None or data.rows_present == data.x.rows:
@@ -84,7 +91,9 @@ def drop_absent_rows(data: Samples) -> Samples:
 
 def sum_total(data: Samples, intercept: bool) -> Moments:
     """Sum the moments that the model has to solve on all the rows."""
-    if encoding := data.schema.x.encoding:
+    features = data.schema.x
+    check_has_features(features)
+    if encoding := features.encoding:
         encoding.check_levels(round(_count_rows(data)))
     return with_intercept(sum_moments(data), intercept)
 
@@ -139,6 +148,7 @@ def split_moments(folds: Sequence[Moments]) -> tuple[Moments, list[Split]]:
     """
     check_fold_count(len(folds))
     folds = _match_columns(folds)
+    check_has_features(folds[0].schema.x)
     encoding, rows = folds[0].schema.x.encoding, sum(m.count or 0 for m in folds)
     if encoding and rows:
         encoding.check_levels(rows)

@@ -41,6 +41,8 @@ from ._folds import (
 # The default ridges go from this many decades below Φ's least eigenvalue to this many above its
 # largest, in steps of this many.
 _BELOW, _ABOVE, _STEP = 4, 2, 0.25
+# Rounding must not decide between ridges whose errors agree to this share. The first wins.
+_TIE = 1e-14
 # From this many features on, a fold is enough work for a thread of its own.
 _WORTH_A_THREAD = 150
 
@@ -78,7 +80,7 @@ class RidgeCV:
     solution: Solution
 
     def __str__(self) -> str:
-        best = self.relative_error.argmin()
+        best = np.argmax(self.ridges == self.ridge)
         least, largest = self.ridges.min(), self.ridges.max()
         span = f"{len(self.ridges)}, from {format_number(least)} to {format_number(largest)}"
         rows = [
@@ -233,7 +235,7 @@ def _sum_errors(
 
 def _choose(total: Moments, ridges: Array, errors: Array) -> RidgeCV:
     relative = compute_relative_error(errors, total)
-    best = float(ridges[relative.argmin()])
+    best = float(ridges[np.argmax(relative <= relative.min() * (1 + _TIE))])
     solution = warn_if_singular(solve_quietly(total, Options(ridge=best)))
     return RidgeCV(freeze(ridges), freeze(errors.mean(axis=1)), freeze(relative), best, solution)
 

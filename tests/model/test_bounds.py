@@ -75,6 +75,15 @@ def test_smooth_wide_rows_in_a_box(ridge):
     check_minimum(X, y, mmse.fit(X, y, ridge=ridge, bounds=(-0.05, 0.05)), -0.05, 0.05, ridge)
 
 
+def test_a_ridge_leaves_a_tiny_column_its_tiny_weight():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 2)) * [1e7, 1e-10]
+    y = X @ [1, 1e15] + 1e6 * rng.normal(size=4000)
+    free = mmse.fit(X, y, ridge=1e6)
+    assert 0 < free.coef[1] < 1e-10
+    assert_allclose(mmse.fit(X, y, ridge=1e6, bounds=(0, None)).coef, free.coef, rtol=1e-9)
+
+
 @pytest.mark.parametrize("condition", [1e3, 1e7])
 def test_the_free_weights_have_the_digits_of_any_fit(condition):
     rng = np.random.default_rng(0)

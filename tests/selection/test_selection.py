@@ -156,6 +156,8 @@ def test_bad_arguments():
         selection.forward(A, B, folds=41)
     with pytest.raises(ValueError, match="n_features"):
         selection.forward(A, B, 2)
+    with pytest.raises(ValueError, match="nothing to choose"):
+        selection.ridge_cv("y ~ 1", {"y": A})
     with pytest.raises(ValueError, match="ridges"):
         selection.ridge_cv(A, B, [-1])
 

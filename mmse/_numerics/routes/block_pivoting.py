@@ -30,7 +30,7 @@ _MOST_ROUNDS, _MOST_EXCHANGES, _MOST_STEPS = 40, 4, 6
 _LIFTS = np.geomspace(1, 1e-13, 27).tolist()
 # A slope of J, or a miss of a constraint, below this share of its terms may be their rounding.
 _FLAT = 1e-14
-# A weight is on a bound if it is nearer to it than this share of the largest weight.
+# A weight is on a bound if it is nearer than this share of its equation's terms, and of θ.
 _ON_BOUND = 2.0**-50
 # Refinement ends at a step of this share of θ: for Φ in float64, and in twice the precision.
 _CONVERGED, _CONVERGED_PRECISELY = 1e-9, 1e-12
@@ -116,11 +116,9 @@ class _Pivoting:
     def _find_faults(self, rows: Array | slice, downhill: Array, tolerance: float) -> Array:
         """Tell which free weights are out of bounds, and which held ones are pulled inward."""
         point, low, high = self.point[rows], self._low[rows], self._high[rows]
-        # No entry of the matrix is above 1, so this bounds the terms of each slope.
-        rounding = tolerance * (np.abs(point) @ np.ones(point.shape[1]))[:, None]
-        is_pulled = ((downhill > rounding) & (point < high)) | (
-            (downhill < -rounding) & (point > low)
-        )
+        rounding = tolerance * self._system.measure_terms(self._members[rows], point)
+        is_pulled = (downhill > rounding) & (point < high)
+        is_pulled |= (downhill < -rounding) & (point > low)
         return (point < low) | (point > high) | (is_pulled & ~self._is_free[rows])
 
     def _exchange(self, rows: Array | slice, is_fault: Array) -> None:
@@ -171,7 +169,9 @@ class _Pivoting:
         """Put the weights that miss a bound by mere rounding exactly on it."""
         rough = as_float64(point)
         wall = np.where(rough - self._low < self._high - rough, self._low, self._high)
-        is_near = np.abs(rough - wall) <= _ON_BOUND * self._measure(rough)[:, None]
+        terms = self._system.measure_terms(self._members, rough)
+        size = np.minimum(terms, self._measure(rough)[:, None])
+        is_near = np.abs(rough - wall) <= _ON_BOUND * size
         snapped = np.where(is_near, wall, rough)
         return Twofold(snapped, point.low * ~is_near) if isinstance(point, Twofold) else snapped
 

@@ -32,13 +32,16 @@ class DenseSystem:
         matrix[..., :features, :features] = as_float64(phi.block(ALL, ALL))
         matrix[..., features:, :features], matrix[..., :features, features:] = a, a.mT
         self._matrix = matrix.reshape(-1, size, size)
+        self._sizes = np.abs(self._matrix)
         self._features = features
 
     def multiply(self, members: Array, vectors: Array) -> Array:
         """Multiply each vector by its member's matrix."""
-        if len(self._matrix) == 1:
-            return vectors @ self._matrix[0]
-        return np.einsum("pij,pj->pi", self._matrix[members], vectors)
+        return _multiply_each(self._matrix, members, vectors)
+
+    def measure_terms(self, members: Array, vectors: Array) -> Array:
+        """Return the size of the terms that `multiply` adds up, which sets its rounding."""
+        return _multiply_each(self._sizes, members, np.abs(vectors))
 
     def solve(self, members: Array, is_free: Array, right: Array, lift: float) -> Array:
         """Solve each problem's equations of the free unknowns. The others get zero."""
@@ -81,9 +84,16 @@ class LowRankSystem:
 
     def multiply(self, members: Array, vectors: Array) -> Array:
         """Multiply each vector by the matrix."""
-        theta, multipliers = np.hsplit(vectors, [len(self._factor)])
-        product = theta @ self._factor @ self._factor.T + theta * self._diagonal
-        return np.hstack([product + multipliers @ self._a, theta @ self._a.T])
+        return self._multiply(self._factor, self._a, vectors)
+
+    def measure_terms(self, members: Array, vectors: Array) -> Array:
+        """Return the size of the terms that `multiply` adds up, which sets its rounding."""
+        return self._multiply(np.abs(self._factor), np.abs(self._a), np.abs(vectors))
+
+    def _multiply(self, factor: Array, a: Array, vectors: Array) -> Array:
+        theta, multipliers = np.hsplit(vectors, [len(factor)])
+        product = theta @ factor @ factor.T + theta * self._diagonal
+        return np.hstack([product + multipliers @ a, theta @ a.T])
 
     def solve(self, members: Array, is_free: Array, right: Array, lift: float) -> Array:
         """Solve each problem's equations of the free unknowns. The others get zero."""
@@ -139,6 +149,12 @@ class LowRankSystem:
     def _solve_duals(self, is_free: Array, diagonal: Array, soft: Array, right: Array) -> Array:
         border = self._border[is_free]
         return np.linalg.solve(border.T / diagonal[is_free] @ border + np.diag(soft), right)
+
+
+def _multiply_each(matrices: Array, members: Array, vectors: Array) -> Array:
+    if len(matrices) == 1:
+        return vectors @ matrices[0]
+    return np.einsum("pij,pj->pi", matrices[members], vectors)
 
 
 def _compute_softness(a: Array) -> Array:
