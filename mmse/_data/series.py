@@ -99,7 +99,9 @@ def _read_values(values: Native, label: str, allows_gaps: bool) -> Part:
         values = values if kind in "biufcmM" else np.array(values, object)
     if kind in ("m", "M") and np.ndim(values) <= 1:
         times = np.ravel(values)
-        return _make_days(np.ma.filled(times, np.array("NaT", times.dtype)[()]))
+        if np.ma.is_masked(times):
+            times = np.where(np.ma.getmask(times), np.array("NaT", times.dtype), times)
+        return _make_days(np.asarray(times))
     if kind in ("O", "U", "S", "T") and np.ndim(values) <= 1:
         return _read_objects(np.ravel(values), label, allows_gaps)
     return _read_numbers(values, label, allows_gaps)
