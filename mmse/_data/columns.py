@@ -149,7 +149,7 @@ class Columns:
         run_blocks(self.rows, choose_block_length(self.width, 1), mark_gaps)
         return gaps
 
-    def block(self, rows: slice) -> Array:
+    def read_block(self, rows: slice) -> Array:
         """Return some rows as floats of shape (columns, rows). Do not write: it may be a view."""
         if len(self.parts) == 1:
             return self.parts[0][rows].T.astype(self.dtype, copy=False)
@@ -179,12 +179,11 @@ class Columns:
             return reduce(add, terms)
         if isinstance(first := self.parts[0], Indicators) and len(self.parts) == 1:
             return first.multiply(right, rows) - (0 if origin is None else origin @ right)
-        return (
-            self.block(rows) if origin is None else self.read_shifted_block(rows, origin)
-        ).T @ right
+        block = self.read_block(rows) if origin is None else self.read_shifted_block(rows, origin)
+        return block.T @ right
 
     def find_lost_bits(self, rows: slice, block: Array) -> Array | None:
-        """Return what long integers or longdoubles lost in being rounded to ``block``, or None."""
+        """Return what long integers or longdoubles lost in being rounded to floats, or None."""
         if self.is_float:
             return None
         low = None
@@ -208,8 +207,8 @@ class Columns:
         return all(eps >= math.ulp(1.0) if eps else 2 * size < LONG for eps, size in pairs)
 
     def read_shifted_block(self, rows: slice, shift: Array) -> Array:
-        """Return a `block` less ``shift``, rounded only after the subtraction."""
-        block = self.block(rows)
+        """Return a block of rows less ``shift``, rounded only after the subtraction."""
+        block = self.read_block(rows)
         shifted = block - shift[:, None]
         low = self.find_lost_bits(rows, block)
         return shifted if low is None else shifted + low
@@ -229,7 +228,7 @@ class Columns:
                 return largest
 
         def kernel(rows: slice) -> list[Array]:
-            size = np.abs(self.block(rows))
+            size = np.abs(self.read_block(rows))
             if weights is not None:
                 size[:, weights[rows] == 0] = 0
             largest = size.max(axis=1, initial=0)

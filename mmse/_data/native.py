@@ -31,7 +31,10 @@ def standardise_column(column: Native) -> Native:
     if is_instance(column, "pyarrow", "Array"):
         column = sys.modules["pyarrow"].chunked_array([column])
     if is_instance(column, "pyarrow", "ChunkedArray"):
-        return column.cast("large_string") if str(column.type) == "string_view" else column
+        if str(column.type) != "string_view":
+            return column
+        # Few of Arrow's functions take this type, and in version 16 not even its cast does.
+        return sys.modules["pyarrow"].chunked_array([column.to_pylist()], "large_string")
     if is_instance(column, "pandas", "MultiIndex"):
         column = column.to_flat_index()
     if is_data_array(column):

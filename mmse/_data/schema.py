@@ -50,7 +50,7 @@ class ColumnSchema(NamedTuple):
         return cls(given.width, given.names, given.encoding)
 
     @classmethod
-    def coded_by(cls, encoding: Encoding) -> ColumnSchema:
+    def from_encoding(cls, encoding: Encoding) -> ColumnSchema:
         """Describe the columns that an encoding makes."""
         return cls(len(encoding.columns), tuple(encoding.columns), encoding)
 
@@ -87,7 +87,7 @@ class ColumnSchema(NamedTuple):
         """Describe the columns of two sets of rows together, matched by name if both have names."""
         ours, theirs = self.encoding, other.encoding
         if ours and theirs and ours.is_like(theirs):
-            return self if ours == theirs else ColumnSchema.coded_by(ours.merge(theirs))
+            return self if ours == theirs else ColumnSchema.from_encoding(ours.merge(theirs))
         is_named = self.names is not None and other.names is not None
         if self.width != other.width or (
             is_named and {*self.list_names(letter)} != {*other.list_names(letter)}
@@ -108,7 +108,7 @@ class ColumnSchema(NamedTuple):
         encoding = self.encoding
         if not encoding or encoding.chosen is not None or not encoding.has_constant:
             return self
-        return ColumnSchema.coded_by(replace(encoding, has_constant=False))
+        return ColumnSchema.from_encoding(replace(encoding, has_constant=False))
 
     def plan_recoding(self, new: ColumnSchema) -> tuple[list[int], Array]:
         """Express another coding by this one: return its columns' positions, and some weights.

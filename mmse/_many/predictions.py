@@ -141,7 +141,7 @@ def _multiply(store: FitStore, cases: Assignments) -> tuple[Array, Array]:
         shape = np.prod(cases.shape, dtype=int), targets
         return np.full(shape, np.nan, coef.dtype), np.full(intercept.shape, np.inf)
     if cases.order is None:
-        tables = x.block(ALL).T.reshape(x.rows // cases.lengths[0], cases.lengths[0], x.width)
+        tables = x.read_block(ALL).T.reshape(x.rows // cases.lengths[0], cases.lengths[0], x.width)
         if len(tables) > 1:
             tables = tables[cases.starts // cases.lengths[0]]
         values = tables @ coef + intercept[:, None]
@@ -237,7 +237,7 @@ def _visit_cases(
 def _subtract_center(fit: Solution, cases: Assignments, rows: Array) -> Array:
     """Return x − E[x] of some rows, (..., features, rows), with NaN in those that have gaps."""
     x = cases.x.take(rows.ravel())
-    block = x.block(ALL)
+    block = x.read_block(ALL)
     low = x.find_lost_bits(ALL, block)
 
     def lay_out(values: Array) -> Array:

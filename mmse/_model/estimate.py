@@ -50,7 +50,7 @@ class Estimate:
 
     def deviations(self, x: Columns, rows: slice) -> Array:
         """Some rows less `center`, (features, rows), to the last digit of the mean."""
-        block = x.block(rows)
+        block = x.read_block(rows)
         return self.subtract_center(block, x.find_lost_bits(rows, block))
 
     def subtract_center(self, x: Array, low: Array | None = None) -> Array:

@@ -580,7 +580,7 @@ def predict_beside_targets(fit: Solution, X: Data, y: Data | None = None) -> tup
     """Return the estimates and the observed targets, for rows as `residuals` takes them."""
     rows = read_features_and_targets(fit.moments, X, y, None, bool(fit.dropped))
     assert rows.y is not None and rows.gaps is not None
-    observed = rows.y.block(slice(None)).T + (0 if rows.base is None else rows.base)
+    observed = rows.y.read_block(slice(None)).T + (0 if rows.base is None else rows.base)
     observed = np.where(rows.gaps[:, None], np.nan, observed)
     estimates = rows.predict(fit.estimate)
     return _drop_unused_axes(fit, estimates), _drop_unused_axes(fit, observed)

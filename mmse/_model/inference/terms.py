@@ -111,7 +111,9 @@ class Terms:
         if not encoding or encoding.chosen is not None or not has_category:
             return [], np.empty((features.width, 0))
         terms = tuple(term for term in encoding.terms if term not in dropped)
-        order, sums = features.plan_recoding(ColumnSchema.coded_by(replace(encoding, terms=terms)))
+        order, sums = features.plan_recoding(
+            ColumnSchema.from_encoding(replace(encoding, terms=terms))
+        )
         if not encoding.has_constant and sums[-1].any():
             # The dummies of the first term that has only categories add up to the constant.
             first = next(term for term in encoding.terms if self._categories.issuperset(term))

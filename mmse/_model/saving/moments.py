@@ -116,7 +116,7 @@ def _decode_columns(saved: Record) -> ColumnSchema:
     encoding = Encoding(variables, terms, saved["constant"], chosen, formula, date_formats)
     if variables and not encoding.inputs:  # to list them is to check every expression
         raise ValueError("the saved formula uses no column")
-    return ColumnSchema.coded_by(encoding)
+    return ColumnSchema.from_encoding(encoding)
 
 
 def _encode_gram(gram: Gram) -> Record:

@@ -91,7 +91,7 @@ def _average(data: Samples, wanted: Sequence[str], shift: Array, exponent: Array
 
 def _read_block(data: Samples, rows: slice, exponent: Array | None) -> _ErrorBlock:
     """Return the rows that are present in one block, divided by any 2^exponent."""
-    true, predicted = data.x.block(rows), data.y.block(rows)
+    true, predicted = data.x.read_block(rows), data.y.read_block(rows)
     true_low = data.x.find_lost_bits(rows, true)
     predicted_low = data.y.find_lost_bits(rows, predicted)
     weights = None if data.weights is None else block_weights(data, rows)

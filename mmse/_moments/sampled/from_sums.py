@@ -105,7 +105,7 @@ def _find_whole_columns(data: Samples, candidates: Array) -> Array:
     resolution = np.array(x.get_resolution())[:, None]
 
     def count_fractions(rows: slice) -> Array:
-        is_fraction = ~are_whole(x.block(rows), resolution)
+        is_fraction = ~are_whole(x.read_block(rows), resolution)
         if data.weights is not None:
             is_fraction = is_fraction[:, data.weights[rows] > 0]
         return is_fraction.sum(axis=1)

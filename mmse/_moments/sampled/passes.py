@@ -49,7 +49,7 @@ def typical_row(data: Samples) -> Array:
     rows = slice(0, x.rows, x.rows // glance | 1)
     if weights is not None and not weights[rows].any():
         rows = slice(first := int(weights.argmax()), first + 1)
-    sample = np.concatenate([x.block(rows), y.block(rows)])
+    sample = np.concatenate([x.read_block(rows), y.read_block(rows)])
     if weights is not None:
         sample = sample[:, weights[rows] > 0]
     sample.sort()
@@ -129,7 +129,7 @@ def precise_rows(data: Samples, rows: slice, shift: Array, exponent: Array) -> T
     """Return √w z for those of some rows that are present, shape (columns + 1, rows)."""
     x, y = data.x, data.y
     high = np.empty((len(shift) + 1, rows.stop - rows.start), shift.dtype)
-    high[: x.width], high[x.width : -1], high[-1] = x.block(rows), y.block(rows), 1
+    high[: x.width], high[x.width : -1], high[-1] = x.read_block(rows), y.read_block(rows), 1
     shift = np.append(shift, 0)[:, None]
     exponent = np.append(exponent, np.int32(0))[:, None]
     z = exact_sum(ldexp(high, -exponent) if exponent.any() else high, -shift)

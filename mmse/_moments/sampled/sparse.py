@@ -56,7 +56,7 @@ def blocks(x: Columns, rows: slice, shift: Array, absent: Array | None) -> list[
         if (block := run.to_sparse(rows)) is None or _is_filled_in(block, shift[span]):
             is_as_given = absent is None and not shift[span].any() and run.dtype == shift.dtype
             block = (
-                run.block(rows) if is_as_given else run.read_shifted_block(rows, shift[span])
+                run.read_block(rows) if is_as_given else run.read_shifted_block(rows, shift[span])
             ).T
             if absent is not None:
                 block[absent] = 0
@@ -159,7 +159,7 @@ def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
         highs, lows = [], []
         for side in sides:
             if (block := side.to_sparse(rows)) is None:
-                low = side.find_lost_bits(rows, values := side.block(rows))
+                low = side.find_lost_bits(rows, values := side.read_block(rows))
                 block = store_every_entry(values.T)
             lows.append(block * 0 if side.is_stored or low is None else store_every_entry(low.T))
             highs.append(block)

@@ -36,11 +36,13 @@ def copy_rows(data: Samples) -> WideRows:
     everything = slice(0, own.x.rows)
     width = x.width + y.width
     values = np.empty((own.x.rows, width), np.result_type(x.dtype, y.dtype))
-    values[:, x.width :] = own.y.block(everything).T
-    source = own.x.parts[0][:] if len(x.parts) == 1 else own.x.block(everything).T
+    values[:, x.width :] = own.y.read_block(everything).T
+    source = own.x.parts[0][:] if len(x.parts) == 1 else own.x.read_block(everything).T
     low = None
     for side, span in (own.x, slice(x.width)), (own.y, slice(x.width, None)):
-        lost = None if side.is_float else side.find_lost_bits(everything, side.block(everything))
+        lost = (
+            None if side.is_float else side.find_lost_bits(everything, side.read_block(everything))
+        )
         if lost is not None:
             low = np.zeros_like(values) if low is None else low
             low[:, span] = lost.T

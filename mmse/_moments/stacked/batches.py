@@ -199,7 +199,7 @@ def _summarize_batch(members: Members, index: Array) -> MeanAndCovariance:
         z.mT[weights == 0] = 0
         return z
 
-    block = columns.block(ALL)
+    block = columns.read_block(ALL)
     values = lay_out(block)
     magnitudes = np.abs(values).max(axis=-1)
     if not np.isfinite(magnitudes).all():

@@ -177,8 +177,8 @@ class Windows(RowSource):
         rows = slice(start, start + count)
         table = np.empty((1 + x.width + y.width, count + 1), self.dtype)
         table[0, :-1] = 1 if weights is None else np.sqrt(weights[rows], dtype=float)
-        table[1 : 1 + x.width, :-1] = x.block(rows)
-        table[1 + x.width :, :-1] = y.block(rows)
+        table[1 : 1 + x.width, :-1] = x.read_block(rows)
+        table[1 + x.width :, :-1] = y.read_block(rows)
         table[:, -1] = 0  # `NO_ROW` wraps round to this
         if self._data.rows_present < x.rows:
             table[:, table[0] == 0] = 0
@@ -227,7 +227,7 @@ class Windows(RowSource):
         """The count before each row of values that are not whole. A target's all count as such."""
         x, weights = self._data.x, self._data.weights
         is_fraction = np.ones((x.rows + 1, len(self._resolution)), bool)
-        is_fraction[1:, : x.width] = ~are_whole(x.block(ALL).T, self._resolution[: x.width])
+        is_fraction[1:, : x.width] = ~are_whole(x.read_block(ALL).T, self._resolution[: x.width])
         if weights is not None:
             is_fraction[1:][weights == 0] = False
         return is_fraction.cumsum(axis=0, dtype=np.uint32)

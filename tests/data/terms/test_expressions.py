@@ -31,7 +31,7 @@ def frame():
 
 
 def compute_columns(right, frame):
-    return read_table(Inputs(f"y ~ {right}", frame), Options()).x.block(slice(None)).T
+    return read_table(Inputs(f"y ~ {right}", frame), Options()).x.read_block(slice(None)).T
 
 
 # Each operator with how tightly it binds in R.

@@ -49,7 +49,7 @@ def test_random_terms_span_what_patsys_do(frame):
         right = draw_terms(rng, 2) + rng.choice(["", " - 1", " + 0"])
         theirs = patsy.dmatrix(right, tall, eval_env=functions)
         data = read_table(Inputs(f"y ~ {right}", tall), Options())
-        ours = data.x.block(slice(None)).T
+        ours = data.x.read_block(slice(None)).T
         if data.schema.x.has_constant:
             ours = np.c_[ours, np.ones(len(tall))]
         assert ours.shape == theirs.shape, right
