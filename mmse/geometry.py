@@ -20,7 +20,6 @@ from ._model.target import Source, select_target
 from ._moments.moments import Moments
 from ._moments.surface import profile
 from ._numerics.arrays import Array, abs_square, adjoint, freeze
-from ._support.public import Public
 
 __all__ = ["Section", "section", "shares", "vectors"]
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -35,7 +34,7 @@ Pair = NameOrNumber | Sequence[NameOrNumber] | None
 
 
 @dataclass(frozen=True, eq=False)
-class Section(Public):
+class Section:
     """The cost J over one or two real coordinates u, as J = minimum + Σ λ (vᵀ(u − center))².
 
     Attributes
@@ -74,8 +73,6 @@ class Section(Public):
     reader: Array
     _theta_per_u: Array  # θ = θ* + theta_per_u @ (u − center)
     quantity: str = "J"
-
-    _internal = frozenset({"choose_levels", "find_normal"})
 
     @property
     def rank(self) -> int:
@@ -126,9 +123,9 @@ class Section(Public):
         rise = float(self.cost(points).max()) - self.minimum
         if rise <= _NO_GAIN * self.minimum:
             rise = self.minimum or 1.0
-        return self.choose_levels(rise)
+        return self.levels_up_by(rise)
 
-    def choose_levels(self, rise: float) -> Array:
+    def levels_up_by(self, rise: float) -> Array:
         """Return about five round values of J, the last at least ``rise`` above J*."""
         decade = 10.0 ** math.floor(math.log10(rise / 5))
         step = next(decade * m for m in (1, 2, 2.5, 5, 10, 20) if 5 * decade * m >= rise)
@@ -136,7 +133,7 @@ class Section(Public):
         last = (self.minimum + rise) / step
         return step * np.arange(math.ceil(first), math.ceil(last - 1e-9) + 1)
 
-    def find_normal(self, row: ArrayLike) -> Array | None:
+    def normal(self, row: ArrayLike) -> Array | None:
         """Return n, shape (k,), with ``row @ θ == n @ u``, or None if other weights take part."""
         row = np.asarray(row)
         normal = row @ self._theta_per_u

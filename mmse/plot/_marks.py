@@ -140,7 +140,7 @@ def find_constraint_lines(plane: Section, m: Moments, source: Source) -> list[tu
     for ends in bounds or ():
         shown = np.flatnonzero(plane.reader.any(axis=1) & np.isfinite(ends))
         lines += [(np.eye(1, size, i)[0], ends[i]) for i in shown.tolist()]
-    found = [(plane.find_normal(row), value) for row, value in lines]
+    found = [(plane.normal(row), value) for row, value in lines]
     return [(normal, float(value)) for normal, value in found if normal is not None]
 
 

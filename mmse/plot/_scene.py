@@ -144,7 +144,7 @@ def _choose_levels(
 ) -> Array:
     """Return round levels that enclose the points ``held`` and, unless ``zoomed``, θ = 0."""
     if zoomed:
-        levels = plane.choose_levels(plane.cost(held).max() - plane.minimum)
+        levels = plane.levels_up_by(plane.cost(held).max() - plane.minimum)
     else:
         levels = plane.levels(held)
     top = max([levels[-1], *heights])
@@ -153,7 +153,7 @@ def _choose_levels(
     if view and not view.is_whole:
         width = math.hypot(*view.across / view.reach)
         rise *= max(_VALLEY_SHARE / width, 1) ** 2
-    return plane.choose_levels(rise) if rise > levels[-1] - plane.minimum else levels
+    return plane.levels_up_by(rise) if rise > levels[-1] - plane.minimum else levels
 
 
 def _find_touching_level(plane: Section, fit: Track) -> float | None:

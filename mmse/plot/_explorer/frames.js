@@ -5,6 +5,7 @@
 // long on the screen. It reaches `extent` units to either side. `rise` is a typical J − J* in it.
 
 const INNER = 0.8; // a new frame has its markers within this share of it, to leave room for names
+const DOT_MARGIN = 0.025; // a point's dot takes about this share of a range
 const MOST_STRETCH = 3; // widening a frame further, only to hold θ = 0, would blur a thin valley
 // The contours' shape is the lesson, so these two follow the figures' rule, in _viewport.py.
 const ALIKE = 12.5; // features whose sizes are within this factor get axes of one scale
@@ -118,5 +119,10 @@ function padRange(values) {
   return [low - room, high + room];
 }
 
-const isInRanges = (ranges, point) =>
-  point.every((at, i) => at >= ranges[i][0] && at <= ranges[i][1]);
+/** Tell whether a point is inside the ranges, by enough for its whole dot to be seen. */
+function isInRanges(ranges, point) {
+  return ranges.every(([low, high], i) => {
+    const margin = DOT_MARGIN * (high - low);
+    return point[i] >= low + margin && point[i] <= high - margin;
+  });
+}
