@@ -121,7 +121,7 @@ class LinearMMSE(MultiOutputMixin, RegressorMixin, BaseEstimator):
         check_paired(X=X, y=y, sample_weight=sample_weight)
         targets = self.solution_.moments.schema.y
         if targets.width > 1 and as_table(y, "y"):  # its columns go by name
-            y = targets.read(y, "y").columns.block(slice(None)).T
+            y = targets.read(y, "y").columns.read_block(slice(None)).T
         weights = _broadcast_weights(sample_weight, y)
         if np.iscomplexobj(estimates) or np.iscomplexobj(np.asarray(y)):  # scikit-learn refuses it
             return float(np.mean(r2(y, estimates, weights)))

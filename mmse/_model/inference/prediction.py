@@ -66,7 +66,7 @@ def read_new_weights(
         return np.broadcast_to(np.nan, shape)
     column = look_up_column(name, "weights", [frame])
     column = Values([column.data]) if is_single_value(column.data) else column
-    own = as_columns(column, f"the weights {name!r}", allows_gaps=True).block(slice(None))[0]
+    own = as_columns(column, f"the weights {name!r}", allows_gaps=True).read_block(slice(None))[0]
     is_absent = np.isnan(own) | (own == 0)  # as the fit itself takes such a row
     own = np.where(is_absent, np.nan, check_row_weights(np.where(is_absent, 1, own), own.shape))
     return np.broadcast_to(own, shape)

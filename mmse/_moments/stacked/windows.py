@@ -164,7 +164,9 @@ class Windows(RowSource):
             before = present[np.maximum(after - 1, 0)]
             is_in_window = before >= self._starts[firsts]
             rows = np.where(is_in_window, before, present[np.minimum(after, len(present) - 1)])
-        return np.concatenate([side.take(rows).block(ALL) for side in (self._data.x, self._data.y)])
+        return np.concatenate(
+            [side.take(rows).read_block(ALL) for side in (self._data.x, self._data.y)]
+        )
 
     @cached_property
     def _present_rows(self) -> Array:
