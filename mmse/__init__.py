@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ._rolling import rolling
     from ._support.warnings import RankWarning, UndefinedWarning
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Moments",
     "Posterior",
