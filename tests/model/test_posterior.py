@@ -327,3 +327,23 @@ def test_a_posterior_shows_only_what_the_manual_documents():
     shown = {name for name in dir(mmse.lmmse([[1]], [1], 1, 1)) if not name.startswith("_")}
     results = {"mean", "cov", "mse", "gain", "sinr", "unbiased", "names", "dropped"}
     assert shown == results | {"update", "transform", "save"}
+
+
+def test_labels_are_not_ignored_when_h_has_none():
+    x, noise = pd.Series({"near": 4.0, "far": 4.0}), pd.Series({"far": 3, "near": 1})
+    assert np.allclose(mmse.lmmse(np.eye(2), x, 1, noise).mean, [2, 1])
+    assert np.allclose(mmse.lmmse(np.eye(2), pd.DataFrame([x]), 1, noise).mean, [[2, 1]])
+    with pytest.raises(ValueError, match="same labels in different orders"):
+        mmse.lmmse(np.eye(2), [1, 2], noise, 1, signal_mean=x)
+
+
+def test_a_printed_posterior_names_its_signals_and_counts_those_left_out():
+    H = pd.DataFrame(np.eye(20)).add_prefix("path ")
+    text = str(mmse.lmmse(H, np.ones(20), 1, 1))
+    assert "path 15" in text and text.endswith("and 4 more")
+
+
+@pytest.mark.parametrize("H, x", [([1, 1], [1, np.nan]), ([1, np.nan], [1, 1])])
+def test_a_gap_is_refused_with_the_option_that_takes_it(H, x):
+    with pytest.raises(ValueError, match='missing="drop"'):
+        mmse.lmmse(H, x, 1, 1)

@@ -190,3 +190,21 @@ def test_one_linear_model_has_an_intercept_only_with_a_mean():
     assert (room.predict(23), room.mse) == pytest.approx((22.4, 0.8))
     with pytest.raises(ValueError, match="signal_cov has an infinite value"):
         Moments.from_linear_model([1], np.inf, 1)
+
+
+@pytest.mark.parametrize("stack", [(), (3,)])
+def test_complex_means_with_real_covariances(stack):
+    phi, mean_x = np.broadcast_to([[2.0, 1], [1, 2]], (*stack, 2, 2)), [1j, 2]
+    p = np.broadcast_to([7.0, 8], (*stack, 2))
+    fit = mmse.solve(mmse.Moments(phi, p, 42, mean_x=mean_x, mean_y=5j))
+    assert np.allclose(fit.intercept, 5j - (2j + 6))  # θ = (2, 3)
+
+    model = mmse.Moments.from_linear_model(np.ones((*stack, 1, 1)), 1, 1, signal_mean=4j)
+    assert np.allclose(mmse.solve(model).intercept, 2j)  # the gain is 1/2
+
+
+def test_a_linear_model_keeps_the_labels_of_h():
+    H = pd.DataFrame([[1.0, 0], [0, 1]], index=["near", "far"], columns=["a", "b"])
+    design = mmse.solve(mmse.Moments.from_linear_model(H, 1, 1))
+    assert np.allclose(design.predict(pd.DataFrame({"far": [6], "near": [2]})), [[1, 3]])
+    assert np.allclose(mmse.solve(design.moments.target("b")).coef, [0, 0.5])

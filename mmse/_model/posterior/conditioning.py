@@ -13,12 +13,12 @@ import numpy as np
 
 from ..._data.layout import broadcast_stack_shapes, flatten_stack
 from ..._moments.known.factored import UNIT_VARIANCES, FactoredCovariance, WhitenedNoise
-from ..._moments.known.statistics import check_finite_members, get_given_resolution
+from ..._moments.known.statistics import get_given_resolution
 from ..._numerics.arrays import Array, adjoint
 from ..._numerics.limits import check_width
 from ..._numerics.routes.stacked import WIDEST
 from .model import BatchEstimate, LinearModel, ModelBatch
-from .observations import DenseOrSparse, as_dense
+from .observations import DenseOrSparse, as_dense, check_observed
 from .precise import condition_precisely
 from .single import ErrorCovariance, condition_one
 from .stacked import condition_together
@@ -105,11 +105,11 @@ def _condition_stack(
     else:
         is_trusted = _condition_in_turn(batch, estimate, None if is_dense else H)
     if not is_trusted.all():  # as no member with a NaN is
-        check_finite_members(x, "x", 1)
+        check_observed(x, "x", 1)
         if not is_dense:
             _check_dense_size(H)
         cells = as_dense(H)
-        check_finite_members(cells, "H", 2)
+        check_observed(cells, "H", 2)
         batch = batch._replace(H=flatten_stack(cells, own, 2))
         resolution = get_given_resolution(cells, "H")
         condition_precisely(batch, np.flatnonzero(~is_trusted), estimate, resolution)

@@ -76,21 +76,33 @@ def read_observations(
     if drops:
         return _drop_missing(matrix, values, noise_cov)
     if not isinstance(matrix, np.ndarray):  # an empty row would hide a NaN
-        check_finite_members(values, "x", 1)
+        check_observed(values, "x", 1)
     return Observations(matrix, values, whiten_noise(noise_cov, rows))
 
 
 def _align_observations(
     H: MatrixLike, x: ArrayLike, noise_cov: ArrayLike
 ) -> tuple[ArrayLike, ArrayLike]:
-    """Match the labels of x and of the noise to those of H's rows."""
+    """Match the labels of x and of the noise to those of H's rows, or failing that, to x's."""
+    labels = get_row_labels(H) if count_axes(H) <= 2 else None
     if count_axes(x) == 1 and count_axes(H) == 2:
         check_paired(H=H, x=x)
     else:  # the observations are the last axis of x
-        labels = get_row_labels(H) if count_axes(H) <= 2 else None
         x = reorder_by_labels(x, labels, "x", axis=max(count_axes(x) - 1, 0))
     check_axes(H=H, x=x)
-    return x, reorder_covariance(noise_cov, get_row_labels(H), "noise_cov")
+    if labels is None:
+        labels = get_row_labels(x) if count_axes(x) == 1 else getattr(x, "columns", None)
+    return x, reorder_covariance(noise_cov, labels, "noise_cov")
+
+
+def check_observed(values: Array, label: str, axes: int) -> None:
+    """Refuse NaN and infinity in x or H, and name the option that leaves a NaN out."""
+    try:
+        check_finite_members(values, label, axes)
+    except ValueError as error:
+        if np.isinf(values).any():
+            raise
+        raise ValueError(f'{error}, or pass missing="drop"') from None
 
 
 def read_map(

@@ -19,7 +19,7 @@ from ..._numerics.limits import check_size
 from ..._numerics.threads import cached_property
 from ..._support.files import PathLike
 from ..._support.public import Public
-from ..._support.text import align_columns, format_number, make_encodable
+from ..._support.text import align_columns, escape_controls, format_number, make_encodable
 from ..._support.warnings import RankWarning, UndefinedWarning, warn
 from ..saving import storage
 from .conditioning import condition
@@ -298,11 +298,14 @@ class Posterior(Public):
             header = ["least mse", "median", "greatest"]
             mse = self.error.diagonal.reshape(-1, signals)
             columns = list(np.quantile(mse, [0, 0.5, 1], axis=0, method="nearest"))
+        names = self.names or [f"s{i}" for i in range(signals)]
         rows = [
-            [f"s{i}", *(format_number(column[i], 4) for column in columns)]
-            for i in range(min(signals, _MOST_ROWS))
+            [escape_controls(name), *(format_number(column[i], 4) for column in columns)]
+            for i, name in enumerate(names[:_MOST_ROWS])
         ]
         table = align_columns([["signal", *header], *rows])
+        if signals > _MOST_ROWS:
+            table += f"\n… and {signals - _MOST_ROWS:,} more"
         return make_encodable(f"{repr(self)[1:-1]}\n\n{table}")
 
 

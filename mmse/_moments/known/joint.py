@@ -186,6 +186,7 @@ def _summarize(
         stacks["sigma2"] = sigma2.shape[:-2]
     if means:
         stacks |= {"mean_x": means[0].shape[:-1], "mean_y": means[1].shape[:-1]}
+        p = p.astype(np.result_type(p, *means), copy=False)  # a complex mean makes all complex
     shape = broadcast_stack_shapes(stacks)
 
     resolution = np.repeat([x_resolution, y_resolution], p.shape[-2:])

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from ..._data.checks import as_floating, as_numeric
-from ..._data.frames import is_sparse
+from ..._data.checks import as_floating, as_numeric, check_distinct
+from ..._data.frames import PandasIndex, is_sparse
 from ..._data.layout import StackLayout, broadcast_stack_shapes, count_axes
 from ..._data.pairing import get_row_labels, reorder_by_labels, reorder_covariance
 from ..._data.schema import ColumnSchema, Schema
@@ -34,10 +34,22 @@ def read_prior(
 ) -> tuple[Array, FactoredCovariance]:
     """Check the signals' mean and covariance. Labelled ones are matched to the signals' names."""
     last_axis = max(count_axes(signal_mean) - 1, 0)
+    if names is None:
+        _check_same_order(signal_cov, signal_mean, last_axis)
     signal_mean = reorder_by_labels(signal_mean, names, "signal_mean", axis=last_axis)
     signal_cov = reorder_covariance(signal_cov, names, "signal_cov")
     covariance = factor_covariance(signal_cov, signals, "signal_cov")
     return read_mean(signal_mean, signals, "signal_mean", "signals"), covariance
+
+
+def _check_same_order(signal_cov: ArrayLike, signal_mean: ArrayLike, last_axis: int) -> None:
+    """Refuse labels in two orders, since nothing tells which of them H's columns follow."""
+    labels = get_row_labels(signal_cov) if count_axes(signal_cov) else None
+    if reorder_by_labels(signal_mean, labels, "signal_mean", axis=last_axis) is not signal_mean:
+        raise ValueError(
+            "signal_cov and signal_mean have the same labels in different orders; put both in "
+            "the order of H's columns, or give H as a frame"
+        )
 
 
 def read_linear_model(
@@ -64,7 +76,7 @@ def read_linear_model(
     # [x; s] = Z u + each observation's own noise, where u is white and Z = [[H L, Lₙ], [L, 0]].
     root = prior.compute_root(signals)
     shared = root.shape[-1]
-    dtype = np.result_type(mixing, root, noise_root)
+    dtype = np.result_type(mixing, root, noise_root, mean)
     z = np.zeros((*shape, observations + signals, shared + noise_root.shape[-1]), dtype)
     z[..., :observations, :shared] = mixing @ root
     z[..., :observations, shared:] = noise_root
@@ -79,7 +91,15 @@ def read_linear_model(
         observed = (Twofold(mixing) @ mean[..., None])[..., 0]
         summary.mean = ldexp(concatenate([observed, mean]), -joint.scale.exponent)
     summary.layout = StackLayout(shape) if shape else None
-    return summary, Schema(ColumnSchema(observations), ColumnSchema(signals), is_flat)
+    x = ColumnSchema(observations, _get_names(get_row_labels(H), "H's index"))
+    s = ColumnSchema(signals, _get_names(getattr(H, "columns", None), "H"))
+    return summary, Schema(x, s, is_flat)
+
+
+def _get_names(labels: PandasIndex | None, what: str) -> tuple[str, ...] | None:
+    """Return the labels of one of H's axes if they are text, so that later frames are matched."""
+    is_text = getattr(labels, "inferred_type", None) == "string"
+    return check_distinct(labels, what) if labels is not None and is_text else None
 
 
 def _split_noise(noise_cov: ArrayLike, size: int) -> tuple[Array, Array]:
