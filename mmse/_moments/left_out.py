@@ -35,6 +35,8 @@ _RESOLVED = 1e-7
 _LEAST_SLACK, _NO_SLACK = 1e-4, 1e-8
 # Each block scales all the targets' coordinates anew, which costs little beside so many rows.
 _LONG_BLOCK = 500
+# From this many wide rows on, a fold is enough work for a thread of its own.
+_WORTH_A_THREAD = 150
 
 
 class TallComponents:
@@ -183,11 +185,15 @@ def leave_folds_out(
     """Return wide data's mean squared errors, (ridges, targets), with NaN where it must refit."""
     shares = compute_shares(data)
     remaining = _compute_remaining(np.array([shares[rows].sum() for rows in folds]))
-    errors = np.zeros((len(ridges), data.y.width))
-    for rows, share in zip(folds, remaining, strict=True):
+
+    def sum_fold(span: slice) -> Array:
+        rows = folds[span.start]
         fold = components.get_rows(rows, shares[rows])
-        errors += np.nan if fold.slack.any() else sum_fold_errors(fold, ridges * share)
-    return errors
+        if fold.slack.any():
+            return np.full((len(ridges), data.y.width), np.nan)
+        return sum_fold_errors(fold, ridges * remaining[span.start])
+
+    return sum_blocks(len(folds), 1, lambda: sum_fold, threaded=len(shares) >= _WORTH_A_THREAD)
 
 
 def _find_lone_rows(data: Samples, total: Moments, rank: int, slack: Array) -> Array:
