@@ -22,6 +22,7 @@ from .._moments.stacks import broadcast_stack
 from .._numerics.arrays import Array
 from .._numerics.routes.stacked import ALONE, UnlikeMembers, require_alike
 from .._numerics.threads import run_blocks
+from .._support.progress import Progress
 from .._support.warnings import RankWarning, UndefinedWarning, warn
 from . import robust
 from .options import get_constraint_axes, make_quick_problem, match_member_options, select_options
@@ -112,6 +113,7 @@ def _find_solved(store: FitStore) -> Array:
 
 def _solve_precisely(store: FitStore, members: Array) -> None:
     """Give members to the solver of one fit, in stacks where it can take them."""
+    progress = Progress("fits", len(members))
 
     def solve_block(block: slice) -> None:
         own = members[block]
@@ -127,11 +129,13 @@ def _solve_precisely(store: FitStore, members: Array) -> None:
             else:
                 store.put_estimate(some, estimate, moments.rank)
 
-        list(store.map_moments(own, solve_alike))
+        for places, _ in store.map_moments(own, solve_alike):
+            progress.advance(places.size)
 
     length = max(store.source.block_length // _PRECISE_SHARE, 1)
     members = members[np.concatenate(store.source.split_by_block(members))]
-    run_blocks(len(members), length if store.source.is_stackable else len(members), solve_block)
+    with progress:
+        run_blocks(len(members), length if store.source.is_stackable else len(members), solve_block)
 
 
 def _compute_estimate(m: Moments, options: Options) -> Estimate:

@@ -211,9 +211,8 @@ def select_options(options: Options, members: Array) -> Options:
     options = take_options(options, members)
     ridge, constraints = options.ridge, options.constraints
     if isinstance(ridge, np.ndarray) and ridge.ndim:
-        is_plain = not (constraints or options.bounds or options.components)
-        require_alike(ridge > 0 if is_plain else np.unique(ridge, return_inverse=True)[1])
-        ridge = ridge[:, None] if is_plain else ridge[0]
+        require_alike(ridge > 0)
+        ridge = ridge[:, None]
     if constraints and constraints.A.ndim == 2 and members.ndim:
         constraints = Constraints(
             *(np.broadcast_to(part, (len(members), *part.shape)) for part in constraints)

@@ -25,6 +25,7 @@ from .._model.solution import Solution
 from .._moments.stacked.batches import read_batch, split_into_batches
 from .._numerics.arrays import Array, Index, as_slice_if_consecutive
 from .._numerics.threads import CACHED, count_threads, run_blocks
+from .._support.progress import Progress
 from .._support.warnings import UndefinedWarning, warn
 from .robust_store import RobustStore
 from .store import FitStore
@@ -48,6 +49,7 @@ def add_errors_from_rows(store: FitStore, members: Members) -> FitStore:
     share = int(members.lengths.sum()) * size / count_threads()
     values = max(share / math.ceil(share / _BATCH_VALUES), CACHED)
     batches = _list_batches(store, members.lengths, math.ceil(values * _SPARE))
+    progress = Progress("fits", sum(map(len, batches)))
 
     def finish(batch: Array, fit: Solution, places: Array) -> None:
         own = np.asarray(batch[places])
@@ -56,10 +58,12 @@ def add_errors_from_rows(store: FitStore, members: Members) -> FitStore:
 
     def finish_batch(number: slice) -> None:
         batch = batches[number.start]
-        list(store.map_solutions(batch, partial(finish, batch)))
+        for places, _ in store.map_solutions(batch, partial(finish, batch)):
+            progress.advance(places.size)
 
     if batches:
-        run_blocks(len(batches), 1, finish_batch)
+        with progress:
+            run_blocks(len(batches), 1, finish_batch)
     return _attach(store, robust)
 
 

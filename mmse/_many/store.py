@@ -28,6 +28,7 @@ from .._moments.summary import MeanAndCovariance
 from .._numerics.arrays import Array, freeze
 from .._numerics.routes.stacked import require_alike, split_by_rank
 from .._numerics.threads import cached_property
+from .._support.progress import Progress
 from .._support.warnings import hold_warnings, warn
 from .options import select_options
 from .robust_store import RobustStore
@@ -159,8 +160,12 @@ class FitStore:
             with hold_warnings() if is_counted[places].any() else nullcontext():
                 return work(fit, places)
 
-        with hold_warnings() as held:
-            results = list(self.map_solutions(members, work_once))
+        results = []
+        progress = Progress("fits", int(self.has_fit[members].sum()))
+        with progress, hold_warnings() as held:
+            for places, result in self.map_solutions(members, work_once):
+                results.append((places, result))
+                progress.advance(places.size)
         for category, message in held.items():
             warn(f"in one or more members, {message}", category)
         return results

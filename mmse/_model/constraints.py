@@ -16,7 +16,6 @@ from .._moments.moments import Moments
 from .._numerics.arrays import Array, freeze
 from .._numerics.gram import Gram
 from .._numerics.routes.constrained import Constrained
-from .._numerics.routes.stacked import UnlikeMembers
 from .._numerics.scale import Scale
 from .._numerics.twofold import Matrix, Twofold, concatenate, ldexp
 from .estimate import Estimate
@@ -208,13 +207,13 @@ class Restriction:
     x = E[x]. Its feature is the constant 1, which is orthogonal to the others and takes no ridge.
     """
 
-    def __init__(self, m: Moments, constraints: Constraints, ridge: float = 0.0) -> None:
+    def __init__(self, m: Moments, constraints: Constraints, ridge: float | Array = 0.0) -> None:
         equations, features = m.equations, m.schema.x.width
         exponent = equations.joint.scale.exponent
         phi = equations.joint.select(equations.x)
-        gram = phi.with_ridge(ridge) if ridge else phi
-        self._change = (exponent[..., equations.x] - gram.scale.exponent)[..., None]
-        p: Matrix = ldexp(equations.p, self._change)
+        gram = phi.with_ridge(ridge) if np.any(ridge) else phi
+        change = exponent[..., equations.x] - gram.scale.exponent
+        p: Matrix = ldexp(equations.p, change[..., None])
         a = Twofold(constraints.A)
         b = Twofold(constraints.by_target)
         if constraints.A.shape[-1] > features:
@@ -225,11 +224,10 @@ class Restriction:
             gram = gram.with_constant()
             p = concatenate([p, np.zeros((*m.shape, 1, m.schema.y.width))], -2)
         if (is_constant := gram.power() <= gram.scale.zero_threshold).any():
-            if m.shape:
-                raise UnlikeMembers(np.where(is_constant.any(axis=-1), -1, 0))
             gram = _zero_constant_columns(gram, is_constant, a.high)
             p = p * ~is_constant[..., None]
-            self._change = (exponent[equations.x] - gram.scale.exponent[:features])[:, None]
+            change = exponent[..., equations.x] - gram.scale.exponent[..., :features]
+        self._change = change[..., None]
         self.system = Constrained(gram, ldexp(a, -gram.scale.exponent[..., None, :]))
         self._p = p
         self._b = ldexp(b + np.zeros(m.schema.y.width), -exponent[..., None, equations.y])
@@ -248,8 +246,9 @@ def _zero_constant_columns(gram: Gram, is_constant: Array, a: Array) -> Gram:
     Their own units are those of their rounding, in which their entries would swamp A's others.
     """
     is_live, scale = ~is_constant, gram.scale
-    rows = np.abs(ldexp(a * is_live, -scale.exponent)).max(axis=1, keepdims=True)
-    units = np.frexp((np.abs(a) / np.where(rows, rows, np.inf)).max(axis=0))[1]
+    live_entries = ldexp(a * is_live[..., None, :], -scale.exponent[..., None, :])
+    rows = np.abs(live_entries).max(axis=-1, keepdims=True)
+    units = np.frexp((np.abs(a) / np.where(rows, rows, np.inf)).max(axis=-2))[1]
     exponent = np.where(is_live, scale.exponent, units)
     scale = Scale(exponent, scale.sum_rounding * is_live, scale.input_rounding * is_live)
     return gram.keep_columns(is_live, scale)

@@ -13,8 +13,9 @@ from .._data.schema import ColumnSchema
 from .._moments.moments import Moments, check_single
 from .._numerics.arrays import Array, abs_square, adjoint, freeze
 from .._numerics.routes.eigen import Eigen
-from .._numerics.routes.stacked import UnlikeMembers
+from .._numerics.routes.stacked import ALONE, require_alike
 from .._numerics.twofold import Matrix, Twofold, as_float64, ldexp
+from .._support.progress import Progress
 from .._support.warnings import RankWarning, warn
 from .bounds import check_bounds, solve_all_targets
 from .bounds_by_holding import solve_one_target
@@ -45,11 +46,11 @@ def compute_estimate(m: Moments, options: Options) -> Estimate:
     if options.bounds:
         return _solve_within_bounds(m, options, options.bounds)
     if options.constraints:
-        theta, offset = Restriction(m, options.constraints, float(ridge)).solve()
+        theta, offset = Restriction(m, options.constraints, ridge).solve()
         cost = equations.cost(theta) + abs_square(offset)
         return make_stated_values_exact(_make_estimate(m, theta, cost, offset), options)
     if options.components is not None and options.components < m.rank:
-        theta = equations.solve(Eigen(equations.phi, m.spectrum, float(ridge), options.components))
+        theta = equations.solve(Eigen(equations.phi, m.spectrum, ridge, options.components))
         cost = equations.cost(theta)
     elif options.has_ridge:
         theta, cost = equations.solve_with_ridge(ridge, m.count)
@@ -100,31 +101,37 @@ def _estimate_cost_rounding(theta: Array, rows: int | Array | None) -> Array:
 def _solve_within_bounds(m: Moments, options: Options, bounds: Bounds) -> Estimate:
     """Solve all targets at once, and then one at a time any that this could not confirm."""
     theta, is_confirmed = solve_all_targets(m, options, bounds)
-    if m.shape and not is_confirmed.all():
-        raise UnlikeMembers(np.where(is_confirmed.all(axis=-1), 0, -1))
+    require_alike(np.where(is_confirmed.all(axis=-1), 0, ALONE))
     estimate = _make_estimate(m, theta, m.equations.cost(theta))
     if options.constraints:
         estimate = make_stated_values_exact(estimate, options)
     if is_confirmed.all():
         return estimate
 
-    def solve_under(some: Moments, constraints: Constraints | None) -> Estimate:
-        return compute_estimate(some, Options(ridge=options.ridge, constraints=constraints))
-
     parts = estimate.theta, estimate.intercept, estimate.cost, np.zeros_like(estimate.cost)
     theta, intercept, cost, offset = (part.copy() for part in parts)
-    for target in np.flatnonzero(~is_confirmed).tolist():
-        constraints = options.constraints
-        if constraints:
-            b = constraints.by_target
-            constraints = Constraints(constraints.A, b[:, target % b.shape[1]])
-        one = solve_one_target(
-            m.target(target), float(options.ridge), constraints, bounds, solve_under
-        )
-        own = slice(target, target + 1)
-        theta[:, own], intercept[own] = one.theta, one.intercept
-        cost[own], offset[own] = one.cost, one.offset
+    targets = np.flatnonzero(~is_confirmed).tolist()
+    with Progress("targets", len(targets)) as progress:
+        for target in targets:
+            one = _solve_target_alone(m, target, options, bounds)
+            own = slice(target, target + 1)
+            theta[:, own], intercept[own] = one.theta, one.intercept
+            cost[own], offset[own] = one.cost, one.offset
+            progress.advance()
     return Estimate(m, freeze(theta), freeze(intercept), cost, offset)
+
+
+def _solve_target_alone(m: Moments, target: int, options: Options, bounds: Bounds) -> Estimate:
+    """Solve one target within the bounds, by the slow method that takes any Φ."""
+    ridge, constraints = float(options.ridge), options.constraints
+    if constraints:
+        b = constraints.by_target
+        constraints = Constraints(constraints.A, b[:, target % b.shape[1]])
+
+    def solve_under(some: Moments, holds: Constraints | None) -> Estimate:
+        return compute_estimate(some, Options(ridge=ridge, constraints=holds))
+
+    return solve_one_target(m.target(target), ridge, constraints, bounds, solve_under)
 
 
 def _match_options(options: Options, m: Moments) -> Options:

@@ -186,7 +186,7 @@ class Gram:
 
     def keep_columns(self, is_kept: Array, scale: Scale) -> Gram:
         """Return the moments with zeros in place of the other columns, which may take any units."""
-        return Gram(self.block(ALL, ALL) * np.outer(is_kept, is_kept), scale)
+        return Gram(self.block(ALL, ALL) * (is_kept[..., None] & is_kept[..., None, :]), scale)
 
     def with_ridge(self, ridge: float | Array) -> Gram:
         """Return A + ridge I, balanced. The ridge is in the user's units, and may be an array."""

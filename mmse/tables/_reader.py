@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,6 +12,7 @@ from .._data.schema import ColumnSchema
 from .._numerics.arrays import Array
 from .._support.errors import get_message, mention
 from .._support.files import PathLike
+from .._support.progress import Progress
 from .._support.text import escape_controls
 from ._cells import (
     fold_name,
@@ -152,12 +152,7 @@ class FileReader:
 
 def _show_progress(pieces: Iterator[CheckedLines]) -> Iterator[CheckedLines]:
     """Count the rows on a terminal, once reading has taken half a second."""
-    if not (sys.stderr and sys.stderr.isatty()):
-        yield from pieces
-        return
-    from tqdm import tqdm
-
-    with tqdm(unit=" rows", unit_scale=True, delay=0.5, leave=False) as bar:
+    with Progress("rows") as progress:
         for lines in pieces:
-            bar.update(len(lines.kinds))
+            progress.advance(len(lines.kinds))
             yield lines

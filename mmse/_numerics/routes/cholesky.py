@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
 from ..arrays import Array, adjoint
@@ -18,9 +19,9 @@ _LEAST_EIGENVALUE = 1e-9
 MARGIN = 100
 
 
-def least_trusted(floor: Array) -> Array:
+def least_trusted(floor: float | Array) -> Array:
     """Return the least eigenvalue that shows full rank, given `Scale.highest_floor`."""
-    return (MARGIN * floor).clip(_LEAST_EIGENVALUE)
+    return np.maximum(MARGIN * floor, _LEAST_EIGENVALUE)
 
 
 def is_plainly_regular(gram: Gram, smallest: float | Array) -> bool:

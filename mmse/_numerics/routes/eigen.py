@@ -111,12 +111,12 @@ class Spectrum:
 
 
 class Eigen(Factorization):
-    """A + ridge I within its ``rank`` leading eigen-directions."""
+    """A + ridge I within its ``rank`` leading eigen-directions. A stack's ridge is (members, 1)."""
 
-    def __init__(self, gram: Gram, spectrum: Spectrum, ridge: float, rank: int) -> None:
+    def __init__(self, gram: Gram, spectrum: Spectrum, ridge: float | Array, rank: int) -> None:
         super().__init__(gram)
         self.rank = rank
-        self._spectrum, self._ridge = spectrum, ridge
+        self._spectrum, self._ridge = spectrum, np.expand_dims(ridge, -1)
 
     def solve(self, right: Matrix) -> Matrix:
         """Return θ = Σ v vᴴ right / (λ + ridge)."""
