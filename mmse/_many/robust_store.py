@@ -63,7 +63,7 @@ class RobustStore(NamedTuple):
         """
         require_alike(self.ranks[members])
         rank = self.ranks[members].max()
-        if not rank:
+        if fit.obstacle:
             return None
         kind, root, meat, blind, dof, sizes = self.errors.take(members)
         return RobustErrors(
