@@ -138,8 +138,11 @@ class ClusterScores:
         if not self.shape:
             return sums.mT @ sums.conj()
         sums = sums.swapaxes(0, 1)
-        rows = (sums[..., i, None] * sums.conj() for i in range(sums.shape[-1]))
-        return np.stack([sum_by_code(row, members, self.shape[0]) for row in rows], axis=-2)
+        _, targets, rank = sums.shape
+        total = np.empty((self.shape[0], targets, rank, rank), sums.dtype)
+        for i in range(rank):
+            total[:, :, i] = sum_by_code(sums[..., i, None] * sums.conj(), members, self.shape[0])
+        return total
 
     def __add__(self, other: ClusterScores) -> ClusterScores:
         if not isinstance(other, ClusterScores):
