@@ -111,7 +111,8 @@ def _call_on_chunk(function: Callable[..., Any], needs_unique: bool, place: str,
     try:
         return function(*chunk.values())
     except (TypeError, ValueError) as error:
-        raise type(error)(f"in {place}: {error}") from None
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"in {place}: {error}") from None
 
 
 def _make_sliceable(data: Any, name: str) -> Any:
