@@ -29,7 +29,7 @@ from .options import get_constraint_axes, make_quick_problem, match_member_optio
 from .solutions import Solutions
 from .store import FitStore
 
-# A precise solve has several times the arrays of one in float64, so its blocks are that much less.
+# A precise solve has several times the arrays of one in float64, so its blocks are shorter.
 _PRECISE_SHARE = 4
 
 
@@ -82,7 +82,7 @@ def with_robust(fits: Solutions, options: Options, scores: robust.GroupScores) -
 
 
 def _solve(source: MemberSource, is_centered: bool, options: Options) -> FitStore:
-    """Solve all members in float64, and then those that this leaves open by the one solver."""
+    """Solve all members in float64, and give those that need more to the solver of one fit."""
     options, failures = match_member_options(options, source, is_centered)
     x, y, _ = source.schema
     dtype = np.result_type(source.dtype, *(options.constraints or ()))
@@ -123,7 +123,7 @@ def _solve_precisely(store: FitStore, members: Array) -> None:
             try:
                 estimate = _compute_estimate(moments, select_options(store.options, some))
             except ValueError as error:
-                if some.ndim:  # only alone will each show whether the fault is its own
+                if some.ndim:  # each is tried alone, to find out which of them fail
                     raise UnlikeMembers(np.full(len(some), ALONE)) from error
                 store.failures[int(some)] = str(error)
             else:

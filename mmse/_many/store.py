@@ -70,16 +70,15 @@ class FitStore:
 
     @cached_property
     def has_fit(self) -> Array:
-        """`find_fitted`, once all members have been solved."""
+        """A mask of the members that have a fit. It is cached, so read it only after solving."""
         return self.find_fitted()
 
     def put_estimate(self, members: Array, estimate: Estimate, rank: int) -> None:
         """Store what the solver of one fit has found, for one member or for a stack."""
         offset = estimate.offset + 0 * estimate.intercept
-        parts = estimate.theta, estimate.intercept, estimate.cost, rank
-        for whole, part in zip(
-            self.estimates, (*parts, estimate.target_exponent, offset), strict=True
-        ):
+        units = estimate.target_exponent
+        parts = estimate.theta, estimate.intercept, estimate.cost, rank, units, offset
+        for whole, part in zip(self.estimates, parts, strict=True):
             np.moveaxis(whole, -1, 0)[members] = part
 
     def make_member(self, member: int) -> Solution:

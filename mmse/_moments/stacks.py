@@ -15,11 +15,11 @@ from .._data.layout import StackLayout
 from .._numerics.arrays import Array, Index
 from .._numerics.gram import ALL, Gram
 from .._numerics.scale import Scale
-from .._numerics.twofold import Twofold, as_twofold
+from .._numerics.twofold import Matrix, Twofold, as_twofold
 from .summary import MeanAndCovariance, Tally
 
 
-def _list_arrays(summary: MeanAndCovariance) -> list[Any]:
+def _list_arrays(summary: MeanAndCovariance) -> list[Matrix | None]:
     """List the arrays that have a value for each member. Known statistics share one tally."""
     gram, tally = summary.covariance, summary.tally
     own = [gram.matrix, gram.tail, summary.mean, *gram.scale]
@@ -37,7 +37,7 @@ def _rebuild(like: MeanAndCovariance, arrays: list[Any]) -> MeanAndCovariance:
 def map_arrays(function: Callable[[Array], Array], summary: MeanAndCovariance) -> MeanAndCovariance:
     """Apply a function to the stack axes of each of the summary's arrays."""
 
-    def apply(array: Any) -> Any:
+    def apply(array: Matrix | None) -> Matrix | None:
         if isinstance(array, Twofold):
             return Twofold(function(array.high), function(array.low))
         return None if array is None else function(array)

@@ -27,7 +27,7 @@ _FEW = 512
 
 
 @cache
-def column_spans(entries: int) -> list[slice]:
+def locate_columns(entries: int) -> list[slice]:
     """Return where each column lies in a packed matrix of so many entries."""
     edges = accumulate(range(math.isqrt(2 * entries), 0, -1), initial=0)
     return [slice(*ends) for ends in pairwise(edges)]
@@ -41,9 +41,9 @@ def locate_entries(size: int) -> tuple[Array, Array]:
 
 
 @cache
-def diagonal_entries(entries: int) -> Array:
+def locate_diagonal(entries: int) -> Array:
     """Return which entries of a packed matrix are its diagonal."""
-    return np.array([span.start for span in column_spans(entries)])
+    return np.array([span.start for span in locate_columns(entries)])
 
 
 def pack(matrices: _Either) -> _Either:
@@ -53,7 +53,7 @@ def pack(matrices: _Either) -> _Either:
 
 def unpack(packed: Array) -> Array:
     """Unpack (entries, members) into whole matrices, (members, size, size)."""
-    size = len(column_spans(len(packed)))
+    size = len(locate_columns(len(packed)))
     rows, columns = locate_entries(size)
     matrices = np.empty((packed.shape[1], size, size), packed.dtype)
     matrices[:, columns, rows], matrices[:, rows, columns] = packed.T.conj(), packed.T
@@ -70,16 +70,16 @@ def combine(vectors: Any, factors: Any, out: Array | None = None) -> Any:
     return total
 
 
-def packed_outer(z: Array) -> Array:
+def pack_outer_product(z: Array) -> Array:
     """Return the packed matrix z zᴴ, for z of shape (columns, ...)."""
     entries = len(z) * (len(z) + 1) // 2
     packed = np.empty((entries, *z.shape[1:]), z.dtype)
-    for j, span in enumerate(column_spans(entries)):
+    for j, span in enumerate(locate_columns(entries)):
         np.multiply(z[j:], z[j].conj(), out=packed[span])
     return packed
 
 
-def is_short(length: int, size: int, dtype: np.dtype[Any]) -> bool:
+def is_short(length: int, size: int, dtype: np.dtype) -> bool:
     """Tell whether members of this size are summed faster by NumPy's loops than by BLAS."""
     return length * size * (size + 1) // 2 * (4 if dtype.kind == "c" else 1) <= _FEW_PRODUCTS
 
@@ -88,7 +88,7 @@ def sum_short_members(z: Array, out: Array | None = None) -> Array:
     """Sum z zᴴ over each member's rows, for z of shape (rows, columns, members)."""
     size, conjugate = z.shape[1], z.conj()
     packed = np.empty((size * (size + 1) // 2, z.shape[2]), z.dtype) if out is None else out
-    for j, span in enumerate(column_spans(len(packed))):
+    for j, span in enumerate(locate_columns(len(packed))):
         combine(z[:, j:], conjugate[:, j], packed[span])
     return packed
 
@@ -101,7 +101,7 @@ def sum_long_members(z: Array) -> Array:
     return pack(sums)
 
 
-def sum_with_ones(parts: Sequence[Array], dtype: np.dtype[Any]) -> Array:
+def sum_with_ones(parts: Sequence[Array], dtype: np.dtype) -> Array:
     """Sum z zᴴ for z = [1, *parts], with one real matrix product for each member."""
     count, length, _ = parts[0].shape
     edges = list(accumulate((part.shape[2] for part in parts), initial=1))

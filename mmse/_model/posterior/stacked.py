@@ -12,8 +12,8 @@ from ..._moments.sampled.passes import SAFE
 from ..._numerics.arrays import Array, adjoint
 from ..._numerics.packed import (
     combine,
-    diagonal_entries,
     is_short,
+    locate_diagonal,
     locate_entries,
     sum_short_members,
 )
@@ -55,17 +55,17 @@ def _eliminate(batch: ModelBatch) -> tuple[BatchEstimate, Array]:
     rows = whiten(H if axes is None else H @ axes)
     packed = _sum_products(rows, whiten(innovation.mT if is_one_case else x.mT[..., :0]), dtype)
     packed *= precision.astype(dtype)
-    diagonal = diagonal_entries(len(packed))[:size]
+    diagonal = locate_diagonal(len(packed))[:size]
     packed[diagonal] += 1 / variances.T
     power = packed[diagonal].real
 
     elimination = Elimination(packed, size)
-    mse, root = elimination.inverse_diagonal(), elimination.whitener()
+    mse, root = elimination.compute_inverse_diagonal(), elimination.compute_whitener()
     is_trusted = combine(mse, power) < _MOST_CONDITION
     is_trusted &= ((elimination.pivots[:size] > SAFE**-2) & (power < SAFE**2)).all(axis=0)
 
     if is_one_case:
-        change = elimination.solution().T
+        change = elimination.solve_targets().T
     else:  # one gain serves all the cases
         gain = (rows @ root).conj() @ root.mT * precision[:, None, None]
         gain = gain if scale is None else gain * scale

@@ -12,7 +12,7 @@ from ..._data.checks import as_floating, as_numeric, check_finite, get_resolutio
 from ..._data.layout import StackLayout
 from ..._numerics.arrays import Array, adjoint
 from ..._numerics.gram import ALL, Gram, make_known_gram
-from ..._numerics.packed import diagonal_entries, pack
+from ..._numerics.packed import locate_diagonal, pack
 from ..._numerics.routes.elimination import Elimination
 from ..._numerics.threads import sum_blocks
 from ..._numerics.twofold import as_float64
@@ -145,7 +145,7 @@ def _are_definite(matrices: Array, lift: Array) -> bool:
     size = matrices.shape[-1]
     if len(matrices) >= _MANY_MEMBERS:
         packed = pack(matrices)
-        packed[diagonal_entries(len(packed))] += lift.T
+        packed[locate_diagonal(len(packed))] += lift.T
         return bool((Elimination(packed, size).pivots > 0).all())
     try:
         root = np.linalg.cholesky(_add_diagonal(matrices, lift))

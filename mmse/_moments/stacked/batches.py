@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ..._data.checks import are_whole
@@ -105,7 +103,7 @@ def _is_offset(members: Members, is_small: Array) -> bool:
     return not (abs_square(z).mean(axis=1) <= _OFFSET * z.var(axis=1)).all()
 
 
-def _sum_shifted(batch: MemberBatch, size: int, dtype: np.dtype[Any]) -> tuple[Array, Array]:
+def _sum_shifted(batch: MemberBatch, size: int, dtype: np.dtype) -> tuple[Array, Array]:
     """Return each member's sums about its heaviest row, and that row."""
     count, length, _ = batch.parts[0].shape
     short = is_short(length, size, dtype)

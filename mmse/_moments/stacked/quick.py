@@ -15,7 +15,7 @@ import numpy as np
 
 from ..._numerics.arrays import Array, Index, abs_square
 from ..._numerics.gram import ALL
-from ..._numerics.packed import combine, diagonal_entries, pack
+from ..._numerics.packed import combine, locate_diagonal, pack
 from ..._numerics.routes.cholesky import least_trusted
 from ..._numerics.routes.elimination import Elimination
 from ..sampled.digits import LIMITS, keeps_digits
@@ -138,7 +138,7 @@ def solve_sums(
         packed = (sums.shift_to(zeros) if shift.any() else packed)[size:]
         shift = totals = zeros
     x, y = slice(features), slice(features, None)
-    diagonal = diagonal_entries(len(packed))[ones:]
+    diagonal = locate_diagonal(len(packed))[ones:]
     spread = packed[diagonal].real
     is_constant = spread == 0
     if is_constant.any():
@@ -147,13 +147,13 @@ def solve_sums(
         is_constant[y if problem.A is None else x] = False
 
     plain = system = Elimination(packed, ones + features)
-    solution, cost = plain.solution(), plain.pivots[ones:][y]
+    solution, cost = plain.solve_targets(), plain.pivots[ones:][y]
     answers = [_Answer(each, cost, spread[y]) for each in (solution[ones:], *others)]
     if problem.ridge.any():
         with_ridge = packed.copy()
         with_ridge[diagonal[x]] += problem.ridge * weight
         system = Elimination(with_ridge, ones + features)
-        solution, cost = system.solution(), system.pivots[ones:][y]
+        solution, cost = system.solve_targets(), system.pivots[ones:][y]
     theta = solution[ones:]
     if problem.A is not None:
         free = combine(abs_square(theta), spread[x, None]) + spread[y]
@@ -202,7 +202,7 @@ def solve_sums_for_reuse(sums: PackedSums, problem: QuickProblem) -> tuple[Membe
         return estimates, is_easy & solve_sums(sums, QuickProblem(features))[1]
     # Leaving out the ones lowers neither Φ's least eigenvalue nor J, so one verdict serves both.
     raw = Elimination(sums.packed[len(sums.shift) + 1 :], features)
-    theta = raw.solution()
+    theta = raw.solve_targets()
     cost = raw.pivots[features:] / sums.packed[0].real
     centered, is_easy = solve_sums(sums, QuickProblem(features), [theta])
     return MemberEstimates(theta, np.zeros_like(theta[0]), cost, centered.rank), is_easy
@@ -216,12 +216,12 @@ def keeps_raw_digits(sums: PackedSums, features: int) -> Array:
     x, y = slice(features), slice(features, None)
     size = len(sums.shift) + 1
     raw = sums.shift_to(0 * sums.shift)[size:]
-    diagonal = diagonal_entries(len(raw))
+    diagonal = locate_diagonal(len(raw))
     power = raw[diagonal].real
     spread = sums.packed[size:][diagonal].real
     system = Elimination(raw, features)
-    squares = abs_square(system.solution())
-    inverse = system.inverse_diagonal()
+    squares = abs_square(system.solve_targets())
+    inverse = system.compute_inverse_diagonal()
     trace = combine(inverse, power[x])
     growth = trace * np.maximum(combine(inverse, spread[x]), 1)
     error = spread[y] + combine(squares, spread[x, None])
@@ -260,7 +260,7 @@ def _constrain(system: Elimination, theta: Array, A: Array, b: Array) -> tuple[A
 
     theta, increase = project(theta)
     theta, _ = project(theta)  # this takes out the rounding of the first step
-    trace = combine(inner.inverse_diagonal(), response.diagonal().real.T)
+    trace = combine(inner.compute_inverse_diagonal(), response.diagonal().real.T)
     return theta, increase, inner.reciprocals.all(axis=0) / trace
 
 
@@ -323,6 +323,6 @@ def _keeps_digits(
     doubtful = np.flatnonzero(is_sound & ~is_clear)
     if len(doubtful):  # 1 / trace Φ⁻¹ is a closer bound, but twice the work
         members = doubtful if len(doubtful) < _FEW * len(weight) else ALL
-        inverse = system.take(members).inverse_diagonal()[ones:]
+        inverse = system.take(members).compute_inverse_diagonal()[ones:]
         is_clear[members] |= is_enough(1 / combine(inverse, spread[:, members]), members)
     return is_sound & is_clear

@@ -10,7 +10,7 @@ import numpy as np
 from ..._data.options import WeightType
 from ..._numerics.arrays import Array, Index, abs_square
 from ..._numerics.gram import Gram
-from ..._numerics.packed import column_spans, diagonal_entries, packed_outer, unpack
+from ..._numerics.packed import locate_columns, locate_diagonal, pack_outer_product, unpack
 from ..._numerics.twofold import Matrix, as_float64, as_twofold
 from ..sampled.from_sums import make_scale, remove_mean
 from ..sampled.passes import SAFE
@@ -39,7 +39,7 @@ class PackedSums(NamedTuple):
         # Σ w |z + shift|² is at most twice this.
         power = abs_square(shift)
         power *= weight
-        power += packed[diagonal_entries(len(packed))[1:]].real
+        power += packed[locate_diagonal(len(packed))[1:]].real
         # float64 holds integers only if they are small enough, and never holds long doubles.
         largest = np.where(resolution, SAFE * (resolution >= ulp), 0.25 / ulp)
         zero_threshold = power * (2 * resolution**2)
@@ -57,11 +57,11 @@ class PackedSums(NamedTuple):
         units = np.ldexp(1.0, exponent)
         packed = np.zeros(((size + 1) * (size + 2) // 2, members), matrix.dtype)
         packed[0] = 1
-        for j, span in enumerate(column_spans(len(packed))[1 : gram.rows + 1]):
+        for j, span in enumerate(locate_columns(len(packed))[1 : gram.rows + 1]):
             np.conjugate(matrix[:, j, j:].T, out=packed[span])
             packed[span] *= units[j:] * units[j]
         tail = slice(gram.rows, None)  # the targets whose products with each other are not kept
-        packed[diagonal_entries(len(packed))[1:][tail]] = gram.power().T[tail] * units[tail] ** 2
+        packed[locate_diagonal(len(packed))[1:][tail]] = gram.power().T[tail] * units[tail] ** 2
         is_in_range = np.abs(exponent) < math.log2(SAFE)
         zero_threshold = np.where(is_in_range, gram.scale.zero_threshold.T * units**2, np.inf)
         is_target = np.arange(size)[:, None] >= summary.features
@@ -77,9 +77,9 @@ class PackedSums(NamedTuple):
         """Return the packed sums about another shift."""
         # Σ w z zᴴ = (the sums about the mean) + u uᴴ, where u = Σ w z / √Σ w
         u = self.packed[: len(shift) + 1] / np.sqrt(self.packed[0].real)
-        about_mean = self.packed - packed_outer(u)
+        about_mean = self.packed - pack_outer_product(u)
         u[1:] += u[0] * (self.shift - shift)
-        return about_mean + packed_outer(u)
+        return about_mean + pack_outer_product(u)
 
     def summarize(self, resolution: Array, features: int, tally: Tally) -> MeanAndCovariance:
         """Return the members' means and covariances."""

@@ -18,7 +18,7 @@ from ..._data.members import Runs
 from ..._data.samples import Samples
 from ..._numerics.arrays import Array, Index
 from ..._numerics.gram import ALL
-from ..._numerics.packed import packed_outer
+from ..._numerics.packed import pack_outer_product
 from ..._numerics.threads import cached_property
 from ..sampled.accumulate import accumulate
 from ..sampled.from_sums import make_scale
@@ -137,7 +137,7 @@ class Windows(RowSource):
         z = np.concatenate([*rows, np.zeros_like(rows[0][:, :1])], axis=1)
         z[1:] -= shift[:, None]
         z[1:] *= z[0]
-        terms = packed_outer(z)
+        terms = pack_outer_product(z)
         has_core = self._has_core[chunks]
         if has_core.any():
             cores = np.zeros((len(terms), len(firsts)), terms.dtype)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..arrays import Array, Index, abs_square
-from ..packed import column_spans, combine
+from ..packed import combine, locate_columns
 from ..threads import cached_property
 from ..twofold import Matrix, Twofold, as_float64
 
@@ -35,7 +35,7 @@ class Elimination:
         self, packed: Matrix, count: int, floor: Callable[[Array], Array] | None = None
     ) -> None:
         high = as_float64(packed)
-        spans = column_spans(len(high))
+        spans = locate_columns(len(high))
         members = high.shape[1]
         self.count = count
         # table[j, j:] is column j of L D.
@@ -75,7 +75,7 @@ class Elimination:
         vars(part).update({name: a[..., members] for name, a in own.items()}, count=self.count)
         return part
 
-    def solution(self) -> Array:
+    def solve_targets(self) -> Array:
         """Return the targets' θ = L⁻ᴴ D⁻¹ L⁻¹ p, shape (count, targets, members)."""
         return self._substitute_back(self._table[: self.count, self.count :])
 
@@ -119,14 +119,14 @@ class Elimination:
                 weights[j, :k] += weights[k, :k] * multipliers[k]
         return weights[j]
 
-    def inverse_diagonal(self) -> Array:
+    def compute_inverse_diagonal(self) -> Array:
         """Return the diagonal of Φ⁻¹ = L⁻ᴴ D⁻¹ L⁻¹, shape (count, members)."""
         diagonal = self.reciprocals.copy()
         for j in range(1, self.count):
             diagonal[:j] += abs_square(self.weights[j, :j]) * self.reciprocals[j]
         return diagonal
 
-    def whitener(self) -> Array:
+    def compute_whitener(self) -> Array:
         """Return W = L⁻ᴴ D^(−1/2), with the stack's axis first: (members, count, count)."""
         roots = np.sqrt(self.reciprocals).astype(self.weights.dtype, copy=False)
         return (self.weights * roots[:, None]).T

@@ -79,12 +79,13 @@ def factorize_stack(gram: Gram) -> Factorization:
         raise UnlikeMembers(np.full(len(gram.scale.sum_rounding), ALONE))
     rough = Elimination(pack(as_float64(gram.block(ALL, ALL))), gram.size)
     # 1 / trace Φ⁻¹ is a lower bound on the least eigenvalue.
-    smallest = np.where(rough.reciprocals.all(axis=0), 1 / rough.inverse_diagonal().sum(axis=0), 0)
+    trace = rough.compute_inverse_diagonal().sum(axis=0)
+    smallest = np.where(rough.reciprocals.all(axis=0), 1 / trace, 0)
     if not is_plainly_regular(gram, smallest):
         return _find_basis(gram)
     regular = Factorization(gram)
     regular.smallest = smallest
-    regular.rough_whitener = rough.whitener()
+    regular.rough_whitener = rough.compute_whitener()
     return regular
 
 
@@ -109,9 +110,9 @@ def _find_basis(gram: Gram) -> Basis:
     least_unit = np.minimum.accumulate(np.where(is_independent, exponent, np.inf))
     is_doubtful |= (is_dependent & (exponent > least_unit + _MOST_EXTRA_BITS)).any(axis=0)
     limit = np.where(is_dependent.any(axis=0), _LEAST_EIGENVALUE_OF_BASIS, _LEAST_EIGENVALUE)
-    is_doubtful |= ~(system.inverse_diagonal().sum(axis=0) * limit < 1)
+    is_doubtful |= ~(system.compute_inverse_diagonal().sum(axis=0) * limit < 1)
 
     # A member's kind has a bit for each of its independent columns.
     require_alike(np.where(is_doubtful, ALONE, 2 ** np.arange(gram.size) @ is_independent))
     chosen = np.flatnonzero(is_independent[:, 0])
-    return Basis(gram, order[chosen], system.whitener()[:, chosen[:, None], chosen])
+    return Basis(gram, order[chosen], system.compute_whitener()[:, chosen[:, None], chosen])
