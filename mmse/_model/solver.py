@@ -25,7 +25,7 @@ from .relations import resolve_text
 from .report import describe_singular_solution
 from .solution import Solution
 
-# Below this for each row, times 1 + ‖θ‖², the precise sums cannot tell J from zero. Their error
+# Below this for each row, times σ² + ‖θ‖², the precise sums cannot tell J from zero. Their error
 # has a least size, and stops growing at the length of a block.
 _LEAST_COST, _FEWEST_ROWS, _MOST_ROWS = 2.0**-105, 2.0**6, 2.0**13
 
@@ -69,7 +69,7 @@ def _make_estimate(
     equations = m.equations
     exponent, x, y = equations.joint.scale.exponent, equations.x, equations.y
     cost, weights = as_float64(cost), as_float64(theta)
-    least = _estimate_cost_rounding(weights, m.count) if equations.joint.is_precise else 0.0
+    least = _estimate_cost_rounding(m, weights) if equations.joint.is_precise else 0.0
     cost = np.where(cost <= least, 0.0, cost)
     if m.is_centered:
         intercept = _compute_intercept(m, theta)
@@ -92,10 +92,12 @@ def _compute_intercept(m: Moments, theta: Matrix) -> Array:
     return ldexp(as_float64(intercept)[..., 0], exponent[..., equations.y])
 
 
-def _estimate_cost_rounding(theta: Array, rows: int | Array | None) -> Array:
-    """Return the J of each target that precise sums over so many rows cannot tell from zero."""
-    counted = np.minimum(np.maximum(0 if rows is None else rows, _FEWEST_ROWS), _MOST_ROWS)
-    return _LEAST_COST * counted[..., None] * (1 + np.vecdot(theta.mT, theta.mT).real)
+def _estimate_cost_rounding(m: Moments, theta: Array) -> Array:
+    """Return the J of each target that the precise sums cannot tell from zero."""
+    rows = np.minimum(np.maximum(0 if m.count is None else m.count, _FEWEST_ROWS), _MOST_ROWS)
+    # A balanced target has a power near 1, unless it is zero. Then its unit means nothing.
+    power = as_float64(m.equations.sigma2) > 0
+    return _LEAST_COST * rows[..., None] * (power + np.vecdot(theta.mT, theta.mT).real)
 
 
 def _solve_within_bounds(m: Moments, options: Options, bounds: Bounds) -> Estimate:

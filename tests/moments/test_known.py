@@ -208,3 +208,11 @@ def test_a_linear_model_keeps_the_labels_of_h():
     design = mmse.solve(mmse.Moments.from_linear_model(H, 1, 1))
     assert np.allclose(design.predict(pd.DataFrame({"far": [6], "near": [2]})), [[1, 3]])
     assert np.allclose(mmse.solve(design.moments.target("b")).coef, [0, 0.5])
+
+
+@pytest.mark.parametrize("unit", [1e-15, 1e-100, 1e100])
+def test_a_beamformers_output_power_follows_the_units(unit):
+    X = np.array([[1.0, 1], [1, -1], [-1, 3], [-1, -3]]) * unit  # Φ = diag(1, 5) unit²
+    for m in Moments.from_samples(X), Moments(np.diag([1, 5]) * unit**2):
+        assert_allclose(mmse.solve(m, constraints=([1, 1], 1)).mse, 5 / 6 * unit**2)
+        assert_allclose(mmse.solve(m, bounds=(1, None)).mse, 6 * unit**2)
