@@ -6,6 +6,7 @@ import datetime
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
+from decimal import Decimal
 
 import numpy as np
 
@@ -22,7 +23,8 @@ def parse_plain_number(text: str) -> int | float | None:
 def match_spellings(known: Sequence[Hashable], wanted: Sequence[Hashable]) -> list[int | None]:
     """Find for each wanted label the one known label that spells it, or that it spells.
 
-    The text "2024-01-31" matches that date, and "True" that boolean. Two unequal texts never match.
+    The text "2024-01-31" matches that date, "True" that boolean, and "1.50" the decimal that prints
+    so. Two unequal texts never match.
     """
     values = list(map(_read_value, known))
     counts = Counter(values)
@@ -38,6 +40,8 @@ def _read_value(label: Hashable) -> Hashable:
     """Return the number, boolean or moment in UTC that a label stands for, or else the label."""
     if isinstance(label, tuple):
         return tuple(map(_read_value, label))
+    if isinstance(label, (Decimal, np.timedelta64)):  # a file's labels hold these as they print
+        label = str(label)
     if isinstance(label, str):
         if label.lower() in ("true", "false"):
             return label.lower() == "true"

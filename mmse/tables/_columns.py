@@ -184,7 +184,9 @@ def _as_strings(column: Cells) -> pa.Array:
         column = np.asarray(column)  # Arrow would write a bare count, which passes for a number
     if isinstance(column, np.ndarray):
         is_null = np.isnat(column) if is_temporal(column) else None
-        return pa.array(column.astype(str), pa.string(), mask=is_null)
+        # NumPy's own conversion cuts a duration's text short.
+        texts = list(map(str, column)) if column.dtype.kind == "m" else column.astype(str)
+        return pa.array(texts, pa.string(), mask=is_null)
     try:
         return column if column.type == pa.string() else column.cast(pa.string())
     except pa.ArrowException:  # lists, records and bytes

@@ -1,5 +1,6 @@
 """A file's groups and clusters are those of the same table in memory."""
 
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,9 @@ KINDS = {
     "hour": DAYS + pd.Timedelta(hours=7),
     "zoned": DAYS.tz_localize("Asia/Tokyo"),
     "period": DAYS.to_period("M"),
+    "duration": DAYS - DAYS[0],
+    "decimal": [Decimal(int(i % 2 + 1)) / 10 for i in I],
+    "padded decimal": [Decimal(f"{i % 2}.50") for i in I],
 }
 
 
