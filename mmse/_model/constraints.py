@@ -244,11 +244,13 @@ def _zero_constant_columns(gram: Gram, is_constant: Array, a: Array) -> Gram:
     """Return Φ with exact zeros for its constant columns, in units that suit their entries in A.
 
     Their own units are those of their rounding, in which their entries would swamp A's others.
+    One that A leaves alone keeps its units and its rounding, by which new rows are judged.
     """
     is_live, scale = ~is_constant, gram.scale
     live_entries = ldexp(a * is_live[..., None, :], -scale.exponent[..., None, :])
     rows = np.abs(live_entries).max(axis=-1, keepdims=True)
     units = np.frexp((np.abs(a) / np.where(rows, rows, np.inf)).max(axis=-2))[1]
-    exponent = np.where(is_live, scale.exponent, units)
-    scale = Scale(exponent, scale.sum_rounding * is_live, scale.input_rounding * is_live)
+    is_kept = is_live | ~a.any(axis=-2)
+    exponent = np.where(is_kept, scale.exponent, units)
+    scale = Scale(exponent, scale.sum_rounding * is_kept, scale.input_rounding * is_kept)
     return gram.keep_columns(is_live, scale)
