@@ -59,6 +59,13 @@ class Table:
         """Return the table of these columns, in this order. Refuse a name that it lacks."""
         if tuple(names) == self.names:
             return self
+        levels = () if self.row_labels is None else self.row_labels.names
+        for name in levels:
+            if name in names and name not in self.names:
+                raise ValueError(
+                    f"{label} has no column {name!r}, but only an index level of that name; "
+                    "make that a column with reset_index()"
+                )
         places = find_columns(names, self.names, label)
         return Table(tuple(names), lambda j: self.column(places[j]), row_labels=self.row_labels)
 

@@ -346,4 +346,4 @@ class Solutions(Public):
     if not TYPE_CHECKING:  # else a type checker would accept any misspelt name
 
         def __getattr__(self, name: str) -> NoReturn:
-            raise make_attribute_error(self, name)
+            raise make_attribute_error(self, name, is_single=False)

@@ -38,8 +38,16 @@ _OURS = {
 }
 
 
-def make_attribute_error(fit: object, name: str) -> AttributeError:
+# Questions that a `Solution` answers, and a `Solutions` does not.
+_FOR_ONE_FIT = ("anova", "contrast", "explain", "influence", "residuals", "test")
+
+
+def make_attribute_error(fit: object, name: str, is_single: bool = True) -> AttributeError:
     """Make the error for a name that a fit lacks. It gives ours, if the name is a familiar one."""
     hint = f"; in mmse, use {_OURS[name]}" if name in _OURS else ""
+    if name in _FOR_ONE_FIT or _OURS.get(name, "").startswith(_FOR_ONE_FIT):
+        hint += (
+            "" if is_single else "; ask that of one member, such as fits[0] or fits.group(label)"
+        )
     message = f"{type(fit).__name__!r} object has no attribute {name!r}{hint}"
     return AttributeError(message, name=name, obj=fit)

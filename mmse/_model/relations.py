@@ -235,6 +235,8 @@ class SumParser:
             if name := find_numeric_term(word, self._features):
                 self._skip(word)
                 return self._features.list_names("x").index(name)
+        if not self._has_intercept and {"intercept", INTERCEPT} & set(words):
+            raise _NotLinear("the fit has no intercept")
         raise self._stop("a coefficient's name or a number is needed")
 
     def _skip(self, *words: str) -> str:

@@ -18,6 +18,7 @@ from .._support.warnings import hold_warnings
 from .inference import goodness
 from .inference.collinearity import compute_condition, compute_unit_free_condition
 from .inference.covariance import Covariance
+from .inference.exact import mask_rounding, measure_rounding
 from .inference.hypotheses import run_overall_test
 from .inference.theory import NO_RESIDUAL, Inference
 from .relations import name_coefficients
@@ -71,15 +72,19 @@ def format_html(fit: Inference) -> str:
 def compute_table(fit: Inference, level: float) -> dict[str, Array]:
     """Return the columns of the table of coefficients, each (rows, targets)."""
     coef, stderr = fit.estimate.theta.conj(), fit.compute_stderr("a standard error")
+    tested = mask_rounding(fit, coef, Covariance.compute_coef_stderr)
     if fit.estimate.moments.is_centered:
-        coef = np.vstack([coef, fit.estimate.intercept])
+        intercept = fit.estimate.intercept
+        coef = np.vstack([coef, intercept])
+        intercept = mask_rounding(fit, intercept, Covariance.compute_intercept_stderr)
+        tested = np.vstack([tested, intercept])
         stderr = np.vstack([stderr, fit.chosen.compute_intercept_stderr()])
     ends = fit.chosen.compute_interval(coef, stderr, level)
     return {
         "coef": coef,
         "stderr": stderr,
-        "t": fit.chosen.compute_t(coef, stderr),
-        "pvalue": fit.chosen.compute_pvalue(coef, stderr),
+        "t": fit.chosen.compute_t(tested, stderr),
+        "pvalue": fit.chosen.compute_pvalue(tested, stderr),
         "low": ends[..., 0],
         "high": ends[..., 1],
     }
@@ -218,7 +223,7 @@ def _list_caveats(fit: Inference) -> Iterator[str]:
     """Say why figures are missing from the report, or should not be trusted."""
     if fit.obstacle:
         yield f"No standard errors: {fit.obstacle}."
-    elif not fit.is_absolute and not fit.estimate.cost.all():
+    elif measure_rounding(fit).any() or not (fit.is_absolute or fit.estimate.cost.all()):
         yield "The fit is exact to rounding, which leaves its errors and tests nothing to judge by."
     if fit.options.is_selected and not fit.obstacle:
         yield (

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._data.checks import format_names
-from .._data.frames import Data
+from .._data.frames import Data, recognise
 from .._data.options import ByFeature, Missing, Options
 from .._data.schema import is_dropping
 from .._moments.moments import Moments, shape_cost
@@ -26,9 +26,11 @@ from .estimate import Estimate
 from .foreign import make_attribute_error
 from .inference import goodness, hypotheses
 from .inference.collinearity import compute_condition, compute_vif
+from .inference.covariance import Covariance
+from .inference.exact import mask_rounding
 from .inference.hypotheses import Contrast, FTest, Hypothesis
 from .inference.influence import Influence, is_weighted, measure_influence
-from .inference.prediction import compute_stderr_by_row, read_new_weights
+from .inference.prediction import compute_stderr_by_row, has_weights_column, read_new_weights
 from .inference.robust import Scores, compute_robust_errors
 from .inference.theory import Inference, RobustErrors
 from .new_rows import list_inputs, read_features, read_features_and_targets
@@ -294,7 +296,7 @@ class Solution(Public):
         ----------
         X, y, weights
             The rows that were fitted, as `mmse.fit` had them. After a formula, X is its frame and
-            y is left out.
+            y is left out. Weights that came from a column of the frame may be left out too.
 
         Examples
         --------
@@ -302,6 +304,8 @@ class Solution(Public):
         >>> mmse.fit([0, 1, 2], [0, 2, 1]).influence([0, 1, 2], [0, 2, 1]).residuals
         array([-0.5,  1. , -0.5])
         """
+        if weights is None and has_weights_column(self.options, recognise(X, "X")):
+            weights = self.options.weights_column
         if weights is None and is_weighted(self.moments):
             raise ValueError("the fit had weights; give influence the same weights")
         rows = read_features_and_targets(self.moments, X, y, weights, bool(self.dropped))
@@ -454,7 +458,8 @@ class Solution(Public):
         >>> mmse.fit([0, 1, 2, 3], [0, 1, 1, 3]).conf_int(0.9).round(3)
         array([[0.127, 1.673]])
         """
-        return self._compute_intervals(*self._get_coefficients("conf_int"), level)
+        stderr = self.inference.compute_stderr("conf_int")
+        return self._compute_intervals(self.estimate.theta.conj(), stderr, level)
 
     @property
     def intercept_stderr(self) -> Statistic:
@@ -482,13 +487,20 @@ class Solution(Public):
         >>> mmse.fit([0, 1, 2, 3], [0, 1, 1, 3]).intercept_conf_int().round(2)
         array([-2.23,  2.03])
         """
-        return self._compute_intervals(*self._get_intercepts("intercept_conf_int"), level)
+        stderr = self.inference.compute_intercept_stderr("intercept_conf_int")
+        return self._compute_intervals(self.estimate.intercept, stderr, level)
 
     def _get_coefficients(self, figure: str) -> tuple[Array, Array]:
-        return self.estimate.theta.conj(), self.inference.compute_stderr(figure)
+        """Return the coefficients as their t takes them, and their standard errors."""
+        fit, coef = self.inference, self.estimate.theta.conj()
+        return mask_rounding(fit, coef, Covariance.compute_coef_stderr), fit.compute_stderr(figure)
 
     def _get_intercepts(self, figure: str) -> tuple[Array, Array]:
-        return self.estimate.intercept, self.inference.compute_intercept_stderr(figure)
+        """Return the intercepts as their t takes them, and their standard errors."""
+        fit, intercept = self.inference, self.estimate.intercept
+        if self.moments.is_centered:
+            intercept = mask_rounding(fit, intercept, Covariance.compute_intercept_stderr)
+        return intercept, fit.compute_intercept_stderr(figure)
 
     def _compute_t(self, values: Array, stderr: Array) -> Statistic:
         return self.moments.schema.shape_by_target(self.inference.chosen.compute_t(values, stderr))

@@ -7,6 +7,7 @@
   their `scores`.
 - `hypotheses` has tests, contrasts and the analysis of variance, and `terms` says what it means to
   test a term. `influence` judges single rows, and `prediction` gives intervals for new ones.
+- `exact` withholds t and F where both an estimate and its error are mere rounding.
 - `goodness` has R², AIC and their kin, and `collinearity` the condition numbers.
 
 Leading axes are a stack of fits, as everywhere in the core.

@@ -19,9 +19,10 @@ from ..._support.public import Public
 from ..._support.text import format_number
 from ..._support.warnings import UndefinedWarning, hold_warnings, warn
 from ..constraints import as_named_table, find_independent_rows, read_linear_system
-from ..relations import INTERCEPT, SumParser, check_unambiguous, name_reference_levels
+from ..relations import INTERCEPT, SumParser, check_unambiguous, is_text, name_reference_levels
 from . import goodness
 from .covariance import Covariance, compute_t_interval, divide
+from .exact import mask_rounding, measure_rounding, warn_of_rounding
 from .terms import Term, Terms
 from .theory import NO_RESIDUAL, Inference
 
@@ -143,6 +144,8 @@ def estimate_contrast(fit: Inference, combination: str | ByFeature) -> Contrast:
     if isinstance(combination, str):
         row = SumParser(m.schema.x, m.is_centered).parse_sum(combination)
         system = Constraints(row[None, :-1], -row[-1:])
+    elif is_text(combination):
+        raise TypeError("contrast takes one sum at a time; to test several at once, use test()")
     else:
         system = read_linear_system((combination, 0), m, "the contrast")
     if len(system.A) != 1:
@@ -154,8 +157,9 @@ def estimate_contrast(fit: Inference, combination: str | ByFeature) -> Contrast:
     if not fit.is_unique and covariance.is_undetermined(z).any():
         warn(f"the contrast is undefined: {_UNDETERMINED}", UndefinedWarning)
         estimate = estimate * np.nan
-    tvalue = covariance.compute_t(estimate, stderr)
-    pvalue = covariance.compute_pvalue(estimate, stderr)
+    tested = mask_rounding(fit, estimate, lambda other: other.compute_stderr(z, level)[0])
+    tvalue = covariance.compute_t(tested, stderr)
+    pvalue = covariance.compute_pvalue(tested, stderr)
     estimate, stderr, tvalue, pvalue = map(
         m.schema.shape_by_target, (estimate, stderr, tvalue, pvalue)
     )
@@ -220,6 +224,11 @@ def _read_hypothesis(given: object, m: Moments, terms: Terms) -> tuple[list[Term
                 f"{word!r} is a reference level, so its coefficient is 0 by definition; "
                 "test its whole term, or an equation between two levels"
             )
+        elif word not in m.names and m.summary.effects and word in m.summary.effects.names:
+            raise ValueError(
+                f"{word!r} is an absorbed effect, which has no coefficients to test; "
+                f"put it before the bar, as C({word})"
+            )
         else:
             places = m.schema.x.find_positions([word], "the fit")
             rows += [np.eye(1, features + 2, place) for place in places]
@@ -271,6 +280,10 @@ def _run_wald_test(
         if np.isnan(gaps).any():
             why = NO_RESIDUAL if fit.robust else "it has no variance, as when constraints fix it"
             warn(f"the test is undefined for a combination of its terms: {why}", UndefinedWarning)
+        is_rounding = np.abs(gaps).max(axis=-1) < measure_rounding(fit)
+        if is_rounding.any():
+            warn_of_rounding("F")
+            statistic = np.where(is_rounding, np.nan, statistic)
     return _make_result(fit, statistic, hypotheses)
 
 

@@ -12,6 +12,7 @@ from ..._data.checks import check_row_weights
 from ..._data.columns import Columns, as_columns
 from ..._data.frames import (
     Data,
+    Recognised,
     Table,
     Values,
     as_table,
@@ -45,6 +46,14 @@ def name_weights_column(weights: object, frames: Sequence[object]) -> object:
     return weights
 
 
+def has_weights_column(options: Options, frame: Recognised) -> bool:
+    """Tell whether a frame has the column, or index level, that the fit took its weights from."""
+    if options.weights_column is None or not isinstance(frame, Table):
+        return False
+    levels = () if frame.row_labels is None else frame.row_labels.names
+    return options.weights_column in (*frame.names, *levels)
+
+
 def read_new_weights(
     options: Options, X: Data, weights: ArrayLike | None, shape: tuple[int, ...]
 ) -> Array:
@@ -61,8 +70,7 @@ def read_new_weights(
     frame = recognise(X, "X")
     if isinstance(frame, Values) and is_instance(X, "pandas", "Series"):  # one row of a frame
         frame = recognise(frame.data.to_dict(), "X")
-    levels = () if frame.row_labels is None else frame.row_labels.names
-    if not isinstance(frame, Table) or name not in (*frame.names, *levels):
+    if not has_weights_column(options, frame):
         return np.broadcast_to(np.nan, shape)
     column = look_up_column(name, "weights", [frame])
     column = Values([column.data]) if is_single_value(column.data) else column

@@ -125,3 +125,19 @@ def test_the_means_of_groups_and_windows():
 def test_a_name_from_statsmodels_gives_ours(name, ours):
     with pytest.raises(AttributeError, match=f"{name}.*use {ours}"):
         getattr(mmse.fit("y ~ a", DATA), name)
+
+
+def test_influence_takes_the_weights_from_their_column():
+    x, w = np.array([0.0, 1, 2, 4]), np.array([1.0, 2, 3, 1])
+    frame = {"x": x, "w": w, "y": [1, 0, 4, 3]}
+    found = mmse.fit("y ~ x - 1", frame, weights="w").influence(frame)
+    assert_allclose(found.leverage, w * x**2 / (w * x**2).sum())
+
+
+def test_a_question_in_the_wrong_place_is_sent_to_the_right_one():
+    x, y = np.arange(6.0), [1, 0, 4, 3, 7, 5]
+    with pytest.raises(TypeError, match="one sum at a time"):
+        mmse.fit(x, y).contrast(["x0", "intercept"])
+    for name in "anova", "resid":
+        with pytest.raises(AttributeError, match="one member"):
+            getattr(mmse.fit(x, y, by=x % 2), name)

@@ -206,3 +206,22 @@ def test_too_many_levels_beside_the_largest_effect_are_refused():
     i = np.arange(20_000)
     with pytest.raises(ValueError, match="6,000 levels together, and the limit is 5,000"):
         mmse.fit("y ~ x | a + b", {"y": np.sin(i), "x": np.cos(i), "a": i // 2, "b": i % 6000})
+
+
+@pytest.mark.filterwarnings("ignore::mmse.RankWarning")
+def test_an_explained_feature_costs_a_constrained_fit_no_intervals():
+    d = make_panel().assign(size=lambda d: np.sqrt(d.firm))
+    fit = mmse.fit("y ~ x + z + size | firm + year", d, constraints="x = 2")
+    expected = mmse.fit(ABSORBED, d, constraints="x = 2").predict_interval(d)
+    assert_allclose(fit.predict_interval(d), expected)
+
+
+def test_questions_about_an_effect_or_the_intercept_say_why_they_have_no_answer():
+    d = make_panel()
+    fit = mmse.fit(ABSORBED, d)
+    with pytest.raises(ValueError, match=r"absorbed effect.*C\(firm\)"):
+        fit.test("firm")
+    with pytest.raises(ValueError, match="has no intercept"):
+        fit.contrast("intercept + x")
+    with pytest.raises(ValueError, match=r"index level.*reset_index"):
+        mmse.fit(DUMMIES, d.set_index(["firm", "year"]))
