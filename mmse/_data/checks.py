@@ -43,6 +43,10 @@ def as_numeric(values: Native, label: str, allows_gaps: bool = False) -> Array:
         return array
     if array.dtype.kind in "mM":
         raise TypeError(f"{label} holds dates or durations; convert them to a number, such as days")
+    if hasattr(values, "toarray"):
+        raise TypeError(f"{label} is sparse; give its .toarray(), or for variances its .diagonal()")
+    if isinstance(values, dict):
+        raise TypeError(f"{label} is a dict; give its numbers as a list or a pandas Series")
     cells = np.asarray(values, dtype=object)
     kinds = set(map(type, cells.flat)) - ({type(None)} if allows_gaps else set())
     if wrong := {kind for kind in kinds if not issubclass(kind, (Complex, Decimal, np.bool_))}:

@@ -168,7 +168,9 @@ def _get_model(given: Predictor | LinearPrediction, label: str) -> Autoregressio
     if isinstance(given, Predictor):
         return given.get_model(label, one_channel=True)
     if np.size(given.mse) != 1:
-        raise ValueError(f"{label} has a predictor for each of several frames; give one of them")
+        raise ValueError(
+            f"{label} has a predictor for each of several frames; call lpc on one frame alone"
+        )
     taps = -given.error_filter.reshape(-1, 1, 1)[1:]
     return Autoregression(
         taps if given.order else np.zeros((1, 1, 1)), np.zeros(1), np.reshape(given.mse, (1, 1))

@@ -347,3 +347,17 @@ def test_a_printed_posterior_names_its_signals_and_counts_those_left_out():
 def test_a_gap_is_refused_with_the_option_that_takes_it(H, x):
     with pytest.raises(ValueError, match='missing="drop"'):
         mmse.lmmse(H, x, 1, 1)
+
+
+def test_a_covariance_in_the_wrong_container_is_refused_with_the_right_one():
+    with pytest.raises(TypeError, match=r"noise_cov is sparse.*\.diagonal\(\)"):
+        mmse.lmmse(sparse.eye_array(2), [1, 2], 1, sparse.eye_array(2))
+    with pytest.raises(TypeError, match=r"signal_cov is a dict.*Series"):
+        mmse.lmmse(np.eye(2), [1, 2], {"a": 1, "b": 2}, 1)
+
+
+def test_a_known_input_enters_through_a_constant_state():
+    state = mmse.lmmse([[1, 0]], [0], [1, 0], 1, signal_mean=[0, 1])
+    state = state.transform([[1, 3], [0, 1]], [0.5, 0]).update([1, 0], 5, 1)  # it predicts 3 ± 1
+    assert_allclose(state.mean, [4, 1])
+    assert_allclose(state.mse, [0.5, 0])
