@@ -5,7 +5,6 @@ The formulas are those of a single fit, in `_model.inference.robust`, which take
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -24,16 +23,16 @@ from .._model.inference.theory import Inference
 from .._model.solution import Solution
 from .._moments.stacked.batches import read_batch, split_into_batches
 from .._numerics.arrays import Array, Index, as_slice_if_consecutive
-from .._numerics.threads import CACHED, count_threads, run_blocks
+from .._numerics.threads import CACHED, run_blocks
 from .._support.progress import Progress
 from .._support.warnings import UndefinedWarning, warn
 from .robust_store import RobustStore
 from .store import FitStore
 
-# The values in a batch. Each batch factors its members' Φ, so it pays to go beyond the cache.
-_BATCH_VALUES = 4 * CACHED
-# Batches hold whole members, so they are allowed this much more, lest a few members be left over.
-_SPARE = 1.01
+# A batch has this many values for each entry of its members' joint matrix. Small batches stay in
+# cache and reuse their memory, but to factor a batch takes more calls the more columns there are.
+_VALUES_PER_ENTRY = 5000
+_LARGEST_BATCH = 4 * CACHED
 # Where the rows come in chunks, a batch is visited once for each chunk, so batches are larger.
 _CHUNKED_BATCH_VALUES = 16 * CACHED
 _ONE_CLUSTER = "cluster has one label; clustered errors need at least two"
@@ -44,11 +43,9 @@ def add_errors_from_rows(store: FitStore, members: Members) -> FitStore:
     """Give the members robust errors, from their rows in memory."""
     options = store.options
     robust = RobustStore.allocate(options.cov_type, store.estimates, store.is_centered)
-    # The batches are made equal, and as many for each thread.
     size = 1 + store.schema.x.width + store.schema.y.width
-    share = int(members.lengths.sum()) * size / count_threads()
-    values = max(share / math.ceil(share / _BATCH_VALUES), CACHED)
-    batches = _list_batches(store, members.lengths, math.ceil(values * _SPARE))
+    values = min(_VALUES_PER_ENTRY * size**2, _LARGEST_BATCH)
+    batches = _list_batches(store, members.lengths, values)
     progress = Progress("fits", sum(map(len, batches)))
 
     def finish(batch: Array, fit: Solution, places: Array) -> None:
