@@ -219,11 +219,11 @@ def _sum_probe(rows: FittedRows, way: RowLabels, shares: Array) -> Array:
 
 def _draw_numbers(labels: Array) -> Array:
     """Give each label a number between 1 and 2 that looks random, and is the same in any chunk."""
-    from pandas.util import hash_array
+    import pandas  # to import a part of it first can deadlock when two threads do so at once
 
     is_numeric = labels.dtype.kind in "biuf"
     keys = labels.astype(float) if is_numeric else np.array(list(map(str, labels)), object)
-    return 1 + hash_array(keys, categorize=False) / 2.0**64
+    return 1 + pandas.util.hash_array(keys, categorize=False) / 2.0**64
 
 
 def _pool_targets(fit: Inference, way: ClusterScores) -> Array:
