@@ -124,7 +124,6 @@ def fit_saved_groups(p):
 
 
 def fit_sum_of_chunks(p):
-    assume("cov_type" not in p.options)  # robust errors need the rows
     reading = p.pick("weights", "weight_type", "missing")
     chunks = p.frame[:9], p.frame[9:20], p.frame[20:]
     total = sum(mmse.Moments.from_samples(p.formula, chunk, **reading) for chunk in chunks)
@@ -171,6 +170,7 @@ def check_route(route, p):
 @settings(max_examples=40)
 @given(problem=problems())
 def test_a_route_equals_one_fit_of_the_same_rows(route, problem):
+    assume(route is not fit_sum_of_chunks or "cov_type" not in problem.options)  # needs the rows
     check_route(route, problem)
 
 

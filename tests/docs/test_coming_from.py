@@ -5,7 +5,6 @@ import re
 import numpy as np
 import pages
 import pandas as pd
-import pyfixest
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
@@ -28,7 +27,7 @@ NAMES = {
     **vars(linear_model),
     **{"PCA": decomposition.PCA, "chain": pipeline.make_pipeline},
     **{"SequentialFeatureSelector": feature_selection.SequentialFeatureSelector},
-    **{"np": np, "pd": pd, "sm": sm, "smf": smf, "mmse": mmse, "linalg": linalg, "pf": pyfixest},
+    **{"np": np, "pd": pd, "sm": sm, "smf": smf, "mmse": mmse, "linalg": linalg},
     **{"optimize": optimize, "AutoReg": AutoReg, "yule_walker": sm.regression.yule_walker},
     **{"variance_inflation_factor": variance_inflation_factor},
     **{"X": X, "x": X[:, 0], "y": Y, "w": W, "s": W, "n": 100, "k": 2, "n_features": 2},
@@ -132,6 +131,8 @@ def rows():
 @pytest.mark.parametrize(("theirs", "ours"), list(rows()), ids=lambda code: code[0][:30])
 def test_a_row(theirs, ours):
     (pairs,) = (pairs for start, pairs in CHECKS.items() if theirs[0].startswith(start))
+    if theirs[0].startswith("pf."):  # pyfixest has no build yet for the newest Python
+        NAMES["pf"] = pytest.importorskip("pyfixest")
     for left, right in pairs:
         expected, found = eval(left.format(*theirs), NAMES), eval(right.format(*ours), NAMES)
         assert_allclose(np.ravel(found), np.ravel(expected), rtol=1e-6)
