@@ -29,6 +29,8 @@ _LEAST_PVALUE = 1e-300
 _LARGE = 1e4
 # A category with more coefficients than would fit on a screen shows only its first few.
 _MOST_LEVELS, _FIRST_LEVELS = 24, 6
+# A map or an image has thousands of targets. Past this many, only the first few get a table.
+_MOST_TARGETS, _FIRST_TARGETS = 100, 3
 _LINE_WIDTH = 88
 
 
@@ -116,7 +118,7 @@ def _list_sections(fit: Inference) -> Iterator[_Section]:
     encoding = m.schema.x.encoding
     formula = encoding.formula if encoding and encoding.chosen is None else None
     listed = _list_rows(m.schema.x, m.is_centered)
-    for k, target in enumerate(m.targets):
+    for k, target in enumerate(m.targets[: _count_shown(m.schema.y)]):
         table = [header]
         for name, row in listed:
             cells = [] if row is None else _format_row(*(column[row, k] for column in columns))
@@ -125,6 +127,11 @@ def _list_sections(fit: Inference) -> Iterator[_Section]:
         title = [f"Linear MMSE estimate of {escape_controls(target)} from {source}"]
         title += [f"Formula: {escape_controls(' '.join(formula.split()))}"] if formula else []
         yield _Section(title, table, own + shared)
+
+
+def _count_shown(targets: ColumnSchema) -> int:
+    """Return how many of the targets get a table."""
+    return _FIRST_TARGETS if targets.width > _MOST_TARGETS else targets.width
 
 
 def _list_rows(features: ColumnSchema, has_intercept: bool) -> list[tuple[str, int | None]]:
@@ -196,6 +203,8 @@ def _describe_errors(fit: Inference) -> str:
 
 def _list_notes(fit: Inference) -> Iterator[str]:
     m, options = fit.estimate.moments, fit.options
+    if hidden := m.schema.y.width - _count_shown(m.schema.y):
+        yield f"{hidden:,} more targets are not shown; table() has them all."
     if m.dropped:
         yield f"Dropped {m.dropped:,} row(s) with missing values."
     if effects := m.summary.effects:

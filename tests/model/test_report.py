@@ -63,3 +63,11 @@ def test_a_fit_shows_only_what_the_manual_documents():
     shown = set(dir(mmse.fit(A, B)))
     assert {"coef", "anova", "count"} <= shown
     assert shown.isdisjoint({"estimate", "options", "robust", "inference", "inputs", "pairs"})
+
+
+def test_a_report_of_very_many_targets_shows_the_first_few():
+    fit = mmse.fit(np.arange(9.0), np.random.default_rng(0).normal(size=(9, 500)))
+    for text in str(fit), fit._repr_html_():
+        assert text.count("Linear MMSE estimate") == 3
+        assert "497 more targets" in text
+    assert len(fit.table()) == 2 * 500
