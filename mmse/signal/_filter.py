@@ -114,12 +114,12 @@ class Filter(Public):
         shape = np.shape(storage.decode_array(record.get("taps")))  # version 1 has them in full
         if "toeplitz" in record:
             schema = make_tap_schema(shape[0], 1, name_lags("d", (delay,)))
-            parts = decode_toeplitz_filter(record, schema)
+            solution = Solution(*decode_toeplitz_filter(record, schema))
         else:
-            parts = decode_solution(record["solution"])
+            solution = Solution(*decode_solution(record["solution"]))
         channels = record.get("channels", shape[1:])
         columns = record.get("columns", ())
-        return cls(Solution(*parts), delay, tuple(channels), searched, tuple(columns))
+        return cls(solution, delay, tuple(channels), searched, tuple(columns))
 
     def __repr__(self) -> str:
         text = f"{type(self).__name__}: {self._describe_taps()}, delay {self.delay}"
