@@ -135,10 +135,21 @@ def open_parquet(paths: Sequence[Path], folder: Path) -> OpenTable:
             start += len(piece.places)
             yield piece
 
+    def sample_cells(name: str) -> list[str]:
+        """Sample a column of text from where it has values, which may be far down."""
+        column: pa.Array = first[name]
+        if is_numeric(column) or is_temporal(column) or not column.null_count:
+            return _sample_cells(column)
+        holders = (path for path in paths if name in parquet.read_schema(path).names)
+        later = (batch[name] for path in holders for batch in read_batches(path, [name]))
+        parts: Iterator[pa.Array] = chain([column], later)
+        column = next((part for part in parts if part.null_count < len(part)), column)
+        return _sample_cells(column[max(column.is_valid().index(True).as_py(), 0) :])
+
     index = (parquet.read_schema(paths[0]).pandas_metadata or {}).get("index_columns", ())
     return OpenTable(
         [name.strip() for name in names],
-        list(map(_sample_cells, first.values())),
+        list(map(sample_cells, names)),
         read_pieces,
         indexes=[name.strip() for name in index if isinstance(name, str)],
         categorical=[n.strip() for n in names if isinstance(first[n], pa.DictionaryArray)],

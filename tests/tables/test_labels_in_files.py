@@ -74,3 +74,16 @@ def test_predictions_are_not_written_under_another_formats_name(name, capsys):
     assert main(["predict", "fit.json", "t.csv", "-o", name]) == 1
     assert "would hold CSV" in capsys.readouterr().err
     assert not Path(name).exists()
+
+
+@pytest.mark.parametrize("levels", [["p", "q"], ["2024-01-01", "2024-01-03"]])
+@pytest.mark.parametrize("name", ["t.parquet", "parts"])
+def test_a_parquet_column_may_begin_with_gaps(levels, name):
+    frame = pd.DataFrame({"g": np.where(I < 20, None, np.take(levels, I % 2)), "x": A, "y": B})
+    frame.to_parquet("t.parquet", row_group_size=10)
+    Path("parts").mkdir()
+    frame[:20].assign(g=None).to_parquet("parts/0.parquet")
+    frame[20:].to_parquet("parts/1.parquet")
+    fit = mmse.tables.fit(name, formula="y ~ x + g", missing="drop")
+    assert fit.dropped == 20
+    assert_allclose(fit.mse, mmse.fit("y ~ x + g", frame[20:]).mse)
