@@ -243,3 +243,19 @@ def test_a_column_of_ones():
     assert through_origin.adjusted_r2 == pytest.approx(plain.adjusted_r2)
     dummies = np.eye(3)[I % 3]
     assert mmse.fit(dummies, y, intercept=False).r2 == pytest.approx(mmse.fit(dummies[:, 1:], y).r2)
+
+
+@pytest.mark.parametrize("ridge", [0, 1e-5])
+def test_components_keep_their_digits_over_twenty_decades_of_eigenvalues(ridge):
+    rng = np.random.default_rng(5)
+    rotation = np.linalg.qr(rng.normal(size=(4, 4)))[0]
+    X = rng.normal(size=(30, 4)) * [1e7, 20, 3e-3, 5e-4] @ rotation
+    y = X @ [1, -2, 3, 4] + rng.normal(size=30) / 1000
+    with mpmath.workdps(80):
+        rows = mpmath.matrix(X.tolist())
+        values, vectors = mpmath.eigsy(rows.T * rows / 30)
+        along = vectors.T * rows.T * mpmath.matrix(y.tolist()) / 30
+        terms = (vectors[:, j] * along[j] / (values[j] + ridge) for j in (1, 2, 3))
+        truth = np.array(sum(terms, mpmath.zeros(4, 1)).tolist(), float)[:, 0]
+    fit = mmse.fit(X, y, intercept=False, ridge=ridge, components=3)
+    assert_allclose(fit.theta, truth, rtol=1e-8)

@@ -9,7 +9,7 @@ from ..arrays import Array, adjoint
 from ..factorization import Factorization
 from ..gram import ALL, Gram
 from ..threads import cached_property
-from ..twofold import Matrix, as_float64, ldexp
+from ..twofold import Matrix, Twofold, as_float64, ldexp
 
 # A column in a larger or smaller unit than 2 to this power has a square beyond float64's range.
 MAX_EXPONENT = 508
@@ -17,6 +17,8 @@ MAX_EXPONENT = 508
 _DROWNED = 1e-5
 # A sum over eigen-directions keeps ten digits while λ + ridge is above this share of λmax.
 _SPECTRAL = 1e-6
+# A step of refinement gains five digits or more, even at the limit of full rank.
+_REFINEMENTS = 3
 
 
 def is_representable(gram: Gram) -> bool:
@@ -120,10 +122,20 @@ class Eigen(Factorization):
 
     def solve(self, right: Matrix) -> Matrix:
         """Return θ = Σ v vᴴ right / (λ + ridge)."""
+        theta: Matrix = self._project(as_float64(right))
+        values = self._spectrum.values
+        if self.gram.is_precise and (values[..., self.rank - 1] < _DROWNED * values[..., 0]).any():
+            # The rounding of ``right`` along the largest direction drowns its part along the least.
+            theta = Twofold(theta)
+            ridge = np.ldexp(self._ridge, -2 * self.gram.scale.exponent[..., None])
+            for _ in range(_REFINEMENTS):
+                residual = right - self.gram.times(ALL, ALL, theta) - theta * ridge
+                theta += self._project(as_float64(residual))
+        return theta
+
+    def _project(self, right: Array) -> Array:
         units, spectrum = self.gram.scale.exponent[..., None], self._spectrum
-        along = spectrum.solve_in_eigenbasis(
-            ldexp(as_float64(right), units), self._ridge, self.rank
-        )
+        along = spectrum.solve_in_eigenbasis(ldexp(right, units), self._ridge, self.rank)
         return ldexp(spectrum.vectors[..., : self.rank] @ along, units)
 
 
