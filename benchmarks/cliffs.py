@@ -290,6 +290,7 @@ def survey(words, folder, shape):
     """Return a shape's rows of the table, a line that sums them up, and the count of refusals."""
     signal.signal(signal.SIGPROF, stop)
     threadpool_limits(1)
+    np.ones(3_000_000)  # once glibc has freed so large a block, it reuses memory for smaller ones
     plain = sorted(measure(shape, set(), folder) for _ in range(9))[4]
     rows = [format_row(shape, (), plain, plain.seconds)]
     cases, alone, counts, refusals = list_cases(shape, words), {}, Counter(), Counter()

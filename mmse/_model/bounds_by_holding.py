@@ -27,6 +27,8 @@ _PENALTY = 1e5
 _FLAT = 1e-13
 # This is the tightest tolerance that SciPy's `linprog` takes.
 _FEASIBLE = 1e-10
+# A fit with this many weights held by constraints takes about a minute, which grows as their cube.
+_MOST_HOLDS = 2000
 
 # Returns the best estimate from some moments, under any constraints.
 Solver: TypeAlias = Callable[[Moments, Constraints | None], Estimate]
@@ -146,11 +148,11 @@ def _solve_with_holds(
     m: Moments, held: Array, constraints: Constraints | None, solve: Solver
 ) -> Estimate:
     """Return the best estimate with some weights held. Those held at 0 are simply left out."""
-    kept = np.flatnonzero(held != 0)
-    if not 0 < len(kept) < len(held):
+    kept = np.flatnonzero(held != 0) if held.any() else np.array([0])  # one feature has to stay
+    if len(kept) == len(held):
         return solve(m, _add_holds(held, constraints))
     if constraints:
-        a = np.delete(constraints.A, np.flatnonzero(held == 0), axis=1)
+        a = np.delete(constraints.A, np.setdiff1d(np.arange(len(held)), kept), axis=1)
         constraints = _drop_implied(Constraints(a, constraints.b))
     found = solve(m.select(kept.tolist()), _add_holds(held[kept], constraints))
     theta = np.zeros((len(held), 1))
@@ -163,6 +165,12 @@ def _add_holds(held: Array, constraints: Constraints | None) -> Constraints | No
     index = np.flatnonzero(~np.isnan(held))
     if not len(index):
         return constraints
+    if len(index) > _MOST_HOLDS:
+        raise ValueError(
+            f"the bounds hold {len(index):,} weights, but at most {_MOST_HOLDS:,} can be held "
+            "where Φ is singular or a constraint binds the intercept; add a ridge, and leave the "
+            "intercept free"
+        )
     a, b = constraints or (np.empty((0, len(held))), np.empty(0))
     both = Constraints(
         np.vstack([a, index[:, None] == range(a.shape[1])]), np.append(b, held[index])

@@ -131,9 +131,12 @@ def _solve_target_alone(m: Moments, target: int, options: Options, bounds: Bound
         constraints = Constraints(constraints.A, b[:, target % b.shape[1]])
 
     def solve_under(some: Moments, holds: Constraints | None) -> Estimate:
-        return compute_estimate(some, Options(ridge=ridge, constraints=holds))
+        estimate = compute_estimate(some, Options(ridge=ridge, constraints=holds))
+        progress.advance()
+        return estimate
 
-    return solve_one_target(m.target(target), ridge, constraints, bounds, solve_under)
+    with Progress("solves") as progress:
+        return solve_one_target(m.target(target), ridge, constraints, bounds, solve_under)
 
 
 def _match_options(options: Options, m: Moments) -> Options:

@@ -40,7 +40,9 @@ class HeldOutMoments:
     ) -> Array:
         """Return J at each θ, times the share. See `HeldOut`."""
         m = self._moments if columns is None else self._moments.select(columns)
-        return self._share * cost_at(m.equations, theta if basis is None else basis @ theta)
+        theta = theta if basis is None else basis @ theta
+        # Sums in float64 have as much rounding already as their products with θ would add.
+        return self._share * cost_at(m.equations, theta, m.equations.joint.is_precise)
 
 
 class HeldOutRows:

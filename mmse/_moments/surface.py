@@ -38,10 +38,14 @@ class Gains(NamedTuple):
     cost: Array
 
 
-def cost_at(equations: CachedEquations, theta: Array) -> Array:
-    """Return J, (..., targets), at a stack of θ of shape (..., features, targets)."""
+def cost_at(equations: CachedEquations, theta: Array, is_precise: bool = True) -> Array:
+    """Return J, (..., targets), at a stack of θ of shape (..., features, targets).
+
+    Without ``is_precise``, moments that are in float64 are multiplied in float64.
+    """
     at, scaled, units = _arrange_as_columns(equations, theta)
-    cost = np.ldexp(np.maximum(as_float64(at.cost(scaled)), 0), 2 * units)
+    cost = as_float64(at.cost(scaled if is_precise else scaled.high))
+    cost = np.ldexp(np.maximum(cost, 0), 2 * units)
     return cost.reshape(*theta.shape[:-2], -1)
 
 

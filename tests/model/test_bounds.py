@@ -92,3 +92,19 @@ def test_the_free_weights_have_the_digits_of_any_fit(condition):
     fit = mmse.fit(X, y, bounds=([None, None, None, None, 0], None))
     theta, intercept, cost, _ = exact_fit(X[:, :4], y)
     assert_allclose([*fit.coef, fit.intercept, fit.mse], [*theta, 0, intercept, cost], rtol=1e-10)
+
+
+@pytest.mark.filterwarnings("ignore::mmse.RankWarning")
+def test_wide_data_may_have_every_weight_at_zero():
+    X = np.random.default_rng(0).uniform(1, 2, (4, 3000))
+    fit = mmse.fit(X, -np.ones(4), intercept=False, bounds=(0, None))
+    assert not fit.coef.any()
+    assert fit.mse == pytest.approx(1)
+
+
+def test_too_many_weights_held_away_from_zero_are_refused_without_a_ridge():
+    X = np.random.default_rng(0).uniform(1, 2, (4, 3000))
+    options = {"intercept": False, "bounds": (1, None)}
+    with pytest.raises(ValueError, match=r"hold 3,000 weights, but at most 2,000 .* add a ridge"):
+        mmse.fit(X, -np.ones(4), **options)
+    assert (mmse.fit(X, -np.ones(4), ridge=0.1, **options).coef == 1).all()

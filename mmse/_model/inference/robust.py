@@ -152,8 +152,12 @@ def _compute_residuals(fit: Inference, rows: FittedRows, kind: str) -> Array:
 
 def _sum_independent(rows: FittedRows, powers: Array) -> RowScores:
     """Return Σ s sᴴ, from each row's |e w / Σ w|², (..., rows, targets)."""
-    totals = [rows.sum_products(column) for column in np.moveaxis(powers, -1, 0)]
-    return RowScores(np.stack(totals, axis=-3))
+    return RowScores(rows.sum_products(powers))
+
+
+def _sum_products(rows: FittedRows, factors: Array) -> Array:
+    """Return Σ factor u uᴴ, (..., rank, rank), where each row has a single factor."""
+    return rows.sum_products(factors[..., None])[..., 0, :, :]
 
 
 def _choose_lags(fit: Inference, options: Options) -> Array:
@@ -205,7 +209,7 @@ def _sum_exact_rows(
         return None
     factors = np.zeros(suspects.shape)
     factors[suspects] = own_shares * is_exact
-    return rows.sum_products(factors)
+    return _sum_products(rows, factors)
 
 
 def _sum_probe(rows: FittedRows, way: RowLabels, shares: Array) -> Array:
@@ -214,7 +218,7 @@ def _sum_probe(rows: FittedRows, way: RowLabels, shares: Array) -> Array:
     Without r this is I. So a direction that lies within one cluster is an eigenvector, with that
     cluster's r as its eigenvalue.
     """
-    return rows.sum_products(_draw_numbers(way.labels)[way.codes] * shares)
+    return _sum_products(rows, _draw_numbers(way.labels)[way.codes] * shares)
 
 
 def _draw_numbers(labels: Array) -> Array:

@@ -15,6 +15,7 @@ from ..._data.groups import RowLabels
 from ..._data.options import WeightType
 from ..._data.samples import Samples, attach_weights
 from ..._moments.sampled.second_pass import sum_by_group, sum_products_about
+from ..._moments.sampled.sparse import is_worth_sparse
 from ..._numerics.arrays import Array, abs_square, adjoint
 from ..._numerics.threads import choose_block_length, sum_blocks
 from ..._numerics.twofold import as_float64, ldexp
@@ -49,7 +50,36 @@ class TableRows:
         return self._fit.compute_lengths(self._data.x.take(index), chosen)
 
     def sum_products(self, factors: Array) -> Array:
-        """Return Σ factor u uᴴ, (rank, rank), by the same accumulation as Φ's."""
+        """Return Σ factor u uᴴ for each column of the factors, (columns, rank, rank)."""
+        fit, x = self._fit, self._data.x
+        if not self._suits_whitening_first(factors.shape[1]):
+            return np.array([self._sum_then_whiten(column) for column in factors.T])
+        classical = fit.classical
+
+        def sum_block(rows: slice) -> Array:
+            present = factors[rows].any(axis=1)
+            whitened = classical.whiten(fit.estimate.deviations(x, rows)[:, present])
+            return _sum_whitened_products(whitened, factors[rows][present])
+
+        return sum_blocks(x.rows, choose_block_length(2 * (x.width + 1)), lambda: sum_block)
+
+    def _suits_whitening_first(self, columns: int) -> bool:
+        """Tell whether to form u, a block at a time, for sums with so many columns of factors.
+
+        That serves all the columns at once, and needs no second float where Φ is singular. But
+        under a large R it would lose about a digit more than precise sums do.
+        """
+        equations = self._fit.estimate.moments.equations
+        if equations.is_wide:  # the sums would be as large as Φ
+            return True
+        is_singular = equations.factorization.rank < equations.phi.size
+        is_quicker = columns > self._data.x.width + 1 or (
+            is_singular and not is_worth_sparse(self._data)
+        )
+        return is_quicker and abs_square(self._fit.classical.root).sum() < 1 / _WELL_CONDITIONED
+
+    def _sum_then_whiten(self, factors: Array) -> Array:
+        """Return one Σ factor u uᴴ, by the same accumulation as Φ's."""
         fit, data = self._fit, self._data
         if not factors.any():
             return np.zeros((fit.classical.root.shape[-1],) * 2)
@@ -126,8 +156,8 @@ class StackedRows:
         return abs_square(self._whitened.mT[among]).sum(axis=-1)
 
     def sum_products(self, factors: Array) -> Array:
-        """Return Σ factor u uᴴ, (members, rank, rank)."""
-        return (self._whitened * factors[:, None]) @ adjoint(self._whitened)
+        """Return Σ factor u uᴴ for each column of the factors, (members, columns, rank, rank)."""
+        return _sum_whitened_products(self._whitened, factors)
 
     def sum_by_cluster(self, factors: Array, ways: Sequence[RowLabels]) -> ClusterScores:
         """Sum the scores, factor u, over each member's rows that share their label in each way."""
@@ -150,6 +180,15 @@ class StackedRows:
         order = np.argsort(self.weights == 0, axis=-1, kind="stable")  # absent rows go last
         scores = np.take_along_axis(scores, order[:, None, :, None], axis=-2)
         return SerialScores.from_scores(scores, np.count_nonzero(self.weights, axis=-1), lags)
+
+
+def _sum_whitened_products(u: Array, factors: Array) -> Array:
+    """Return Σ factor u uᴴ, for u of shape (..., rank, rows) and factors (..., rows, columns)."""
+    rank, across = u.shape[-2], adjoint(u)
+    if 0 < rank < factors.shape[-1]:  # Python loops over whichever are fewer
+        return np.stack([factors.mT @ (u[..., i, :, None] * across) for i in range(rank)], axis=-2)
+    columns = np.moveaxis(factors, -1, 0)
+    return np.stack([(u * column[..., None, :]) @ across for column in columns], axis=-3)
 
 
 FittedRows: TypeAlias = TableRows | StackedRows

@@ -21,6 +21,7 @@ from ..._numerics.arrays import Array, Index
 from ..._numerics.routes.stacked import WIDEST
 from ..._numerics.threads import CACHED, count_threads, run_blocks
 from ..._numerics.twofold import as_float64
+from ..._support.progress import Progress
 from ..stacks import assemble_stack, attach_layout, reshape_stack, take_members
 from ..summary import MeanAndCovariance
 from .batches import FastPass, summarize_alone, summarize_precisely
@@ -306,7 +307,11 @@ def make_source(members: Members) -> MemberSource:
 
 def _sum_separately(members: Members) -> SeparateMoments:
     data = members.data
-    summaries = [summarize_alone(members, member) for member in range(members.layout.size)]
+    summaries = []
+    with Progress("tables", members.layout.size) as progress:
+        for member in range(members.layout.size):
+            summaries.append(summarize_alone(members, member))
+            progress.advance()
     dtype = np.result_type(data.x.dtype, data.y.dtype)
     return SeparateMoments(summaries, data.schema, members.layout, dtype)
 
