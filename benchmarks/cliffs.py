@@ -93,6 +93,8 @@ def applies(shape, options):
         options & NOT_FOR_SELECTION or shape in ("stack", "groups", "windows")
     ):
         return False
+    if options == {"forward", "predict"}:  # its solution takes only the chosen columns
+        return False
     if shape == "file":
         return not options & {"complex", "float32", "leave-one-out"}
     # A formula names its targets one by one, and a stack is no frame.

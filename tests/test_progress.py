@@ -13,10 +13,13 @@ X = np.random.default_rng(0).normal(size=(5, 9, 2))
 Y = X.sum(axis=-1) ** 2
 TWINS = X[..., [0, 0]]
 WORK = {
-    "solves": (lambda: mmse.fit(TWINS, Y, bounds=(0, 1)), "/5.00", "fits"),
-    "targets": (lambda: mmse.fit(TWINS[0], Y.T, bounds=(0, 1)), "/5.00", "targets"),
-    "robust errors": (lambda: mmse.fit(X, Y, cov_type="HC1"), "/5.00", "fits"),
-    "statistics": (lambda: mmse.fit(X, Y).stderr, "/5.00", "fits"),
+    "solves": (lambda: mmse.fit(TWINS, Y, bounds=(0, 1)), "/5 ", "fits"),
+    "targets": (lambda: mmse.fit(TWINS[0], Y.T, bounds=(0, 1)), "/5 ", "targets"),
+    "robust errors": (lambda: mmse.fit(X, Y, cov_type="HC1"), "/5 ", "fits"),
+    "ridge_cv": (lambda: mmse.selection.ridge_cv(X[0], Y[0]), "/5 ", "folds"),
+    "forward": (lambda: mmse.selection.forward(X[0], Y[0]), "/5 ", "folds"),
+    "many columns": (lambda: mmse.fit(X, np.tile(X, 30)), "/5 ", "tables"),
+    "statistics": (lambda: mmse.fit(X, Y).stderr, "/5 ", "fits"),
 }
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from operator import attrgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -65,18 +64,16 @@ def make_table(store: FitStore, chosen: Array) -> pandas.DataFrame:
     from .._model.frames import ResultTable
 
     members = chosen.ravel()
-    targets = store.schema.y.width
     coefficients = _join_coefficients(store, members)
     with hold_warnings():  # a NaN in a table speaks for itself
         _blank_undetermined_levels(store, members, coefficients)
-        errors = store.gather(members, _join_errors)
-        r2 = store.gather(members, attrgetter("r2"))
+        figures = store.gather(members, _join_errors_and_r2)
     statistics = _name_coefficients(store, coefficients)
-    if errors is not None and not np.isnan(errors).all():
-        statistics |= _name_errors(store, errors)
+    if figures is not None and not np.isnan(figures[:, :-1]).all():
+        statistics |= _name_errors(store, figures[:, :-1])
     estimates = store.estimates.take(members)
     statistics["mse"] = np.ldexp(estimates.cost, 2 * estimates.units).T
-    statistics["r2"] = statistics["mse"] if r2 is None else r2.reshape(-1, targets)
+    statistics["r2"] = statistics["mse"] if figures is None else figures[:, -1]
     counts = store.source.count_rows()
     rows = np.full(len(members), np.nan) if counts is None else counts[members]
     columns = [*_split_by_target(store, statistics), ("rank", estimates.rank), ("rows", rows)]
@@ -106,10 +103,14 @@ def _join_coefficients(store: FitStore, members: Array) -> Array:
     return np.moveaxis(np.concatenate(parts), -1, 0)
 
 
-def _join_errors(fit: Solution) -> Array:
-    """Return the standard errors of one member or of a stack, as `_join_coefficients` has them."""
+def _join_errors_and_r2(fit: Solution) -> Array:
+    """Return the standard errors, as `_join_coefficients` has them, and then R².
+
+    They come together because each visit to the members may have to sum their rows again.
+    """
     *stack, _, targets = fit.estimate.theta.shape
-    parts = [fit.stderr, fit.intercept_stderr][: 1 + fit.moments.is_centered]
+    errors = [fit.stderr, fit.intercept_stderr][: 1 + fit.moments.is_centered]
+    parts = [*errors, fit.r2]
     return np.concatenate([np.reshape(part, (*stack, -1, targets)) for part in parts], axis=-2)
 
 
@@ -139,7 +140,7 @@ def _blank_undetermined_levels(store: FitStore, members: Array, coefficients: Ar
         return np.concatenate([is_open, is_intercept_open & is_open.any(-2, keepdims=True)], -2)
 
     singular = np.flatnonzero((store.estimates.rank[members] < features) & is_level.any())
-    for places, is_open in store.map_solutions(members[singular], find_open):
+    for places, is_open in store.run(members[singular], find_open):
         own = singular[places], slice(is_open.shape[-2])
         coefficients[own] = np.where(is_open, np.nan, coefficients[own])
 

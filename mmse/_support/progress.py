@@ -44,5 +44,10 @@ class Progress:
     def _open_bar(self) -> tqdm[NoReturn]:
         from tqdm import tqdm
 
-        unit = f" {self._unit}"
-        return tqdm(total=self._total, initial=self._done, unit=unit, unit_scale=True, leave=False)
+        return tqdm(
+            total=self._total,
+            initial=self._done,
+            unit=f" {self._unit}",
+            unit_scale=max(self._done, self._total or 0) >= 1000,  # 1.20k, but not 5.00
+            leave=False,
+        )

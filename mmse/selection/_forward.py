@@ -18,6 +18,7 @@ from .._moments.moments import Moments
 from .._moments.stepwise import Stepwise
 from .._numerics.arrays import Array, freeze
 from .._numerics.threads import limit_threads_for_factoring
+from .._support.progress import Progress
 from .._support.text import align_columns, escape_controls, format_number
 from ._folds import Split, assign_folds, compute_relative_error, split_moments, split_rows
 
@@ -172,9 +173,12 @@ def _compute_curve(total: Moments, splits: list[Split], steps: int, can_stop: bo
     length = min(2 * _PATIENCE, steps) if can_stop else steps
     while True:
         errors = np.zeros((length, len(total.targets)))
-        for split, search in zip(splits, searches, strict=True):
-            search.extend(length)
-            errors += split.held_out.compute_errors(search.compute_thetas(), columns=search.order)
+        with Progress("folds", len(splits)) as progress:
+            for split, search in zip(splits, searches, strict=True):
+                search.extend(length)
+                thetas = search.compute_thetas()
+                errors += split.held_out.compute_errors(thetas, columns=search.order)
+                progress.advance()
         if can_stop:
             relative = compute_relative_error(errors, total)
             for end in range(1, length + 1):

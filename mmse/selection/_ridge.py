@@ -24,6 +24,7 @@ from .._moments.moments import Moments, check_single
 from .._moments.sampled.wide import is_wide
 from .._numerics.arrays import Array, freeze
 from .._numerics.threads import WIDE, limit_threads_for_factoring, sum_blocks
+from .._support.progress import Progress
 from .._support.text import align_columns, format_number
 from ._folds import (
     Split,
@@ -227,10 +228,13 @@ def _sum_errors(
 
     def compute_errors(span: slice) -> Array:
         train, held_out = get_split(span.start)
-        return evaluate_ridges(train, ridges, held_out.compute_errors)
+        errors = evaluate_ridges(train, ridges, held_out.compute_errors)
+        progress.advance()
+        return errors
 
     is_threaded = _WORTH_A_THREAD <= total.schema.x.width < WIDE
-    return sum_blocks(count, 1, lambda: compute_errors, threaded=is_threaded)
+    with Progress("folds", count) as progress:
+        return sum_blocks(count, 1, lambda: compute_errors, threaded=is_threaded)
 
 
 def _choose(total: Moments, ridges: Array, errors: Array) -> RidgeCV:
