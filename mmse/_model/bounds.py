@@ -18,8 +18,10 @@ from .._numerics.scale import Scale
 from .._numerics.twofold import Matrix, ldexp
 from .constraints import arrange_by_name
 
-# Refinement converges down to an eigenvalue of this share of a column's power.
-_LEAST_REFINABLE = 1e-13
+# Refinement converges on wide data down to a ridge of this share of a column's power.
+_LEAST_WIDE_RIDGE = 1e-13
+# It may on other data down to this eigenvalue. A target on which it does not is left unconfirmed.
+_LEAST_REFINABLE = 1e-14
 
 
 def check_bounds(pair: BoundsLike, m: Moments, constraints: Constraints | None) -> Bounds:
@@ -94,7 +96,7 @@ def _make_regular(m: Moments, options: Options, is_idle: Array) -> tuple[Gram, f
     equations = m.equations
     phi = equations.phi.with_ridge(options.ridge) if options.has_ridge else equations.phi
     if equations.is_wide and isinstance(phi, LowRankGram):  # its stored values count as exact
-        return phi, phi.own.min() if phi.own.min() > _LEAST_REFINABLE else 0.0
+        return phi, phi.own.min() if phi.own.min() > _LEAST_WIDE_RIDGE else 0.0
     if equations.is_wide and not options.has_ridge:
         return phi, 0.0
     if is_idle.any():

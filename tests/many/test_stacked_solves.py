@@ -83,7 +83,7 @@ def test_a_constant_feature_meets_a_bound_or_a_constraint_that_needs_it():
     assert_allclose(both.coef[:, ::2], free.coef[:, ::2])
 
 
-@pytest.mark.parametrize("gap", [1e-5, 2e-6])
+@pytest.mark.parametrize("gap", [1e-5, 1e-6])
 def test_bounds_keep_their_digits_where_phi_is_nearly_singular(gap, no_member_alone):
     X, _, rng = table((MEMBERS, 15))
     X[..., 1] = X[..., 0] + gap * X[..., 1]

@@ -54,7 +54,15 @@ def sum_by_group(
         blocks = sparse.blocks(x, rows, shift, absent) if x.width else []
         blocks.append(np.ones((length, 1)))
         shape, ends = (groups, length), np.arange(length + 1)
-        sums = [csc_array((column, codes[rows], ends), shape) for column in factors[rows].T]
+
+        def spread(columns: Array) -> list[csc_array]:
+            return [csc_array((column, codes[rows], ends), shape) for column in columns.T]
+
+        if factors.shape[1] > x.width + 1:  # Python loops over whichever are fewer
+            own = np.ascontiguousarray(factors[rows])
+            sums = [s @ own for block in blocks for s in spread(sparse.dense(block))]
+            return np.array(sums).T
+        sums = spread(factors[rows])
         return np.array([np.hstack([sparse.dense(s @ block) for block in blocks]) for s in sums])
 
     # A block has at least as many values as its result, so that many small groups cost no more.

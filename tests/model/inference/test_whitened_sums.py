@@ -32,6 +32,18 @@ def test_more_targets_than_features(kind, stack):
         assert_allclose(fit.stderr[i], compute_hc0(X[i][1:], Y[i][1:], weights[i][1:]), 1e-11)
 
 
+@pytest.mark.parametrize("kind", [float, complex])
+@pytest.mark.parametrize("ways", [1, 2])
+def test_clustered_errors_of_many_targets_are_those_of_each(kind, ways):
+    rng = np.random.default_rng(3)
+    X = {"x": normal(rng, 200, kind), "kind": rng.choice(list("abcdefghij"), 200)}
+    X["x"][0] = np.nan
+    Y, labels = normal(rng, (200, 14), kind), list(rng.integers(0, 30, (2, 200)))
+    options = {"cluster": labels if ways == 2 else labels[0], "missing": "drop"}
+    wanted = np.transpose([mmse.fit(X, y, **options).stderr for y in Y.T])
+    assert_allclose(mmse.fit(X, Y, **options).stderr, wanted, 1e-10)
+
+
 def test_a_singular_phi_leaves_the_other_errors_alone():
     rng = np.random.default_rng(1)
     X, y = rng.normal(size=(30, 3)), rng.normal(size=30)
