@@ -18,7 +18,7 @@ from ._model.solution import Solution
 from ._model.solver import solve_quietly
 from ._model.target import Source, select_target
 from ._moments.moments import Moments
-from ._moments.surface import profile
+from ._moments.surface import compute_profile
 from ._numerics.arrays import Array, abs_square, adjoint, freeze
 
 __all__ = ["Section", "section", "shares", "vectors"]
@@ -238,7 +238,7 @@ def _cut_along_weights(best: Solution, pair: Pair, is_fixed: bool) -> Section:
         raise ValueError("pair must name one or two features")
     rest = np.setdiff1d(np.arange(size), index)
     following = rest[: 0 if is_fixed else None]
-    values, directions, followers = profile(m.equations, index, following)
+    values, directions, followers = compute_profile(m.equations, index, following)
     if len(index) == 2 and values[0] and not values[1]:
         directions = _level_trough(m, index, following, directions)
     reader = (np.arange(size)[:, None] == index) * 1.0
@@ -278,7 +278,7 @@ def _level_trough(m: Moments, index: Array, following: Array, directions: Array)
     is then only rounding, which would tilt the trough.
     """
     for flat, curved in (0, 1), (1, 0):
-        if not profile(m.equations, index[[flat]], following).eigenvalues[0]:
+        if not compute_profile(m.equations, index[[flat]], following).eigenvalues[0]:
             return np.eye(2)[:, [curved, flat]]
     return directions
 

@@ -11,7 +11,7 @@ from .._numerics.arrays import Array, abs_square, freeze
 from .._numerics.gram import Gram
 from .._numerics.routes.block_pivoting import BoundedProblem, solve_by_pivoting
 from .._numerics.routes.choice import factorize
-from .._numerics.routes.cholesky import least_trusted
+from .._numerics.routes.cholesky import compute_least_trusted
 from .._numerics.routes.lowrank import LowRankGram
 from .._numerics.routes.stacked import require_alike
 from .._numerics.scale import Scale
@@ -110,6 +110,10 @@ def _make_regular(m: Moments, options: Options, is_idle: Array) -> tuple[Gram, f
         return phi, factorization.smallest
     smallest = 1 / abs_square(factorization.rough_whitener).sum(axis=(-2, -1))  # 1 / trace Φ⁻¹
     # A faint ridge would magnify the rounding in the null space of a singular Φ.
-    least = least_trusted(phi.scale.highest_floor()) if options.has_ridge else _LEAST_REFINABLE
+    least = (
+        compute_least_trusted(phi.scale.bound_rounding_floor())
+        if options.has_ridge
+        else _LEAST_REFINABLE
+    )
     require_alike(smallest > least)
     return phi, smallest * (smallest > least)

@@ -43,7 +43,7 @@ def solve_one_target(
     estimate = solve(m, _add_holds(held, constraints))
     theta = estimate.theta[:, 0]
     if ((low <= theta) & (theta <= high) | (low == high)).all():
-        return estimate.with_theta(theta.clip(low, high))
+        return estimate.replace_theta(theta.clip(low, high))
 
     guess = _guess(m, ridge, _add_holds(held, constraints), theta, bounds)
     point = _find_feasible_point(guess, constraints, bounds) if constraints else guess
@@ -65,7 +65,7 @@ def solve_one_target(
             point = (theta + (point - theta) * shares[first]).clip(low, high)
             point[first] = held[first] = inside[first]
             continue
-        point, estimate = theta, estimate.with_theta(theta)
+        point, estimate = theta, estimate.replace_theta(theta)
         state = held.tobytes()
         pulled = _find_pulled_weights(estimate, ridge, constraints, held, bounds)
         untried = [weight for weight in pulled if (state, weight) not in tried]
@@ -207,7 +207,7 @@ def _guess(
         scaled[:features][is_open] = ((side - best) * units[:features])[is_open]
     reach = np.abs(first).max() or 1.0
     first, low, high = first / reach, low / reach, high / reach
-    step = minimize_in_box(np.vstack([_PENALTY * a, phi.root() / units]), first, low, high)
+    step = minimize_in_box(np.vstack([_PENALTY * a, phi.compute_root() / units]), first, low, high)
     theta = (best + (step * reach / units)[:features]).clip(*bounds)
     landmarks = [(step == place)[:features] for place in (first, low, high)]
     return np.select(landmarks, [start, *bounds], theta)

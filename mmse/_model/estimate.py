@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -25,10 +24,10 @@ class Estimate:
     theta: Array  # (..., features, targets)
     intercept: Array  # (..., targets)
     cost: Array  # (..., targets)
-    offset: Any = 0.0  # of the estimate from E[y] at x = E[x], which only a constraint can cause
+    offset: Array | float = 0.0  # ŷ − E[y] at x = E[x], which only a constraint can cause
 
-    def with_theta(self, theta: Array) -> Estimate:
-        """The estimate of one target, with θ moved by no more than its rounding."""
+    def replace_theta(self, theta: Array) -> Estimate:
+        """Return the estimate of one target, with θ moved by no more than its rounding."""
         return replace(self, theta=freeze(theta[:, None]))
 
     @property
@@ -48,8 +47,8 @@ class Estimate:
         mean = self.moments.summary.unscaled_mean.high[..., : self.theta.shape[-2]]
         return mean * self.moments.is_centered
 
-    def deviations(self, x: Columns, rows: slice) -> Array:
-        """Some rows less `center`, (features, rows), to the last digit of the mean."""
+    def read_deviations(self, x: Columns, rows: slice) -> Array:
+        """Return some rows less `center`, as (features, rows), to the last digit of the mean."""
         block = x.read_block(rows)
         return self.subtract_center(block, x.find_lost_bits(rows, block))
 
@@ -81,8 +80,8 @@ class Estimate:
         mean = self.moments.summary.unscaled_mean[..., None, z.shape[-2] :]
         return mean.high, rise + (mean.low + (self.offset + 0 * self.cost)[..., None, :])
 
-    def error_covariance(self) -> Array:
-        """E[e eᴴ], (..., targets, targets), with NaN where the moments do not tell."""
+    def compute_error_covariance(self) -> Array:
+        """Return E[e eᴴ], (..., targets, targets), with NaN where the moments do not tell."""
         equations, exponent = self.moments.equations, self.target_exponent
         joint, targets = equations.joint, self.cost.shape[-1]
         errors = np.full((*self.cost.shape, targets), np.nan, self.theta.dtype)
@@ -98,7 +97,7 @@ class Estimate:
         return freeze(ldexp(errors, exponent[..., None] + exponent[..., None, :]))
 
     @cached_property
-    def _terms(self) -> Array:
+    def _size_of_terms(self) -> Array:
         """The size of the terms of θᴴx at the centre, which a sum of them is rounded at."""
         return np.abs(self.center) @ np.abs(self.theta)
 
@@ -108,22 +107,22 @@ class Estimate:
         summary, y = self.moments.summary, self.moments.equations.y
         mean = summary.unscaled_mean.high[y]
         deviation = np.ldexp(1.0, self.target_exponent)
-        if not (self._terms > CANCELLATION * (np.abs(mean) + deviation)).any():
+        if not (self._size_of_terms > CANCELLATION * (np.abs(mean) + deviation)).any():
             return None, self.intercept
-        return self.center, mean + self._rise(self.center)
+        return self.center, mean + self._compute_rise(self.center)
 
-    def _rise(self, origin: Array) -> Array:
-        """The estimate at a point, less E[y] as float64 has it."""
+    def _compute_rise(self, origin: Array) -> Array:
+        """Return the estimate at a point, less E[y] as float64 has it."""
         mean, features = self.moments.summary.unscaled_mean, len(self.theta)
         step = as_float64(origin - mean[:features]) @ self.theta.conj()
         return step + mean.low[features:] + self.offset
 
-    def predicted(self, x: Columns, gaps: Array | None = None) -> Array:
-        """The estimates, (rows, targets). Rows with ``gaps`` get NaN, and other NaN is refused."""
+    def predict(self, x: Columns, gaps: Array | None = None) -> Array:
+        """Return ŷ, (rows, targets). Rows with ``gaps`` get NaN, and any other NaN is refused."""
         coef, (origin, level) = self.theta.conj(), self._origin
         out = np.empty((x.rows, coef.shape[1]), np.result_type(x.dtype, coef, level))
 
-        def kernel(rows: slice) -> Any:
+        def kernel(rows: slice) -> Array:
             return np.add(x.multiply(coef, rows, origin), level, out=out[rows]).sum()
 
         is_direct = origin is None and x.is_matrix_of(out.dtype)  # BLAS takes it whole
@@ -134,8 +133,8 @@ class Estimate:
             out[gaps] = np.nan
         return out
 
-    def residuals(self, x: Columns, y: Columns) -> Array:
-        """The errors y − ŷ, (rows, targets), without the cancellation of large means."""
+    def compute_residuals(self, x: Columns, y: Columns) -> Array:
+        """Return the errors y − ŷ, (rows, targets), without the cancellation of large means."""
         coef = self.theta.conj()
         origin = None
         base = np.zeros(y.width)
@@ -143,8 +142,8 @@ class Estimate:
         if self.moments.is_centered:
             base = self.moments.summary.unscaled_mean.high[x.width :]
             spread = np.ldexp(np.sqrt(self.cost), self.target_exponent)
-            origin = self.center if (self._terms > CANCELLATION * spread).any() else None
-            rise = self._rise(np.zeros(x.width) if origin is None else origin)
+            origin = self.center if (self._size_of_terms > CANCELLATION * spread).any() else None
+            rise = self._compute_rise(np.zeros(x.width) if origin is None else origin)
         out = np.empty((x.rows, y.width), np.result_type(x.dtype, y.dtype, coef))
 
         def subtract_estimates(rows: slice) -> None:

@@ -32,7 +32,7 @@ class ModelRows(NamedTuple):
 
     def predict(self, estimate: Estimate) -> Array:
         """Return the estimates, (rows, targets)."""
-        estimates = estimate.predicted(self.x, self.gaps)
+        estimates = estimate.predict(self.x, self.gaps)
         return estimates if self.base is None else estimates + self.base
 
 

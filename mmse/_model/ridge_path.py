@@ -22,7 +22,7 @@ def evaluate_ridges(m: Moments, ridges: Array, evaluate: Evaluation) -> Array:
     is_spectral = np.zeros(len(ridges), bool) if equations.is_wide else m.spectrum.suits(ridges)
     parts = []
     if is_spectral.any():
-        p = equations.joint.unscaled(equations.x, equations.y)
+        p = equations.joint.unscale_block(equations.x, equations.y)
         coordinates = m.spectrum.solve_in_eigenbasis(p, ridges[is_spectral, None, None], m.rank)
         parts.append(evaluate(coordinates, m.spectrum.vectors))
     if not is_spectral.all():

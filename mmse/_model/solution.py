@@ -148,7 +148,7 @@ class Solution(Public):
                 "grows with their square; ask the rows for it: with e = y - fit.predict(X), it is "
                 "e.T @ e.conj() / len(e)"
             )
-        errors = self.estimate.error_covariance()
+        errors = self.estimate.compute_error_covariance()
         if np.isnan(errors).any():
             warn(
                 "the errors' covariances are undefined: give sigma2 as the matrix E[y yᴴ]",
@@ -282,7 +282,7 @@ class Solution(Public):
         rows = read_features_and_targets(self.moments, X, y, None, drops)
         x, gaps = rows.x, rows.gaps
         assert rows.y is not None and gaps is not None
-        residuals = self.estimate.residuals(x, rows.y)
+        residuals = self.estimate.compute_residuals(x, rows.y)
         if not np.isfinite(residuals[~gaps]).all():
             x.measure_magnitudes(~gaps)  # names the NaN or infinity
         residuals[gaps] = np.nan

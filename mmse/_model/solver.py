@@ -186,14 +186,15 @@ def _describe_singularity(solution: Solution) -> str:
     if m.equations.is_wide and not solution.constraints:
         return f"{rank}: with more features than rows they are linearly dependent, {outcome}"
     dependent = format_names(solution.dependent, 20)
+    verb = "is" if len(solution.dependent) == 1 else "are"
     if effects := m.summary.effects:
         return (
-            f"{rank}: {dependent} are explained by the absorbed effects "
-            f"{format_names(effects.names)}, or by those and each other, {outcome}"
+            f"{rank}: {dependent} {verb} explained by the absorbed effects "
+            f"{format_names(effects.names)}, or by those and other features, {outcome}"
         )
     if not m.is_centered:
-        return f"{rank}: {dependent} are linearly dependent or zero, {outcome}"
-    message = f"{rank}: {dependent} are linearly dependent or constant, {outcome}"
+        return f"{rank}: {dependent} {verb} linearly dependent or zero, {outcome}"
+    message = f"{rank}: {dependent} {verb} linearly dependent or constant, {outcome}"
     phi = m.equations.phi
     constants = [m.names[i] for i in np.flatnonzero(phi.power() <= phi.scale.zero_threshold)]
     if constants:

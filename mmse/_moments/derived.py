@@ -35,5 +35,5 @@ def with_names(m: Moments, names: Sequence[str], targets: Sequence[str]) -> Mome
 
 def center_on(m: Moments, training: Moments) -> Moments:
     """Return moments whose J(θ) is the error on m's rows, with the training set's intercept."""
-    summary = m.summary.about(training.summary) if training.is_centered else m.summary
+    summary = m.summary.center_on(training.summary) if training.is_centered else m.summary
     return make_moments(summary, m.schema)

@@ -13,7 +13,7 @@ from .._numerics.routes.eigen import MAX_EXPONENT
 from .._numerics.threads import choose_block_length
 from .derived import center_on
 from .moments import Moments
-from .surface import cost_at
+from .surface import compute_cost
 
 
 class HeldOut(Protocol):
@@ -42,7 +42,7 @@ class HeldOutMoments:
         m = self._moments if columns is None else self._moments.select(columns)
         theta = theta if basis is None else basis @ theta
         # Sums in float64 have as much rounding already as their products with θ would add.
-        return self._share * cost_at(m.equations, theta, m.equations.joint.is_precise)
+        return self._share * compute_cost(m.equations, theta, m.equations.joint.is_precise)
 
 
 class HeldOutRows:

@@ -51,7 +51,7 @@ class TallComponents:
         whitener = total.spectrum.whitener.conj()
         self.values = total.spectrum.values
         self._targets = (
-            adjoint(whitener) @ equations.joint.unscaled(equations.x, equations.y).conj()
+            adjoint(whitener) @ equations.joint.unscale_block(equations.x, equations.y).conj()
         )
         self._weights = np.hstack([whitener, coef])
         self._rounding = math.ulp(1.0) * math.sqrt(total.power @ abs_square(whitener).sum(axis=1))
@@ -132,7 +132,7 @@ def _decompose_rows(phi: RowGram) -> tuple[Array, Array]:
     """Return λ and U from the rows themselves, which resolves them in any units."""
     rows = ldexp(phi.drop_idle_row(phi.center_rows(ALL)), phi.scale.exponent)
     # With the largest columns first, QR keeps the digits of the small ones.
-    by_size = np.argsort(-phi.unscaled_power(ALL))
+    by_size = np.argsort(-phi.unscale_power(ALL))
     triangle, order = qr(rows[:, by_size].T, mode="r", pivoting=True, overwrite_a=True)
     vectors, values, _ = decompose_root(triangle[: len(rows), np.argsort(order)].T)
     return values, vectors

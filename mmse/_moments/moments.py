@@ -32,7 +32,7 @@ from .sampled.accumulate import accumulate
 from .stacked.sources import accumulate_many
 from .stacks import attach_layout, map_members, merge_stacks, reshape_stack, take_members
 from .summary import MeanAndCovariance, Tally
-from .surface import cost_at, gradient_at
+from .surface import compute_cost, compute_gradient
 
 Names: TypeAlias = str | int | slice | Iterable[str | int]
 MemberIndex: TypeAlias = int | np.integer | slice | EllipsisType | list[int] | Array
@@ -204,23 +204,23 @@ class Moments(Public):
     def phi(self) -> Array:
         """Φ = E[x xᴴ], shape (features, features)."""
         equations = self.equations
-        return freeze(equations.joint.unscaled(equations.x, equations.x))
+        return freeze(equations.joint.unscale_block(equations.x, equations.x))
 
     @cached_property
     def p(self) -> Array:
         """E[x y*], shape (features,) or (features, targets)."""
         equations = self.equations
-        return self.schema.shape_by_target(equations.joint.unscaled(equations.x, equations.y))
+        return self.schema.shape_by_target(equations.joint.unscale_block(equations.x, equations.y))
 
     @property
     def sigma2(self) -> Statistic:
         """E|y|²: a float, or shape (targets,)."""
-        return shape_cost(self, self.equations.joint.unscaled_power(self.equations.y))
+        return shape_cost(self, self.equations.joint.unscale_power(self.equations.y))
 
     @property
     def power(self) -> Array:
         """E|x|², the diagonal of Φ, shape (features,)."""
-        return freeze(self.equations.joint.unscaled_power(self.equations.x))
+        return freeze(self.equations.joint.unscale_power(self.equations.x))
 
     @property
     def count(self) -> int | None:
@@ -328,7 +328,7 @@ class Moments(Public):
         >>> Moments([[2, 1], [1, 2]], [7, 8], 42).cost([[0, 0], [2, 3]])
         array([42.,  4.])
         """
-        return shape_cost(self, cost_at(self.equations, self._read_theta(theta)))
+        return shape_cost(self, compute_cost(self.equations, self._read_theta(theta)))
 
     def gradient(self, theta: ArrayLike) -> Array:
         """Compute ∇J = 2(Φθ − p), in the shape of ``theta``, which is as for `cost`.
@@ -338,7 +338,9 @@ class Moments(Public):
         >>> Moments([[2, 1], [1, 2]], [7, 8], 42).gradient([0, 0])
         array([-14., -16.])
         """
-        return self.schema.shape_by_target(gradient_at(self.equations, self._read_theta(theta)))
+        return self.schema.shape_by_target(
+            compute_gradient(self.equations, self._read_theta(theta))
+        )
 
     def _read_theta(self, theta: ArrayLike) -> Array:
         """Check one θ or several, and return them in the shape (..., features, targets)."""
@@ -421,7 +423,7 @@ class Moments(Public):
             )
         x, y = self.schema.x.unite(other.schema.x, "x"), self.schema.y.unite(other.schema.y, "y")
         a, b = recode(self, x, y).summary, recode(other, x, y).summary
-        summary = merge_stacks(a, b) if a.layout or b.layout else a.merged(b)
+        summary = merge_stacks(a, b) if a.layout or b.layout else a.merge(b)
         centered = self.is_centered or other.is_centered
         if centered and not summary.has_means:
             raise ValueError(

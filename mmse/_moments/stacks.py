@@ -64,13 +64,15 @@ def reshape_stack(summary: MeanAndCovariance, shape: tuple[int, ...]) -> MeanAnd
 def broadcast_stack(summary: MeanAndCovariance, shape: tuple[int, ...]) -> MeanAndCovariance:
     """Repeat one problem, or a stack, to fill a larger stack."""
     axes = summary.mean.high.ndim - 1
-    return map_arrays(lambda a: np.broadcast_to(a, shape + np.shape(a)[axes:]), summary.formed())
+    return map_arrays(
+        lambda a: np.broadcast_to(a, shape + np.shape(a)[axes:]), summary.form_matrix()
+    )
 
 
 def assemble_stack(count: int, parts: Sequence[tuple[Any, MeanAndCovariance]]) -> MeanAndCovariance:
     """Make a stack with each part at its index, over any earlier one. The rest have no rows."""
     indexes = [index for index, _ in parts]
-    summaries = [summary.formed() for _, summary in parts]
+    summaries = [summary.form_matrix() for _, summary in parts]
     if any(summary.covariance.tail is not None for summary in summaries):
         summaries = list(map(_drop_target_rows, summaries))
     axes = summaries[0].mean.high.ndim - 1
@@ -120,7 +122,7 @@ def merge_stacks(a: MeanAndCovariance, b: MeanAndCovariance) -> MeanAndCovarianc
     if not (ours and theirs) or (ours.groups is None) != (theirs.groups is None):
         raise ValueError("cannot add unlike moments: give two stacks, or two sets of groups")
     if a.tally.rows is None or b.tally.rows is None or a.tally.is_absolute != b.tally.is_absolute:
-        a.tally.merged(b.tally)  # this raises the error that says why
+        a.tally.merge(b.tally)  # this raises the error that says why
     layout = ours._replace(dropped=ours.dropped + theirs.dropped)
     first = second = np.arange(ours.size)
     if ours.groups is not None and theirs.groups is not None:
@@ -176,7 +178,7 @@ def merge_into_members(
     both = has_rows & has_more
     if both.any():
         parts.append(
-            (index[both], take_members(total, index[both]).merged(take_members(more, both)))
+            (index[both], take_members(total, index[both]).merge(take_members(more, both)))
         )
     return assemble_stack(len(total.tally.rows), parts)
 

@@ -73,7 +73,7 @@ class Stepwise:
             falls[~self._is_open] = -1
             best = int(np.argmax(falls >= falls.max() * (1 - _TIE)))
             weights = as_float64(self._inverse[:k, :k] @ self._rows[:k, best : best + 1])
-            if power[best] > scale.floor(given, weights, np.array([best])):
+            if power[best] > scale.compute_rounding_floor(given, weights, np.array([best])):
                 return best
             self._is_open[best] = False
         return int(np.setdiff1d(np.arange(len(power)), self.order)[0])  # the rest add nothing

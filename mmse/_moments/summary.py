@@ -29,7 +29,7 @@ class Tally(NamedTuple):
     dropped: Any = 0  # the rows that were left out for a missing value
     is_absolute: bool = False  # the weights are known 1/σ²
 
-    def merged(self, other: Tally) -> Tally:
+    def merge(self, other: Tally) -> Tally:
         """Return the tally of both sets of rows."""
         if self.rows is None or other.rows is None:
             raise ValueError(
@@ -63,7 +63,7 @@ class MeanAndCovariance:
     effects: Effects | None = None  # if the columns are what some absorbed effects leave
 
     @classmethod
-    def known(cls, joint: Gram, features: int, has_means: bool = False) -> MeanAndCovariance:
+    def from_known(cls, joint: Gram, features: int, has_means: bool = False) -> MeanAndCovariance:
         """Make the summary of known statistics, which have no rows and a mean of zero."""
         return cls(joint, Twofold(0 * joint.scale.sum_rounding), features, Tally(), has_means)
 
@@ -83,14 +83,14 @@ class MeanAndCovariance:
         return self._make_equations(covariance.plus_outer(self.mean if needs_precision else mean))
 
     def _make_equations(self, joint: Gram) -> CachedEquations:
-        return CachedEquations(joint.balanced(), slice(self.features), slice(self.features, None))
+        return CachedEquations(joint.balance(), slice(self.features), slice(self.features, None))
 
     @cached_property
     def unscaled_mean(self) -> Twofold:
         """The mean in the user's units."""
         return ldexp(self.mean, self.covariance.scale.exponent)
 
-    def formed(self) -> MeanAndCovariance:
+    def form_matrix(self) -> MeanAndCovariance:
         """Return the same summary with its covariance held as a matrix, as it is here already."""
         return self
 
@@ -101,12 +101,12 @@ class MeanAndCovariance:
         effects = self.effects and self.effects.select(index)
         return replace(self, covariance=covariance, mean=mean, features=features, effects=effects)
 
-    def rescaled(self, exponent: Array) -> MeanAndCovariance:
+    def rescale(self, exponent: Array) -> MeanAndCovariance:
         """Return the same summary in units of 2^exponent."""
         change = self.covariance.scale.exponent - exponent
         if not change.any():
             return self
-        covariance = self.covariance.rescaled(exponent)
+        covariance = self.covariance.rescale(exponent)
         return replace(self, covariance=covariance, mean=ldexp(self.mean, change))
 
     def with_sums(self, columns: Array, weights: Array, constants: Matrix) -> MeanAndCovariance:
@@ -123,7 +123,7 @@ class MeanAndCovariance:
         """
         features, size, count = self.features, self.covariance.size, weights.shape[1]
         new = np.arange(features, features + count)
-        wider = self.formed().select(
+        wider = self.form_matrix().select(
             np.r_[:features, np.zeros(count, int), features:size], features + count
         )
         covariance = wider.covariance.clear_columns(new)
@@ -137,15 +137,15 @@ class MeanAndCovariance:
         wider.mean[new] = 0.0
         return replace(wider, covariance=covariance).with_sums(new, weights[:-1], weights[-1])
 
-    def about(self, other: MeanAndCovariance) -> MeanAndCovariance:
+    def center_on(self, other: MeanAndCovariance) -> MeanAndCovariance:
         """Return the summary of these rows once the other's mean is subtracted from them."""
         a, b = _match_units(self, other)
         return replace(a, mean=a.mean - b.mean)
 
-    def merged(self, other: MeanAndCovariance) -> MeanAndCovariance:
+    def merge(self, other: MeanAndCovariance) -> MeanAndCovariance:
         """Return the summary of both sets of rows, by Chan's update in twice the precision."""
-        tally = self.tally.merged(other.tally)
-        a, b = _match_units(self.formed(), other.formed())
+        tally = self.tally.merge(other.tally)
+        a, b = _match_units(self.form_matrix(), other.form_matrix())
         f, g = _compute_shares(a.tally.weight, b.tally.weight, tally.weight)
         step = b.mean - a.mean
         # C = f Cₐ + g C_b + f g δ δᴴ, where f and g are the shares of the weight
@@ -161,7 +161,7 @@ def _match_units(
     a: MeanAndCovariance, b: MeanAndCovariance
 ) -> tuple[MeanAndCovariance, MeanAndCovariance]:
     exponent = np.maximum(a.covariance.scale.exponent, b.covariance.scale.exponent)
-    return a.rescaled(exponent), b.rescaled(exponent)
+    return a.rescale(exponent), b.rescale(exponent)
 
 
 def _compute_shares(a: Twofold, b: Twofold, total: Twofold) -> list[Twofold]:

@@ -38,7 +38,7 @@ class Gains(NamedTuple):
     cost: Array
 
 
-def cost_at(equations: CachedEquations, theta: Array, is_precise: bool = True) -> Array:
+def compute_cost(equations: CachedEquations, theta: Array, is_precise: bool = True) -> Array:
     """Return J, (..., targets), at a stack of θ of shape (..., features, targets).
 
     Without ``is_precise``, moments that are in float64 are multiplied in float64.
@@ -49,7 +49,7 @@ def cost_at(equations: CachedEquations, theta: Array, is_precise: bool = True) -
     return cost.reshape(*theta.shape[:-2], -1)
 
 
-def gradient_at(equations: CachedEquations, theta: Array) -> Array:
+def compute_gradient(equations: CachedEquations, theta: Array) -> Array:
     """Return ∇J at a stack of θ, in the same shape."""
     at, scaled, units = _arrange_as_columns(equations, theta)
     exponent = at.joint.scale.exponent[at.x, None]
@@ -73,17 +73,17 @@ def _arrange_as_columns(
     columns = np.moveaxis(theta, -2, 0).reshape(features, -1)
     y = features + np.arange(columns.shape[1]) % targets
     scaled = Twofold(ldexp(columns, exponent[x, None] - exponent[y]))
-    return NormalEquations(joint.rescaled(exponent), x, y), scaled, exponent[y]
+    return NormalEquations(joint.rescale(exponent), x, y), scaled, exponent[y]
 
 
-def profile(full: CachedEquations, moving: Array, following: Array) -> Profile:
+def compute_profile(full: CachedEquations, moving: Array, following: Array) -> Profile:
     """Return the curvature along ``moving``: the covariance of its residuals on ``following``."""
     joint = full.joint
     equations, weights = _regress(joint, following, moving)
     exponent = joint.scale.exponent
-    floor = joint.scale.floor(following, as_float64(weights), moving)
+    floor = joint.scale.compute_rounding_floor(following, as_float64(weights), moving)
     remainder = equations.remainder(weights, moving, weights).real
-    curvature = Gram(remainder, Scale(exponent[moving], floor, 0 * floor)).balanced()
+    curvature = Gram(remainder, Scale(exponent[moving], floor, 0 * floor)).balance()
     spectrum = Spectrum(factorize(curvature))
     followers = -ldexp(as_float64(weights), exponent[moving] - exponent[following, None])
     return Profile(spectrum.all_values, spectrum.all_vectors, followers)
@@ -95,7 +95,11 @@ def compute_gains(full: CachedEquations, given: Array) -> Gains:
     everything = np.arange(full.joint.size)
     equations, weights = _regress(joint, given, everything)
     power = as_float64(equations.cost(weights))
-    power = np.where(power <= joint.scale.floor(given, as_float64(weights), everything), 0, power)
+    power = np.where(
+        power <= joint.scale.compute_rounding_floor(given, as_float64(weights), everything),
+        0,
+        power,
+    )
     own = np.where(joint.power() <= joint.scale.zero_threshold, np.inf, joint.power())
     cross = as_float64(NormalEquations(joint, given, y).remainder(weights[:, y], x, weights[:, x]))
     fall = abs_square(cross) / np.where(power[x], power[x], np.inf)[:, None]

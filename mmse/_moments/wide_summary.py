@@ -20,9 +20,9 @@ class WideSummary(MeanAndCovariance):
     covariance: RowGram
 
     def _make_equations(self, joint: Gram) -> CachedEquations:
-        return WideEquations(joint.balanced(), slice(self.features), slice(self.features, None))
+        return WideEquations(joint.balance(), slice(self.features), slice(self.features, None))
 
-    def formed(self) -> MeanAndCovariance:
+    def form_matrix(self) -> MeanAndCovariance:
         """Return the same summary with its covariance held as a matrix."""
         gram = self.covariance
         if gram.size - self.features <= self.features:
@@ -37,14 +37,14 @@ class WideSummary(MeanAndCovariance):
     def select(self, index: Index, features: int) -> MeanAndCovariance:
         """Return the summary of some columns, of which the first ``features`` are the features."""
         chosen = super().select(index, features)
-        return chosen if features > chosen.covariance.most_rank else chosen.formed()
+        return chosen if features > chosen.covariance.most_rank else chosen.form_matrix()
 
-    def merged(self, other: MeanAndCovariance) -> MeanAndCovariance:
+    def merge(self, other: MeanAndCovariance) -> MeanAndCovariance:
         """Return the summary of both sets of rows, which is those rows if they are still wide."""
         if not isinstance(other, WideSummary):
-            return super().merged(other)
+            return super().merge(other)
         if self.covariance.height + other.covariance.height >= min(self.features, MAX_COLUMNS):
-            return super().merged(other)
-        tally = self.tally.merged(other.tally)
+            return super().merge(other)
+        tally = self.tally.merge(other.tally)
         both = self.covariance.append(other.covariance, self.tally.weight.high / tally.weight.high)
         return WideSummary(both, both.source.mean, self.features, tally)

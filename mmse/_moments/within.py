@@ -62,8 +62,8 @@ def attach_effects(
     What is left has the rounding of the whole columns, and that of the projection. So the rule of
     rank finds a feature that the effects explain, whose remainder is nothing but rounding.
     """
-    before = whole.covariance.balanced()
-    gram: Gram = within.covariance.rescaled(before.scale.exponent)
+    before = whole.covariance.balance()
+    gram: Gram = within.covariance.rescale(before.scale.exponent)
     sum_rounding = gram.scale.sum_rounding + _PROJECTION_ROUNDING * np.abs(before.power())
     scale = Scale(before.scale.exponent, sum_rounding, before.scale.input_rounding)
     # The dummies make a constant, so what they leave has a mean of zero.

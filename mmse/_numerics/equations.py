@@ -34,20 +34,20 @@ class NormalEquations:
         """Solve Φθ = p for θ*. Where Φ is singular, take the shortest solution, Φ⁺p."""
         return phi.solve(self.p)
 
-    def unexplained(self, theta: Matrix) -> Matrix:
+    def subtract_explained(self, theta: Matrix) -> Matrix:
         """Return E[x e*] = p − Φθ. At θ* it is zero: the error is orthogonal to every feature."""
         return self.p - self.joint.times(self.x, self.x, theta)
 
     def gradient(self, theta: Matrix) -> Matrix:
         """Return ∇J = 2(Φθ − p)."""
-        return self.unexplained(theta) * -2.0
+        return self.subtract_explained(theta) * -2.0
 
     def cost(self, theta: Matrix) -> Matrix:
         """Return J(θ) = E|e|² = σ² − θᴴp − θᴴ(p − Φθ), which at θ* is J* = σ² − pᴴθ*.
 
         The last term stays even there, so that an error in θ* spoils J only by its square.
         """
-        return self.sigma2 - column_dots(theta, self.p + self.unexplained(theta)).real
+        return self.sigma2 - column_dots(theta, self.p + self.subtract_explained(theta)).real
 
     def remainder(self, theta: Matrix, z: Index, weights: Matrix) -> Matrix:
         """Return E[z̃ e*], where z̃ = z − Kᴴx is what the weights K leave of the columns z.
@@ -55,4 +55,8 @@ class NormalEquations:
         It is E[z y*] − E[z xᴴ]θ − Kᴴ(p − Φθ). With z = y it is the errors' covariance.
         """
         explained = adjoint(self.joint.block(self.x, z)) @ theta
-        return self.joint.block(z, self.y) - explained - adjoint(weights) @ self.unexplained(theta)
+        return (
+            self.joint.block(z, self.y)
+            - explained
+            - adjoint(weights) @ self.subtract_explained(theta)
+        )

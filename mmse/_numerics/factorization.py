@@ -75,11 +75,11 @@ class Factorization:
         whitener[..., self.independent, :] = w
         return whitener
 
-    def inverse_diagonal(self) -> Array:
+    def compute_inverse_diagonal(self) -> Array:
         """Return the diagonal of A⁻¹, which has a meaning for the columns that are determined."""
         return abs_square(self.whitener).sum(axis=-1)
 
-    def root(self) -> Array:
+    def compute_root(self) -> Array:
         """Return F with Fᴴ F = A in the user's units, (..., rank, columns)."""
         whitener = self.whitener[..., self.independent, :]
         root = as_float64(adjoint(whitener) @ self.gram.block(self.independent, ALL))
@@ -90,7 +90,7 @@ class Factorization:
         """The moments of the independent columns."""
         return self.gram.block(self.independent, self.independent)
 
-    def basis_times(self, right: Matrix) -> Matrix:
+    def multiply_basis(self, right: Matrix) -> Matrix:
         """Multiply `basis_block` by ``right``."""
         return self.basis_block @ right
 
@@ -102,7 +102,7 @@ class Factorization:
         solution, last = Twofold(rough), math.inf
         size = np.sqrt(1 + abs_square(rough).sum(axis=-2))
         while True:
-            residual = as_float64(right - self.basis_times(solution))
+            residual = as_float64(right - self.multiply_basis(solution))
             step = self._rough_solve(residual)
             solution += step
             error = (np.sqrt(np.abs(np.vecdot(step.mT, residual.mT))) / size).max()

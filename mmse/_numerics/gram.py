@@ -74,13 +74,13 @@ class Gram:
         """Return the diagonal in float64."""
         return as_float64(self.diagonal())
 
-    def unscaled(self, rows: Index, columns: Index) -> Array:
+    def unscale_block(self, rows: Index, columns: Index) -> Array:
         """Return a block in the user's units, in float64."""
         exponent = self.scale.exponent
         units = exponent[..., rows, None] + exponent[..., None, columns]
         return ldexp(as_float64(self.block(rows, columns)), units)
 
-    def unscaled_power(self, index: Index) -> Array:
+    def unscale_power(self, index: Index) -> Array:
         """Return some of the diagonal in the user's units, in float64."""
         return np.ldexp(self.power()[..., index], 2 * self.scale.exponent[..., index])
 
@@ -107,17 +107,17 @@ class Gram:
         tail = None if self.tail is None else ldexp(self.tail, 2 * change[..., rows:])
         return type(self)(matrix, scale, tail)
 
-    def rescaled(self, exponent: Array) -> Self:
+    def rescale(self, exponent: Array) -> Self:
         """Return the same moments in units of 2^exponent."""
         if self.scale.exponent.tobytes() == exponent.tobytes():
             return self
-        return self.with_scale(self.scale.rescaled(exponent))
+        return self.with_scale(self.scale.rescale(exponent))
 
-    def balanced(self) -> Self:
+    def balance(self) -> Self:
         """Return the same moments in units that bring the diagonal near 1."""
         size = np.sqrt(np.abs(self.power()) + self.scale.zero_threshold)
         # A column of exact zeros takes the unit 1.
-        return self.rescaled((self.scale.exponent + np.frexp(size)[1]) * size.astype(bool))
+        return self.rescale((self.scale.exponent + np.frexp(size)[1]) * size.astype(bool))
 
     def to_float64(self) -> Gram:
         """Return the same moments in float64."""
@@ -160,7 +160,7 @@ class Gram:
         matrix[rows] = matrix[rows] + adjoint(weights[:, has_row]) @ matrix[x]
         return Gram(matrix, self.scale, tail)
 
-    def shortlist(self, rest: Array, basis: Array, weights: Array) -> Array | slice:
+    def choose_candidates(self, rest: Array, basis: Array, weights: Array) -> Array | slice:
         """Choose which of the columns ``rest`` are worth trying as the next pivots of a basis.
 
         ``weights`` are those of their regressions on the basis so far.
@@ -196,7 +196,7 @@ class Gram:
             is_live, np.maximum(self.scale.exponent, ridge_exponent), ridge_exponent
         )
         exponent = np.where(ridge, exponent, self.scale.exponent)
-        gram = self.rescaled(exponent)
+        gram = self.rescale(exponent)
         scale = Scale(
             exponent, gram.scale.sum_rounding * is_live, gram.scale.input_rounding * is_live
         )
@@ -214,7 +214,7 @@ class Gram:
 def make_known_gram(matrix: Array, resolution: float = math.ulp(1.0)) -> Gram:
     """Balance a matrix that was given as rounded numbers, and allow for that rounding."""
     zeros = np.zeros(matrix.shape[:-1])
-    gram = Gram(Twofold(matrix), Scale(zeros.astype(np.int32), zeros, zeros)).balanced()
+    gram = Gram(Twofold(matrix), Scale(zeros.astype(np.int32), zeros, zeros)).balance()
     sum_rounding = estimate_entry_rounding(np.abs(gram.power()), resolution)
     return Gram(gram.matrix, gram.scale._replace(sum_rounding=sum_rounding))
 

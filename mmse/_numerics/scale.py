@@ -43,7 +43,7 @@ class Scale(NamedTuple):
         """The power below which a column alone counts as zero."""
         return self.sum_rounding + self.input_rounding
 
-    def lean(self, index: Array, bits: int) -> Array:
+    def favor_large_units(self, index: Array, bits: int) -> Array:
         """Return factors of up to 2^bits that favour large units, as the minimum norm does."""
         exponent = self.exponent[index] - self.exponent[index].min()
         return np.exp2(exponent * (bits / max(exponent.max(), bits)))
@@ -56,7 +56,7 @@ class Scale(NamedTuple):
             self.input_rounding[..., index],
         )
 
-    def rescaled(self, exponent: Array) -> Scale:
+    def rescale(self, exponent: Array) -> Scale:
         """Express the same rounding in units of 2^exponent."""
         change = self.exponent - exponent
         change += change
@@ -64,7 +64,9 @@ class Scale(NamedTuple):
             exponent, np.ldexp(self.sum_rounding, change), np.ldexp(self.input_rounding, change)
         )
 
-    def floor(self, index: Index, weights: Array, less: Index | None = None) -> Array:
+    def compute_rounding_floor(
+        self, index: Index, weights: Array, less: Index | None = None
+    ) -> Array:
         """Return the power that rounding alone could give each combination of some columns.
 
         This is the rule of rank: a combination with no more power than this is a dependency. Each
@@ -89,8 +91,8 @@ class Scale(NamedTuple):
         terms = reach / np.where(squares, squares, 1)
         return sum_rounding + reach * (1 + terms) / 2
 
-    def highest_floor(self) -> Array | float:
-        """Return a bound on the `floor` of any weights of unit length."""
+    def bound_rounding_floor(self) -> Array | float:
+        """Return a bound on the rounding floor of any weights of unit length."""
         if self.input_rounding.ndim == 1:  # lists are quicker on the few columns of a small fit
             return max(self.sum_rounding.tolist()) + sum(self.input_rounding.tolist()) * len(
                 self.input_rounding

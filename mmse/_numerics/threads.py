@@ -19,6 +19,7 @@ import numpy as np
 from threadpoolctl import LibController, ThreadpoolController
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 Kernel = Callable[[slice], Any]
 _Limits = dict[LibController, int]
 # A block of this many values stays in cache, and is work enough for one NumPy call.
@@ -104,7 +105,7 @@ def _restore(limits: _Limits) -> None:
 
 
 @cache
-def _claim_limit() -> AbstractContextManager[Any]:
+def _claim_limit() -> AbstractContextManager[object]:
     """Return a context that limits nothing, but ends this thread's claim to the limit.
 
     threadpoolctl 3.8 heeds only the first thread to set OpenBLAS's limit, until that thread leaves
@@ -173,7 +174,7 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def limit_threads_for_factoring(size: int) -> AbstractContextManager[Any]:
+def limit_threads_for_factoring(size: int) -> AbstractContextManager[object]:
     """Return the context in which to factor a matrix of this size.
 
     NumPy and SciPy each bring a pool of BLAS threads that spin after use. On a matrix of middling
@@ -237,8 +238,8 @@ def run_blocks(
 
 
 def read_ahead(
-    work: Callable[[Any], Any], items: Iterator[Any]
-) -> Iterator[tuple[Any, Callable[[], Any]]]:
+    work: Callable[[Item], T], items: Iterator[Item]
+) -> Iterator[tuple[Item, Callable[[], T]]]:
     """Yield each item in order with a call that gives its result, working a few items ahead.
 
     The caller's thread takes a share of the work. Were it to wait instead, the helpers would have
@@ -266,7 +267,7 @@ def read_ahead(
         yield from ((item, future.result) for item, future in pending)
 
 
-def _work_here(work: Callable[[Any], T], item: Any) -> Future[T]:
+def _work_here(work: Callable[[Item], T], item: Item) -> Future[T]:
     """Work on this thread, keeping any error until the item's turn comes."""
     future: Future[T] = Future()
     try:

@@ -7,7 +7,7 @@ their products are exact (Ozaki's splitting); only terms some 2⁻⁴⁰ of the 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,10 @@ from .arrays import Array, adjoint
 PRECISION = 2.0**-90
 # A NumPy call on fewer values than this is mostly overhead.
 _FEW_VALUES = 1000
+
+# Whatever may stand between the brackets of an array.
+Subscript: TypeAlias = Any
+Part = TypeVar("Part")
 
 
 class Twofold:
@@ -29,34 +33,35 @@ class Twofold:
     __slots__ = ("high", "low")
     __array_ufunc__ = None  # makes `array + twofold` defer to __radd__
 
+    # The parts are arrays, or Python floats for one number. NumPy has no type that serves as both.
     def __init__(self, high: Any, low: Any = None) -> None:
         self.high = high
         self.low = high * 0.0 if low is None else low
 
-    def __getitem__(self, index: Any) -> Twofold:
+    def __getitem__(self, index: Subscript) -> Twofold:
         return Twofold(self.high[index], self.low[index])
 
-    def __setitem__(self, index: Any, value: Any) -> None:
+    def __setitem__(self, index: Subscript, value: Matrix | float) -> None:
         value = as_twofold(value)
         self.high[index], self.low[index] = value.high, value.low
 
     def __neg__(self) -> Twofold:
         return Twofold(-self.high, -self.low)
 
-    def __add__(self, other: Any) -> Twofold:
+    def __add__(self, other: Matrix | float) -> Twofold:
         total = exact_sum(self.high, as_float64(other))
         total.low += self.low + other.low if isinstance(other, Twofold) else self.low
         return _normalize(total.high, total.low)
 
     __radd__ = __add__
 
-    def __sub__(self, other: Any) -> Twofold:
+    def __sub__(self, other: Matrix | float) -> Twofold:
         return self + -other
 
-    def __rsub__(self, other: Any) -> Twofold:
+    def __rsub__(self, other: Matrix | float) -> Twofold:
         return -self + other
 
-    def __mul__(self, other: Any) -> Twofold:
+    def __mul__(self, other: Matrix | float) -> Twofold:
         """Multiply elementwise by Dekker's method, which needs one real factor."""
         other = as_twofold(other)
         if _is_complex(self.high) and _is_complex(other.high):
@@ -69,12 +74,12 @@ class Twofold:
 
     __rmul__ = __mul__
 
-    def __truediv__(self, other: Any) -> Twofold:
+    def __truediv__(self, other: Matrix | float) -> Twofold:
         """Divide elementwise by a real divisor."""
         quotient = self.high / as_float64(other)
         return _normalize(quotient, (self - as_twofold(other) * quotient).high / as_float64(other))
 
-    def __matmul__(self, other: Any) -> Twofold:
+    def __matmul__(self, other: Matrix) -> Twofold:
         (a1, a2, a3, a23), (b1, b2, b3, b23) = _split_operands(self, as_twofold(other))
         return _add_products(a1 @ b1, a1 @ b2 + a2 @ b1, a1 @ b3 + a3 @ b1 + a23 @ b23)
 
@@ -113,14 +118,14 @@ class Twofold:
 Matrix: TypeAlias = Array | Twofold
 
 
-def as_twofold(a: Any) -> Twofold:
+def as_twofold(a: Matrix | float) -> Twofold:
     """Return ``a`` as a `Twofold`, which it may be already."""
     return a if isinstance(a, Twofold) else Twofold(a)
 
 
-def as_float64(a: Any) -> Array:
+def as_float64(a: Matrix | float) -> Array:
     """Round ``a`` to the nearest float64."""
-    return a.high if isinstance(a, Twofold) else a
+    return a.high if isinstance(a, Twofold) else a  # type: ignore[return-value]
 
 
 def column_dots(a: Matrix, b: Matrix) -> Matrix:
@@ -130,7 +135,7 @@ def column_dots(a: Matrix, b: Matrix) -> Matrix:
     return np.vecdot(a.mT, b.mT)
 
 
-def select_where(condition: Any, a: Twofold, b: Twofold) -> Twofold:
+def select_where(condition: Array | bool, a: Twofold, b: Twofold) -> Twofold:
     """Take ``a`` where the condition holds, and ``b`` elsewhere."""
     if isinstance(condition, bool):
         return a if condition else b
@@ -164,7 +169,7 @@ def ldexp(a: Any, exponent: Any) -> Any:
     return np.ldexp(a, exponent)
 
 
-def exact_sum(a: Any, b: Any) -> Twofold:
+def exact_sum(a: Array, b: Array) -> Twofold:
     """Add two floats, and keep the rounding error (Knuth's two-sum)."""
     high = a + b
     b_taken = high - a
@@ -179,7 +184,7 @@ def split_into_slices(a: Twofold, axis: int) -> tuple[Array, Array, Array, Array
     """Cut ``a`` into s₁ + s₂ + s₃ for a product along ``axis``. Also return s₂ + s₃, rounded."""
     vectors = a.high.swapaxes(axis, -1)
     norm = np.sqrt(np.vecdot(vectors, vectors).real)[..., None].swapaxes(axis, -1)
-    return slices_by_norm(a, norm, a.high.shape[axis])
+    return slice_by_norm(a, norm, a.high.shape[axis])
 
 
 def _split_operands(a: Twofold, b: Twofold) -> tuple[Sequence[Array], Sequence[Array]]:
@@ -194,7 +199,7 @@ def _split_operands(a: Twofold, b: Twofold) -> tuple[Sequence[Array], Sequence[A
     return [part[..., :rows, :] for part in parts], [part[..., rows:, :].mT for part in parts]
 
 
-def slices_by_norm(a: Twofold, norm: Array, length: int) -> tuple[Array, Array, Array, Array]:
+def slice_by_norm(a: Twofold, norm: Array, length: int) -> tuple[Array, Array, Array, Array]:
     """Do what `split_into_slices` does, given the norm and length of each entry's vector.
 
     s₁ and s₂ are whole multiples of a power of two, with norms of at most 2²⁶ such units. By
@@ -216,7 +221,7 @@ def slices_by_norm(a: Twofold, norm: Array, length: int) -> tuple[Array, Array, 
     return first, second, third, rest
 
 
-def sliced_gram(parts: Any, product: Callable[[Any, Any], Array]) -> Twofold:
+def sum_slice_products(parts: Sequence[Part], product: Callable[[Part, Part], Array]) -> Twofold:
     """Return the precise Z Zᴴ from the slices of Z's rows, where ``product(a, b)`` is a bᴴ."""
     s1, s2, s3, s23 = parts
     middle, small = product(s1, s2), product(s1, s3)
@@ -231,18 +236,18 @@ def _add_products(large: Array, middle: Array, small: Array) -> Twofold:
     return _normalize(total.high, total.low + small)
 
 
-def _normalize(high: Any, low: Any) -> Twofold:
+def _normalize(high: Array, low: Array) -> Twofold:
     """Move all that float64 can hold of high + low into the high part."""
     total = high + low
     return Twofold(total, low - (total - high))
 
 
-def _split_in_halves(a: Any) -> tuple[Any, Any]:
+def _split_in_halves(a: Array) -> tuple[Array, Array]:
     """Split floats into two of 26 bits each, whose products are exact (Veltkamp's method)."""
     spread = a * (2.0**27 + 1)
     upper = spread - (spread - a)
     return upper, a - upper
 
 
-def _is_complex(a: Any) -> bool:
+def _is_complex(a: Array | float) -> bool:
     return not isinstance(a, float) and np.asarray(a).dtype.kind == "c"

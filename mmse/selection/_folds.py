@@ -123,7 +123,9 @@ def hold_out(data: Samples, intercept: bool, rows: Array) -> Split:
     return Split(train, HeldOutRows(data, rows, train, compute_shares(data)[rows]))
 
 
-def fold_moments(data: Samples, intercept: bool, folds: int | Data, shuffle: bool) -> list[Moments]:
+def sum_fold_moments(
+    data: Samples, intercept: bool, folds: int | Data, shuffle: bool
+) -> list[Moments]:
     """Sum the moments of each fold of one chunk, for a stream to add to."""
     return _sum_folds(data, intercept, list_fold_rows(assign_folds(data, folds, shuffle)))
 
@@ -183,5 +185,5 @@ def compute_relative_error(errors: Array, total: Moments) -> Array:
     is_varying = (joint.power() > joint.scale.zero_threshold)[y]
     if not is_varying.any():
         return np.ones(errors.shape[:-1])
-    ratios = errors[..., is_varying] / joint.unscaled_power(y)[is_varying]
+    ratios = errors[..., is_varying] / joint.unscale_power(y)[is_varying]
     return np.exp(np.log(np.maximum(ratios, _NOTHING)).mean(axis=-1))

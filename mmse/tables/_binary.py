@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._data.checks import format_names
-from .._data.frames import list_stored_categories, restore_category
+from .._data.frames import PandasIndex, list_stored_categories, restore_category
 from .._data.series import is_local
 from .._numerics.arrays import Array
 from .._support.files import PathLike
@@ -154,6 +154,16 @@ def open_parquet(paths: Sequence[Path], folder: Path) -> OpenTable:
         indexes=[name.strip() for name in index if isinstance(name, str)],
         categorical=[n.strip() for n in names if isinstance(first[n], pa.DictionaryArray)],
     )
+
+
+def read_stored_indexes(paths: Sequence[PathLike]) -> Iterator[PandasIndex]:
+    """Read the index that pandas stored in each Parquet file or folder among some paths."""
+    from pyarrow import parquet
+
+    for path in map(Path, paths):
+        if path.is_dir() or path.suffix.lower() in PARQUET:
+            table = parquet.read_table(path, columns=[], use_pandas_metadata=True)
+            yield table.to_pandas().index
 
 
 def _find_periods(schema: pa.Schema) -> dict[str, str]:

@@ -17,6 +17,7 @@ from .._data.layout import StackLayout
 from .._data.options import Options
 from .._data.samples import Samples
 from .._data.schema import Schema
+from .._data.time_order import check_time_order
 from .._moments.derived import with_dropped
 from .._moments.moments import Moments, make_moments, sum_moments
 from .._moments.stacks import assemble_stack, attach_layout, merge_into_members, take_members
@@ -25,7 +26,8 @@ from .._numerics.arrays import Array
 from .._numerics.threads import Sum
 from .._support.errors import mention
 from .._support.warnings import warn
-from ..selection._folds import fold_moments
+from ..selection._folds import sum_fold_moments
+from ._binary import read_stored_indexes
 from ._cells import fold_name, judge_kind
 from ._files import Files
 from ._rows import FileRows, are_plain_numbers, convert_groups, read_labels
@@ -48,7 +50,13 @@ class InFiles:
 
     def sum_moments(self) -> Moments:
         """Sum the raw moments of the table, or of each of its groups."""
-        return self._sum_groups() if self._files.reader.roles.by else self.sum_folds(1)[0]
+        if self._files.reader.roles.by:
+            return self._sum_groups()
+        m = self.sum_folds(1)[0]
+        if self._options.cov_type == "HAC":
+            for index in read_stored_indexes(self._files.paths):
+                check_time_order(index)
+        return m
 
     def sum_folds(self, count: int, shuffle: bool = True) -> list[Moments]:
         """Sum the raw moments of each fold. The first counts the rows that were dropped."""
@@ -73,7 +81,7 @@ class InFiles:
                         if shuffle
                         else deal_consecutive_folds(*span, length)
                     )
-                    found = fold_moments(data, True, folds, shuffle)
+                    found = sum_fold_moments(data, True, folds, shuffle)
                     parts = dict(zip(np.unique(folds).tolist(), found, strict=True))
             for fold, m in parts.items():
                 totals[fold] = totals[fold] + m.raw() if fold in totals else m.raw()

@@ -98,10 +98,12 @@ def test_wide_selection_and_figures_form_no_phi():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(40, 12_000))
     y = 9 * X[:, 7] + rng.normal(size=40)
+    mmse.fit(X, y, ridge=1)  # so that the imports of a first fit are not counted
     tracemalloc.start()
     fit = mmse.fit(X, y, ridge=1)
-    assert tracemalloc.get_traced_memory()[1] < 2 * X.nbytes
+    peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
+    assert peak < 2 * X.nbytes
     assert mmse.selection.forward(X, y).columns[0] == 7
     chosen = mmse.selection.ridge_cv(X, y, [1, 100], folds=2, shuffle=False)
     errors = [

@@ -46,6 +46,8 @@ def compute_vif(m: Moments, has_constant: bool) -> Array:
     power = factorization.gram.power()
     if has_constant and not m.is_centered:
         centered = m.summary.centered.factorization
-        variance = centered.gram.rescaled(factorization.gram.scale.exponent).power()
+        variance = centered.gram.rescale(factorization.gram.scale.exponent).power()
         power = np.where(centered.undetermined, power, variance)
-    return np.where(factorization.undetermined, np.inf, power * factorization.inverse_diagonal())
+    return np.where(
+        factorization.undetermined, np.inf, power * factorization.compute_inverse_diagonal()
+    )

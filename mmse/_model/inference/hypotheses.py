@@ -252,7 +252,7 @@ def run_overall_test(fit: Inference) -> FTest:
         why = "the fit has constraints; use test()" if fit.options.constraints else "nothing varies"
         warn(f"the overall F is undefined: {why}", UndefinedWarning)
     elif fit.robust:
-        root = equations.factorization.root()  # θ explains nothing where F θ = 0
+        root = equations.factorization.compute_root()  # θ explains nothing where F θ = 0
         return _run_wald_test(fit, _Combinations.from_columns(fit, adjoint(root)), root.shape[-2])
     elif not fit.obstacle:
         exponent = equations.joint.scale.exponent[..., equations.y]

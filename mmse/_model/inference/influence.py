@@ -63,7 +63,7 @@ def measure_influence(fit: Inference, rows: ModelRows) -> Influence:
         weights = np.sign(weights)  # any weights are frequencies, and one copy of a row is judged
     fit.warn_of_obstacle("influence")
     deviation = fit.classical.deviation * np.sqrt(m.total_weight)
-    residuals = np.where(np.isnan(weights)[:, None], np.nan, fit.estimate.residuals(x, y))
+    residuals = np.where(np.isnan(weights)[:, None], np.nan, fit.estimate.compute_residuals(x, y))
     leverage = (fit.compute_lengths(x, rows.levels) * weights / m.total_weight).clip(max=1)
     if fit.obstacle:
         leverage[:] = np.nan

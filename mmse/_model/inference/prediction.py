@@ -86,7 +86,7 @@ def compute_stderr_by_row(fit: Inference, x: Columns, weights: Array | None) -> 
     stderr = np.empty((x.rows, targets))
 
     def compute_block(rows: slice) -> None:
-        z = fit.estimate.deviations(x, rows)
+        z = fit.estimate.read_deviations(x, rows)
         stderr[rows] = fit.compute_prediction_stderr(z, None if weights is None else weights[rows])
 
     fit.warn_of_obstacle("predict_interval")
@@ -96,7 +96,7 @@ def compute_stderr_by_row(fit: Inference, x: Columns, weights: Array | None) -> 
         fit.warn_of_undetermined_rows(x, "predict_interval")
         row = np.isnan(stderr).any(axis=1) & ~x.find_gaps()
         if fit.robust and row.any():
-            z = fit.estimate.deviations(x, slice(row.argmax(), row.argmax() + 1))
+            z = fit.estimate.read_deviations(x, slice(row.argmax(), row.argmax() + 1))
             robust, classical = fit.chosen.compute_stderr(z), fit.classical.compute_stderr(z)
             fit.warn_of_blindness("predict_interval", robust, classical)
     return stderr

@@ -274,7 +274,7 @@ def share_blind_directions(fit: Inference, smaller: Inference) -> RobustErrors |
     steps = ldexp(steps, (fit.exponent - smaller.exponent)[:, None])
     # As Rᴴ Φ R = I, a step in θ is Rᴴ Φ step in the fit's whitened coordinates.
     equations = fit.estimate.moments.equations
-    phi = equations.phi.rescaled(fit.exponent)
+    phi = equations.phi.rescale(fit.exponent)
     whitened = adjoint(fit.robust.root) @ as_float64(phi.times(ALL, ALL, steps))
     directions, lengths, _ = np.linalg.svd(whitened, full_matrices=False)
     directions = directions[:, lengths > _ABSORBED]

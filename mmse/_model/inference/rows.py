@@ -35,7 +35,7 @@ class TableRows:
 
     def __init__(self, fit: Inference, data: Samples) -> None:
         self._fit, self._data = fit, data
-        self.residuals = fit.estimate.residuals(data.x, data.y)
+        self.residuals = fit.estimate.compute_residuals(data.x, data.y)
         self.weights, self.weight_type = data.weights, data.weight_type
         self.clusters = data.clusters
 
@@ -58,7 +58,7 @@ class TableRows:
 
         def sum_block(rows: slice) -> Array:
             present = factors[rows].any(axis=1)
-            whitened = classical.whiten(fit.estimate.deviations(x, rows)[:, present])
+            whitened = classical.whiten(fit.estimate.read_deviations(x, rows)[:, present])
             return _sum_whitened_products(whitened, factors[rows][present])
 
         return sum_blocks(x.rows, choose_block_length(2 * (x.width + 1)), lambda: sum_block)
@@ -110,7 +110,7 @@ class TableRows:
 
         def sum_block(rows: slice) -> SerialScores:
             present = slice(None) if weights is None else weights[rows] > 0
-            whitened = classical.whiten(fit.estimate.deviations(x, rows)[:, present])
+            whitened = classical.whiten(fit.estimate.read_deviations(x, rows)[:, present])
             scores = whitened.T * factors[rows][present].T[..., None]
             return SerialScores.from_scores(scores, np.array(scores.shape[1]), lags)
 

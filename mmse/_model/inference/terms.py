@@ -124,7 +124,7 @@ class Terms:
     def _null_directions(self) -> Array:
         """Columns that span the null space of Φ, in balanced units: those of I − Φ⁻Φ."""
         factorization, width = self._fit.factorization, self._features.width
-        root = ldexp(factorization.root(), -factorization.gram.scale.exponent)
+        root = ldexp(factorization.compute_root(), -factorization.gram.scale.exponent)
         directions = np.eye(factorization.gram.size) - factorization.whitener @ root
         directions[~factorization.undetermined] = 0
         return directions[:width, np.abs(directions).max(axis=0) > _NEGLIGIBLE]

@@ -247,7 +247,7 @@ class Inference:
         lengths, classical = np.empty(x.rows), self.classical
 
         def measure(rows: slice) -> None:
-            whitened = classical.whiten(self.estimate.deviations(x, rows))
+            whitened = classical.whiten(self.estimate.read_deviations(x, rows))
             lengths[rows] = abs_square(whitened).sum(axis=0)
 
         run_blocks(x.rows, choose_block_length(2 * (x.width + 1)), measure)
@@ -279,7 +279,7 @@ class Inference:
             return
         step = choose_block_length(2 * x.width, _FEW_ROWS)
         for start in range(0, x.rows, step):
-            z = self.estimate.deviations(x, slice(start, start + step))
+            z = self.estimate.read_deviations(x, slice(start, start + step))
             if self.warn_if_undetermined(z, figure):
                 return
 

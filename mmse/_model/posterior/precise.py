@@ -144,7 +144,10 @@ def _regress(rows: Twofold, targets: Twofold, resolution: float) -> tuple[Twofol
         is_open = np.arange(size) >= phi.rank
         axes = multiply_cleanly(axes, whitener, resolution, is_open).high
         rows = multiply_cleanly(rows, whitener, resolution, is_open)
-        if not rows.high[..., is_open].any() and (phi.inverse_diagonal() < _CONDITION).all():
+        if (
+            not rows.high[..., is_open].any()
+            and (phi.compute_inverse_diagonal() < _CONDITION).all()
+        ):
             break
     return theta, axes, is_open
 

@@ -182,7 +182,7 @@ def _split_precisely(
 
 
 def _get_precise_root(covariance: Factorization) -> tuple[Array, Array]:
-    return UNIT_VARIANCES, adjoint(covariance.root())
+    return UNIT_VARIANCES, adjoint(covariance.compute_root())
 
 
 def _get_precise_whitener(covariance: Factorization) -> tuple[Array, Array]:

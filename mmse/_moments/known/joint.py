@@ -191,7 +191,7 @@ def _summarize(
 
     resolution = np.repeat([x_resolution, y_resolution], p.shape[-2:])
     joint = _build_joint(phi, p, sigma2, shape, resolution)
-    summary = MeanAndCovariance.known(joint, phi.shape[-1], has_means=means is not None)
+    summary = MeanAndCovariance.from_known(joint, phi.shape[-1], has_means=means is not None)
     if means:
         summary.mean = Twofold(ldexp(_join(*means, shape), -joint.scale.exponent))
     if shape:

@@ -85,7 +85,7 @@ def read_linear_model(
     own[..., :observations] = np.sqrt(noise_variances)
     joint = _multiply_out(z, own, observations)
 
-    summary = MeanAndCovariance.known(joint, observations, has_means=True)
+    summary = MeanAndCovariance.from_known(joint, observations, has_means=True)
     if mean.any():
         mean = np.broadcast_to(mean, (*shape, signals))
         observed = (Twofold(mixing) @ mean[..., None])[..., 0]

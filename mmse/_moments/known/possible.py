@@ -97,7 +97,7 @@ def _diagnose(summary: MeanAndCovariance) -> None:
     equations = summary.centered
     joint = equations.joint
     check_semidefinite(equations.phi, "phi")
-    unexplained = as_float64(equations.unexplained(equations.theta))
+    unexplained = as_float64(equations.subtract_explained(equations.theta))
     if not _is_rounding(unexplained, as_float64(equations.p), joint.scale.sum_rounding):
         raise ValueError(
             "p is outside the range of phi: a combination of features that is always zero would "
@@ -118,7 +118,7 @@ def _diagnose(summary: MeanAndCovariance) -> None:
 
 def _describe_shortfall(equations: CachedEquations, target: int, shortfall: float) -> str:
     """Say that a target's σ² is below pᴴθ, and give the likely cause."""
-    powers = equations.joint.unscaled_power(equations.y)
+    powers = equations.joint.unscale_power(equations.y)
     power = powers[target]
     explained = power + shortfall
     which = f" for target {target}" if len(powers) > 1 else ""

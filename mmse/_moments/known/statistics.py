@@ -157,7 +157,7 @@ def _are_definite(matrices: Array, lift: Array) -> bool:
 def check_semidefinite(gram: Gram, label: str) -> None:
     """Refuse a balanced matrix that no random variables can have as their moments."""
     if not is_semidefinite(gram):
-        lowest = np.linalg.eigvalsh(gram.unscaled(ALL, ALL)).min()
+        lowest = np.linalg.eigvalsh(gram.unscale_block(ALL, ALL)).min()
         raise ValueError(
             f"{label} is not positive semidefinite (its lowest eigenvalue is {lowest:.3g}), so no "
             "random variables have these moments; check its entries, or give them more digits"

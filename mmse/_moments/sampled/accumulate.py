@@ -41,19 +41,19 @@ def accumulate(data: Samples) -> MeanAndCovariance:
 class Passes(Protocol):
     """The two passes for one kind of data. Each returns Σ w z zᴴ, for z = [columns − shift, 1]."""
 
-    def fast_pass(self, data: Samples, shift: Array) -> Array:
+    def sum_in_float64(self, data: Samples, shift: Array) -> Array:
         """Sum in float64."""
 
-    def precise_pass(self, data: Samples, shift: Array, exponent: Array) -> Twofold:
+    def sum_in_twofold(self, data: Samples, shift: Array, exponent: Array) -> Twofold:
         """Sum to about 30 digits, with each column first divided by 2^exponent."""
 
 
-def route_for(data: Samples) -> tuple[Passes, Array | bool]:
+def choose_route(data: Samples) -> tuple[Passes, Array | bool]:
     """Choose the passes that suit the data, and tell which columns they can shift."""
     if targets.are_many(data):
         return targets, True
     if sparse.is_worth_sparse(data):
-        return sparse, sparse.shiftable(data)
+        return sparse, sparse.find_shiftable(data)
     return passes, True
 
 
@@ -76,11 +76,11 @@ def _sum_first_pass(data: Samples) -> _FirstPass:
     x, y = data.x, data.y
     check_size(x.width, "X has", "More are taken only from that many rows or fewer.")
     check_width(y.width, x.width, "y has", "Rows are samples: is y transposed?")
-    route, is_shiftable = route_for(data)
-    shift = passes.typical_row(data)
+    route, is_shiftable = choose_route(data)
+    shift = passes.find_typical_row(data)
     if is_shiftable is not True:
         shift *= is_shiftable
-    sums = route.fast_pass(data, shift)
+    sums = route.sum_in_float64(data, shift)
     spread = get_powers(sums) / sums[-1, -1].real
     sizes = (np.sqrt(spread) + np.abs(shift)).tolist()
     exponent = np.zeros(len(shift), np.int32)
@@ -90,7 +90,7 @@ def _sum_first_pass(data: Samples) -> _FirstPass:
         if not all(1 / SAFE < size < SAFE for size in np.compress(magnitudes, sizes)):
             shift = ldexp(shift, -exponent)
             summary = summarize_sums(
-                data, route.precise_pass(data, shift, exponent), shift, exponent
+                data, route.sum_in_twofold(data, shift, exponent), shift, exponent
             )
             return _FirstPass(summary, spread, False, route, shift, is_shiftable)
         exponent[magnitudes > 0] = 0
@@ -115,7 +115,7 @@ def _refine(data: Samples, first: _FirstPass) -> MeanAndCovariance:
     short_mean = np.round(summary.mean.high / grid) * grid
     shift = np.where(first.spread, short_mean, first.shift) * first.is_shiftable
     exponent = summary.covariance.scale.exponent
-    return summarize_sums(data, first.route.precise_pass(data, shift, exponent), shift, exponent)
+    return summarize_sums(data, first.route.sum_in_twofold(data, shift, exponent), shift, exponent)
 
 
 def _has_dependency_among_large_means(summary: MeanAndCovariance) -> bool:

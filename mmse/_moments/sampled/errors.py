@@ -13,7 +13,7 @@ from ..._numerics.arrays import Array, abs_square
 from ..._numerics.scale import choose_exponents
 from ..._numerics.threads import FOR_BLAS, Kernel, serial_blas, sum_blocks
 from ..._numerics.twofold import ldexp
-from .passes import block_weights, typical_row
+from .passes import find_typical_row, read_block_weights
 
 # Outside 10^±250 there is a NaN, or the squares may have overflowed or vanished.
 _SAFE = 1e250
@@ -48,7 +48,7 @@ class _ErrorBlock(NamedTuple):
 
 def measure_errors(data: Samples, wanted: Sequence[str]) -> dict[str, Array]:
     """Measure ``data.y`` against the true ``data.x``. Only the ``wanted`` measures are valid."""
-    shift = typical_row(data)[: data.x.width]
+    shift = find_typical_row(data)[: data.x.width]
     exponent = np.zeros(data.x.width, np.int32)
     means = _average(data, wanted, shift, exponent)
     size = (means.square + means.spread).real
@@ -94,7 +94,7 @@ def _read_block(data: Samples, rows: slice, exponent: Array | None) -> _ErrorBlo
     true, predicted = data.x.read_block(rows), data.y.read_block(rows)
     true_low = data.x.find_lost_bits(rows, true)
     predicted_low = data.y.find_lost_bits(rows, predicted)
-    weights = None if data.weights is None else block_weights(data, rows)
+    weights = None if data.weights is None else read_block_weights(data, rows)
     present = weights > 0 if weights is not None and data.rows_present < data.x.rows else None
     if present is None and exponent is None:
         return _ErrorBlock(true, predicted, true_low, predicted_low, weights)

@@ -51,7 +51,7 @@ def summarize_rows(data: Samples) -> MeanAndCovariance:
     scale = _estimate_rounding(data, rows.exponent, rows.variance, rows.mean.high, True)
     weight = Twofold(float(data.x.rows))
     if data.weights is not None:
-        weight = sum_precisely(rows.weights / passes.weight_unit(data))
+        weight = sum_precisely(rows.weights / passes.choose_weight_unit(data))
     return WideSummary(RowGram(rows, scale), rows.mean, data.x.width, _count_rows(data, weight))
 
 
@@ -123,7 +123,7 @@ def _count_rows(data: Samples, weight: Matrix) -> Tally:
     weights = data.weights
     if weights is None:
         return Tally(Twofold(float(data.x.rows), 0.0), data.x.rows)
-    unit = passes.weight_unit(data)
+    unit = passes.choose_weight_unit(data)
     low = float(weight.low) if isinstance(weight, Twofold) else 0.0
     total = Twofold(float(as_float64(weight)) * unit, low * unit)
     if data.weight_type == "frequency":  # each row stands for that many of weight 1

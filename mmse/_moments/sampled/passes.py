@@ -1,7 +1,7 @@
 """The blocked pass over the data, in two precisions.
 
 Both return Σ w z zᴴ over the rows, where z = [x − shift, y − shift, 1]. Its last column holds the
-sums and the total weight. Weights are divided by `weight_unit`, so that their size cannot overflow.
+sums and the total weight. Weights are divided by a common unit, so that they cannot overflow.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from ..._data.samples import Samples
 from ..._numerics.arrays import Array, adjoint
 from ..._numerics.products import RUN, product
 from ..._numerics.threads import WIDE, Kernel, sum_blocks
-from ..._numerics.twofold import Twofold, exact_sum, ldexp, sliced_gram, split_into_slices
+from ..._numerics.twofold import Twofold, exact_sum, ldexp, split_into_slices, sum_slice_products
 
 # Values within 2^±200 can be squared and split without overflow or underflow.
 SAFE = 2.0**200
@@ -31,18 +31,18 @@ GLANCE = 32
 _BRIEF_GLANCE = 5
 
 
-def weight_unit(data: Samples) -> float:
+def choose_weight_unit(data: Samples) -> float:
     """Return the power of two just below the largest weight."""
     return math.ldexp(0.5, math.frexp(data.heaviest)[1])
 
 
-def block_weights(data: Samples, rows: slice) -> Array:
-    """Return some rows' weights, in units of `weight_unit`."""
+def read_block_weights(data: Samples, rows: slice) -> Array:
+    """Return some rows' weights, in units of `choose_weight_unit`."""
     assert data.weights is not None
-    return np.divide(data.weights[rows], weight_unit(data), dtype=float)
+    return np.divide(data.weights[rows], choose_weight_unit(data), dtype=float)
 
 
-def typical_row(data: Samples) -> Array:
+def find_typical_row(data: Samples) -> Array:
     """Return the median of a few rows: near the mean, and exact for a constant column."""
     x, y, weights, *_ = data
     glance = GLANCE if x.width + y.width < WIDE else _BRIEF_GLANCE
@@ -56,7 +56,7 @@ def typical_row(data: Samples) -> Array:
     return sample[:, sample.shape[1] // 2].copy()
 
 
-def fast_pass(data: Samples, shift: Array) -> Array:
+def sum_in_float64(data: Samples, shift: Array) -> Array:
     """Sum in float64. Each block is shifted into buffers that stay in cache."""
     x, y, weights = data.x, data.y, data.weights
     size = len(shift) + 1
@@ -89,7 +89,7 @@ def fast_pass(data: Samples, shift: Array) -> Array:
                 np.subtract(part[rows].T, shift[start:stop, None], out=out)
                 start = stop
             if weights is not None:
-                root = np.sqrt(block_weights(data, rows), out=rest[-1])
+                root = np.sqrt(read_block_weights(data, rows), out=rest[-1])
                 for buffer in first, rest[:-1]:
                     buffer *= root
                     if data.rows_present < x.rows:  # an absent row may hold NaN
@@ -112,20 +112,20 @@ def _multiply_joined(first: Array, rest: Array) -> Array:
     return sums
 
 
-def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
+def sum_in_twofold(data: Samples, shift: Array, exponent: Array) -> Twofold:
     """Sum to about 30 digits, with each column first divided by 2^exponent."""
     size = len(shift) + 1
 
     def kernel(rows: slice) -> Twofold:
-        return sliced_gram(
-            split_into_slices(precise_rows(data, rows, shift, exponent), axis=-1), product
+        return sum_slice_products(
+            split_into_slices(read_precise_rows(data, rows, shift, exponent), axis=-1), product
         )
 
     block = _choose_block(size, _PRECISE_VALUES, max(size, _PRECISE_ROWS))
     return sum_blocks(data.x.rows, block, lambda: kernel, threaded=size < WIDE)
 
 
-def precise_rows(data: Samples, rows: slice, shift: Array, exponent: Array) -> Twofold:
+def read_precise_rows(data: Samples, rows: slice, shift: Array, exponent: Array) -> Twofold:
     """Return √w z for those of some rows that are present, shape (columns + 1, rows)."""
     x, y = data.x, data.y
     high = np.empty((len(shift) + 1, rows.stop - rows.start), shift.dtype)
@@ -138,7 +138,7 @@ def precise_rows(data: Samples, rows: slice, shift: Array, exponent: Array) -> T
             z[span] = z[span] + ldexp(low, -exponent[span])
     if data.weights is None:
         return z
-    weight = block_weights(data, rows)
+    weight = read_block_weights(data, rows)
     present = slice(None) if weight.all() else weight > 0
     return z[:, present] * Twofold(weight[present]).sqrt()
 

@@ -21,7 +21,7 @@ from ..._numerics.threads import choose_block_length, limit_threads_for_factorin
 from ..._numerics.twofold import Twofold, as_float64, ldexp
 from ..summary import MeanAndCovariance
 from . import sparse
-from .passes import block_weights, weight_unit
+from .passes import choose_weight_unit, read_block_weights
 
 # A feature with less than this share of its power left is taken by its remainder.
 _WEAK = 1e-3
@@ -111,9 +111,9 @@ def _sum_products(
     known = np.count_nonzero(plan.columns < first.covariance.rows)
 
     def kernel(rows: slice) -> Array:
-        weight = None if data.weights is None else block_weights(data, rows)
+        weight = None if data.weights is None else read_block_weights(data, rows)
         absent = None if weight is None or weight.all() else weight == 0
-        blocks = sparse.blocks(x, rows, origin[:features], absent)
+        blocks = sparse.read_blocks(x, rows, origin[:features], absent)
         r = np.zeros((len(plan.columns), rows.stop - rows.start), coef.dtype).T
         for block, span in zip(blocks, spans, strict=True):
             r[:, replaced] += _multiply(block, coef[span])
@@ -130,7 +130,7 @@ def _sum_products(
 
     block = choose_block_length(max(x.stored_width, len(plan.columns)))
     means = sum_blocks(x.rows, block, lambda: kernel) / (
-        first.tally.weight.high / weight_unit(data)
+        first.tally.weight.high / choose_weight_unit(data)
     )
     return means[:features], means[features:-1], means[-1]
 
@@ -167,7 +167,7 @@ def _restore_columns(
     summary = replace(first, covariance=Gram(matrix, gram.scale, tail), mean=mean)
     # A precise product keeps its digits only if its terms are in like units.
     exponent = first.centered.joint.scale.exponent
-    summary = summary.rescaled(exponent)
+    summary = summary.rescale(exponent)
     origin = ldexp(origin, -exponent)
     weights = ldexp(weights, exponent[:features, None] - exponent[columns])
     # z = r + bias + Kᴴ(x − origin) + its own origin
@@ -176,7 +176,7 @@ def _restore_columns(
     for stage in columns < features, columns >= features:  # the targets need whole features
         if stage.any():
             summary = summary.with_sums(columns[stage], weights[:, stage], constants[stage])
-    return summary.rescaled(gram.scale.exponent)
+    return summary.rescale(gram.scale.exponent)
 
 
 def _keeps_digits(summary: MeanAndCovariance, spread: Array) -> bool:

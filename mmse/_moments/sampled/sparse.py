@@ -13,7 +13,7 @@ from ..._data.samples import Samples
 from ..._numerics.arrays import Array, abs_square, adjoint
 from ..._numerics.sparse_products import sum_pairs
 from ..._numerics.threads import sum_blocks
-from ..._numerics.twofold import Twofold, ldexp, sliced_gram, slices_by_norm
+from ..._numerics.twofold import Twofold, ldexp, slice_by_norm, sum_slice_products
 from . import passes
 
 # Dense blocks are quicker with fewer sparse columns than these, or a larger share of entries.
@@ -37,7 +37,7 @@ def is_worth_sparse(data: Samples) -> bool:
     )
 
 
-def shiftable(data: Samples) -> Array:
+def find_shiftable(data: Samples) -> Array:
     """Tell which columns a shift would not fill in: the dense ones, and those with no zeros."""
     x, movable = data.x, np.ones(data.x.width + data.y.width, bool)
     if x.sparse is not None:
@@ -49,7 +49,7 @@ def shiftable(data: Samples) -> Array:
     return movable
 
 
-def blocks(x: Columns, rows: slice, shift: Array, absent: Array | None) -> list[Any]:
+def read_blocks(x: Columns, rows: slice, shift: Array, absent: Array | None) -> list[Any]:
     """Return some rows less the shift, as sparse and dense blocks. Absent rows are 0."""
     found = []
     for run, span in x.split_runs():
@@ -78,13 +78,13 @@ def _is_filled_in(block: Any, shift: Array) -> bool:
     return bool((stored[shift != 0] < block.shape[0]).any())
 
 
-def dense(product: Any) -> Array:
+def make_dense(product: Any) -> Array:
     """Return a product of blocks as an array."""
     return product if isinstance(product, np.ndarray) else product.toarray()
 
 
-def fast_pass(data: Samples, shift: Array) -> Array:
-    """Sum in float64, as `passes.fast_pass` does, without making the sparse columns dense."""
+def sum_in_float64(data: Samples, shift: Array) -> Array:
+    """Sum in float64, as `passes.sum_in_float64` does, without making the sparse columns dense."""
     x, size = data.x, len(shift) + 1
     stored = [(run, span) for run, span in x.split_runs() if run.is_stored]
     plain = np.setdiff1d(np.arange(size), np.r_[tuple(span for _, span in stored)])
@@ -94,14 +94,14 @@ def fast_pass(data: Samples, shift: Array) -> Array:
     )
 
     def kernel(rows: slice) -> Array:
-        weight = None if data.weights is None else passes.block_weights(data, rows)
+        weight = None if data.weights is None else passes.read_block_weights(data, rows)
         absent = None if weight is None or weight.all() else weight == 0
         tail = np.ones((rows.stop - rows.start, len(plain)), shift.dtype)
-        tail[:, :-1] = blocks(rest, rows, shift[plain[:-1]], absent)[0]
+        tail[:, :-1] = read_blocks(rest, rows, shift[plain[:-1]], absent)[0]
         right = tail.conj() if weight is None else tail.conj() * weight[:, None]
         sums = np.empty((size, size), shift.dtype)
         sums[plain[:, None], plain] = tail.T @ right
-        own = [(run, span, blocks(run, rows, shift[span], absent)[0]) for run, span in stored]
+        own = [(run, span, read_blocks(run, rows, shift[span], absent)[0]) for run, span in stored]
         for _, span, block in own:
             sums[span, plain] = block.T @ right
             sums[plain, span] = adjoint(sums[span, plain])
@@ -142,8 +142,8 @@ def _count_pairs(a: Indicators, b: Indicators, rows: slice, weight: Array | None
     return counts.reshape(a.width + 1, -1)[:-1, :-1]
 
 
-def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
-    """Sum to about 30 digits, as `passes.precise_pass` does, keeping the columns sparse."""
+def sum_in_twofold(data: Samples, shift: Array, exponent: Array) -> Twofold:
+    """Sum to about 30 digits, as `passes.sum_in_twofold` does, keeping the columns sparse."""
     from scipy import sparse
 
     sides = [*(run for run, _ in data.x.split_runs()), data.y]
@@ -164,7 +164,7 @@ def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
             lows.append(block * 0 if side.is_stored or low is None else store_every_entry(low.T))
             highs.append(block)
         ones = store_every_entry(np.ones((rows.stop - rows.start, 1)))
-        weight = None if data.weights is None else passes.block_weights(data, rows)
+        weight = None if data.weights is None else passes.read_block_weights(data, rows)
         present = slice(None) if weight is None else weight > 0
         z, low = (
             sparse.hstack(parts, format="csr")[present]
@@ -181,11 +181,11 @@ def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
             ]
         norm = np.sqrt(np.bincount(z.indices, abs_square(entries.high), len(shift)))[z.indices]
         parts = []
-        for piece in slices_by_norm(entries, norm, z.shape[0]):
+        for piece in slice_by_norm(entries, norm, z.shape[0]):
             part = sparse.csr_array((piece, z.indices, z.indptr), z.shape, copy=True)
             part.eliminate_zeros()
             parts.append(part.T)
-        return sliced_gram(parts, _multiply)
+        return sum_slice_products(parts, _multiply)
 
     return sum_blocks(data.x.rows, _choose_block(data), lambda: kernel)
 

@@ -14,7 +14,7 @@ from ..._data.samples import Samples
 from ..._numerics.arrays import Array, adjoint
 from ..._numerics.threads import choose_block_length, sum_blocks
 from ..._numerics.twofold import Twofold, column_dots, concatenate
-from .passes import block_weights, precise_rows
+from .passes import read_block_weights, read_precise_rows
 
 # Up to this many targets, or as many as there are features, all their products cost little more.
 MOST_PAIRED = 100
@@ -27,7 +27,7 @@ def are_many(data: Samples) -> bool:
     return data.y.width > max(MOST_PAIRED, data.x.width)
 
 
-def fast_pass(data: Samples, shift: Array) -> Array:
+def sum_in_float64(data: Samples, shift: Array) -> Array:
     """Sum in float64."""
     x, y = data.x, data.y
 
@@ -36,7 +36,7 @@ def fast_pass(data: Samples, shift: Array) -> Array:
         lead[:-1] = x.read_shifted_block(rows, shift[: x.width])
         targets = y.read_shifted_block(rows, shift[x.width :])
         if data.weights is not None:
-            root = np.sqrt(block_weights(data, rows))
+            root = np.sqrt(read_block_weights(data, rows))
             lead, targets = (np.where(root, part * root, 0) for part in (lead, targets))
         own, cross = lead @ adjoint(lead), lead @ adjoint(targets)
         powers = np.einsum("ij,ij->i", targets, targets.conj())
@@ -46,11 +46,11 @@ def fast_pass(data: Samples, shift: Array) -> Array:
     return _sum_in_blocks(data, kernel)
 
 
-def precise_pass(data: Samples, shift: Array, exponent: Array) -> Twofold:
+def sum_in_twofold(data: Samples, shift: Array, exponent: Array) -> Twofold:
     """Sum to about 30 digits, with each column first divided by 2^exponent."""
 
     def kernel(rows: slice) -> Twofold:
-        z = precise_rows(data, rows, shift, exponent)
+        z = read_precise_rows(data, rows, shift, exponent)
         sums = z[np.r_[: data.x.width, -1]] @ adjoint(z)
         return concatenate([sums[:-1], column_dots(z.mT, z.mT)[None], sums[-1:]], 0)
 

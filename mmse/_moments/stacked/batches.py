@@ -13,7 +13,7 @@ from ..._numerics.packed import is_short, sum_long_members, sum_short_members, s
 from ..._numerics.routes.stacked import WIDEST
 from ..._numerics.scale import choose_exponents
 from ..._numerics.threads import CACHED, sum_blocks
-from ..._numerics.twofold import Twofold, exact_sum, ldexp, sliced_gram, split_into_slices
+from ..._numerics.twofold import Twofold, exact_sum, ldexp, split_into_slices, sum_slice_products
 from ..sampled.accumulate import accumulate
 from ..sampled.passes import GLANCE
 from ..stacks import assemble_stack
@@ -182,7 +182,7 @@ def summarize_alone(members: Members, index: int) -> MeanAndCovariance | None:
 
 @np.errstate(all="ignore")
 def _summarize_batch(members: Members, index: Array) -> MeanAndCovariance:
-    """Do for a batch what `precise_pass` does for one table. Each member has its own units."""
+    """Do for a batch what `sum_in_twofold` does for one table. Each member has its own units."""
     batch = members.take_batch(index)
     parts, weights = batch.parts, batch.weights
     count, length, _ = parts[0].shape
@@ -221,7 +221,7 @@ def _summarize_batch(members: Members, index: Array) -> MeanAndCovariance:
         shares = np.ldexp(weights.astype(float), -unit[:, None]) + (weights == 0)
         z = z * Twofold(shares).sqrt()[:, None]
     z.high.mT[weights == 0] = z.low.mT[weights == 0] = 0
-    sums = sliced_gram(split_into_slices(z, axis=-1), lambda a, b: a @ adjoint(b))
+    sums = sum_slice_products(split_into_slices(z, axis=-1), lambda a, b: a @ adjoint(b))
 
     resolution = np.array(x.get_resolution() + y.get_resolution())
     is_whole = np.asarray(are_whole(values[:, :-1], resolution[:, None]).all(axis=-1))

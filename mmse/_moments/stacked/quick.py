@@ -16,7 +16,7 @@ import numpy as np
 from ..._numerics.arrays import Array, Index, abs_square
 from ..._numerics.gram import ALL
 from ..._numerics.packed import combine, locate_diagonal, pack
-from ..._numerics.routes.cholesky import least_trusted
+from ..._numerics.routes.cholesky import compute_least_trusted
 from ..._numerics.routes.elimination import Elimination
 from ..sampled.digits import LIMITS, keeps_digits
 from ..sampled.passes import SAFE
@@ -301,7 +301,7 @@ def _keeps_digits(
         return values
 
     rounding = skip_constants(sums.zero_threshold[x] / spread, 0).sum(axis=0)
-    least_regular = least_trusted(features * rounding)
+    least_regular = compute_least_trusted(features * rounding)
     judged = []
     for theta, cost, power in answers:
         length = combine(abs_square(theta), spread[:, None]) / power

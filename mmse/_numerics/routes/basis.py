@@ -64,15 +64,15 @@ class Basis(Factorization):
         fitted = self.solve_basis(equations.p)
         weights = as_float64(fitted)
         residue = as_float64(equations.cost(fitted))
-        floor = self.gram.scale.floor(self.independent, weights, columns)
+        floor = self.gram.scale.compute_rounding_floor(self.independent, weights, columns)
         return Relations(weights, residue, floor), fitted
 
     def prune(self, relations: Relations) -> Relations:
         """Set to zero the weights that are mere rounding, which other units could magnify."""
         weights, floor = relations.weights, relations.floor[..., None, :]
         power = abs_square(weights)
-        inverse_diagonal = abs_square(self.rough_whitener).sum(axis=-1)[..., None]
-        doubtful = weights * (power <= floor * inverse_diagonal)
+        compute_inverse_diagonal = abs_square(self.rough_whitener).sum(axis=-1)[..., None]
+        doubtful = weights * (power <= floor * compute_inverse_diagonal)
         if not doubtful.any():
             return relations
         # Each of those could go if the others made up for it. Together they may not.

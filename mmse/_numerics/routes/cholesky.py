@@ -19,14 +19,16 @@ _LEAST_EIGENVALUE = 1e-9
 MARGIN = 100
 
 
-def least_trusted(floor: float | Array) -> Array:
-    """Return the least eigenvalue that shows full rank, given `Scale.highest_floor`."""
+def compute_least_trusted(floor: float | Array) -> Array:
+    """Return the least eigenvalue that shows full rank, given `Scale.bound_rounding_floor`."""
     return np.maximum(MARGIN * floor, _LEAST_EIGENVALUE)
 
 
 def is_plainly_regular(gram: Gram, smallest: float | Array) -> bool:
     """Tell whether a balanced matrix with this least eigenvalue has full rank beyond doubt."""
-    is_clear = (smallest > _LEAST_EIGENVALUE) & (smallest > MARGIN * gram.scale.highest_floor())
+    is_clear = (smallest > _LEAST_EIGENVALUE) & (
+        smallest > MARGIN * gram.scale.bound_rounding_floor()
+    )
     return is_clear if isinstance(is_clear, bool) else bool(is_clear.all())
 
 

@@ -30,7 +30,7 @@ class Constrained:
         self._row_units = _choose_row_units(a)
         a = self._rows = ldexp(a, self._row_units)
         sum_rounding = gram.scale.sum_rounding + PRECISION * abs_square(a.high).sum(axis=-2)
-        system = gram.plus_rows(a, gram.scale._replace(sum_rounding=sum_rounding)).balanced()
+        system = gram.plus_rows(a, gram.scale._replace(sum_rounding=sum_rounding)).balance()
         self._change = (gram.scale.exponent - system.scale.exponent)[..., None]
         self.a = ldexp(a, self._change.mT)
         self.factorization: Factorization = factorize(system)
@@ -51,7 +51,7 @@ class Constrained:
         response = self.a @ pushes
         sum_rounding = PRECISION * response.high.diagonal(0, -2, -1).real
         scale = Scale(np.zeros(sum_rounding.shape, np.int32), sum_rounding, 0 * sum_rounding)
-        inner = Gram(response, scale).balanced()  # A Φ⁻¹Aᴴ
+        inner = Gram(response, scale).balance()  # A Φ⁻¹Aᴴ
         units = -inner.scale.exponent[..., None]
         multipliers = ldexp(factorize(inner).solve(ldexp(b - self.a @ free, units)), units)
         theta = ldexp(free + as_twofold(pushes) @ multipliers, self._change)

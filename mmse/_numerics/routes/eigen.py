@@ -60,15 +60,15 @@ class Spectrum:
         self._factorization = factorization
         self._rotation: Array | None = None  # U of the root, if that is decomposed
         # Fᴴ F is the matrix itself, and F Fᴴ has the same eigenvalues and may be much smaller.
-        root = None if 2 * rank > gram.size else factorization.root()
+        root = None if 2 * rank > gram.size else factorization.compute_root()
         values, vectors = np.linalg.eigh(
-            gram.unscaled(ALL, ALL) if root is None else root @ adjoint(root)
+            gram.unscale_block(ALL, ALL) if root is None else root @ adjoint(root)
         )
         values, vectors = values[..., ::-1][..., :rank], vectors[..., ::-1][..., :rank]
         if rank and not (values[..., -1] > _DROWNED * values[..., 0]).all():
             by_member = np.vectorize(decompose_root, signature="(r,c)->(r,r),(r),(c,r)")
             self._rotation, values, vectors = by_member(
-                factorization.root() if root is None else root
+                factorization.compute_root() if root is None else root
             )
         elif root is not None:
             vectors = adjoint(root) @ vectors / np.sqrt(values)[..., None, :]

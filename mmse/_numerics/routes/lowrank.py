@@ -18,7 +18,7 @@ from ..twofold import Matrix, Twofold, as_float64, as_twofold, column_dots, conc
 from .cholesky import Cholesky
 
 # Pivots favour columns in large units, as the minimum norm does, by a factor of up to 2 to this.
-_LEAN = 24
+_FAVOR_BITS = 24
 
 
 class Factored(Gram):
@@ -44,15 +44,15 @@ class Factored(Gram):
         """Multiply a block of the matrix by ``right``, without forming the block."""
         return self.factor[rows] @ (adjoint(self.factor[columns]) @ right)
 
-    def shortlist(self, rest: Array, basis: Array, weights: Array) -> Array | slice:
+    def choose_candidates(self, rest: Array, basis: Array, weights: Array) -> Array | slice:
         """Choose the columns of ``rest`` that add most to the basis, as many as the rank allows."""
         if self.most_rank == self.size:
             return ALL
         left = as_twofold(self.factor[rest])
         if len(basis):
             left = left - weights.mT.conj() @ self.factor[basis]
-        lean = self.scale.lean(rest, _LEAN)
-        order = qr(left.high.T * lean, mode="r", pivoting=True, overwrite_a=True)[1]
+        favor = self.scale.favor_large_units(rest, _FAVOR_BITS)
+        order = qr(left.high.T * favor, mode="r", pivoting=True, overwrite_a=True)[1]
         return order[: max(self.most_rank - len(basis), 1)]
 
 
@@ -126,7 +126,7 @@ class Woodbury(Factorization):
         """A W with W Wᴴ ≈ A⁻¹, for which the whole matrix has to be formed and factored."""
         return Cholesky(self.gram).rough_whitener
 
-    def basis_times(self, right: Matrix) -> Matrix:
+    def multiply_basis(self, right: Matrix) -> Matrix:
         """Multiply A by ``right``, without forming A."""
         return self.gram.times(ALL, ALL, right)
 

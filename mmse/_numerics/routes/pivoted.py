@@ -18,8 +18,8 @@ from .basis import Basis, Relations
 
 # Up to this condition float64 leaves four digits, enough for refinement to converge quickly.
 _CONDITION = 1e12
-# Pivots lean, by at most this many bits, to columns in large units, as the minimum norm does.
-_LEAN = 8
+# Pivots favour columns in large units by at most this many bits, as the minimum norm does.
+_FAVOR_BITS = 8
 
 
 def find_basis(gram: Gram) -> Basis:
@@ -34,7 +34,7 @@ def find_basis(gram: Gram) -> Basis:
     floor = zero_threshold.copy()
     fitted: Matrix = weights[:0, rest]
     while len(rest):
-        tried = gram.shortlist(rest, basis.independent, as_float64(fitted))
+        tried = gram.choose_candidates(rest, basis.independent, as_float64(fitted))
         basis = _extend_basis(basis, rest[tried], fitted[:, tried], floor[rest[tried]])
         rest = rest[~np.isin(rest, basis.independent)]
         if not len(rest):
@@ -62,17 +62,21 @@ def _extend_basis(basis: Basis, rest: Array, fitted: Matrix, floor: Array) -> Ba
     else:
         remainder = as_float64(gram.block(rest, rest))
     power = remainder.diagonal().real
-    lean = gram.scale.lean(rest, _LEAN)
+    favor = gram.scale.favor_large_units(rest, _FAVOR_BITS)
     pstrf, trtri = get_lapack_funcs(("pstrf", "trtri"), (remainder,))
-    factor, order, count, _ = pstrf(remainder * lean * lean[:, None], tol=power.min() / _CONDITION)
+    factor, order, count, _ = pstrf(
+        remainder * favor * favor[:, None], tol=power.min() / _CONDITION
+    )
     pivots = order[:count] - 1  # LAPACK counts from 1
-    inverse = np.triu(trtri(factor[:count, :count])[0]) * lean[pivots, None]
+    inverse = np.triu(trtri(factor[:count, :count])[0]) * favor[pivots, None]
 
     # Each column of `new` combines the original columns into one of unit power.
     members = np.concatenate([basis.independent, rest[pivots]])
     new = np.concatenate([-weights[:, pivots] @ inverse, inverse])
     is_lost_to_float64 = (power[pivots] @ abs_square(inverse)).cumsum() > _CONDITION
-    rounding = np.maximum(gram.scale.floor(members, new), floor[pivots] @ abs_square(inverse))
+    rounding = np.maximum(
+        gram.scale.compute_rounding_floor(members, new), floor[pivots] @ abs_square(inverse)
+    )
     first_doubt = min([count, *np.flatnonzero(is_lost_to_float64 | (rounding >= 1))])
     count = max(first_doubt, 1)  # each of `rest` has been found to be new on its own
 

@@ -65,7 +65,7 @@ class RowGram(Factored):
     def append(self, other: RowGram, share: float) -> RowGram:
         """Return the covariance of these rows, which have this share of the weight, and more."""
         source = self.source.append(other.source)
-        ours, theirs = (gram.scale.rescaled(source.exponent) for gram in (self, other))
+        ours, theirs = (gram.scale.rescale(source.exponent) for gram in (self, other))
         input_rounding = share * ours.input_rounding + (1 - share) * theirs.input_rounding
         sum_rounding = PASS_PRECISION * source.variance
         return RowGram(source, Scale(source.exponent, sum_rounding, input_rounding))

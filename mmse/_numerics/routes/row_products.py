@@ -20,8 +20,8 @@ from ..twofold import (
     as_twofold,
     concatenate,
     exact_sum,
-    sliced_gram,
     split_into_slices,
+    sum_slice_products,
 )
 from .rows import WORTH_A_THREAD, WideRows
 
@@ -179,7 +179,7 @@ class PreciseRowProducts:
     def kernel(self) -> tuple[Matrix, Array]:
         """The rows' products with each other, and the size at which each row's are rounded."""
         kernel = self._sum_blocks(
-            lambda block, _: sliced_gram(
+            lambda block, _: sum_slice_products(
                 split_into_slices(block, axis=-1), lambda a, b: a @ adjoint(b)
             )
         )

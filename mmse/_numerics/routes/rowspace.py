@@ -168,7 +168,7 @@ class RowSystem:
     @cached_property
     def _shares(self) -> Array:
         """Each feature's share of the total power."""
-        power = self.phi.unscaled_power(ALL)
+        power = self.phi.unscale_power(ALL)
         return power / (power.sum() or 1.0)
 
     def _measure(self, coef: Array) -> Array:
@@ -208,7 +208,7 @@ class RowSpace(Factorization):
         """W, with W Wᴴ a generalised inverse of Φ, by pivoted Cholesky."""
         return self._basis.whitener
 
-    def root(self) -> Array:
+    def compute_root(self) -> Array:
         """Return F with Fᴴ F = Φ in the user's units: the rows, less their idle combination."""
         products = self.system.products
         return as_float64(products.combine(null_space(products.idle[None]))).T
@@ -230,7 +230,7 @@ class RowSpace(Factorization):
     def null_space(self) -> Array:
         """An orthonormal basis of what the rows do not span, (columns, nullity)."""
         check_size(self.gram.size, "the null space is as large as Φ, and X has", "")
-        return np.linalg.qr(adjoint(self.root()), mode="complete")[0][:, self.rank :]
+        return np.linalg.qr(adjoint(self.compute_root()), mode="complete")[0][:, self.rank :]
 
     def is_outside(self, z: Array) -> Array:
         """Tell which columns of z the rows do not span."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -50,7 +50,7 @@ def require_alike(kinds: ArrayLike) -> None:
         raise UnlikeMembers(kinds)
 
 
-def split_by_rank(work: Callable[[Any], T], members: Array) -> Iterator[tuple[Any, T]]:
+def split_by_rank(work: Callable[[Array], T], members: Array) -> Iterator[tuple[Array, T]]:
     """Yield ``part, work(part)`` for parts of the members, splitting where `UnlikeMembers` asks.
 
     A part is an array of members, or an integer for a member that is worked on alone.
@@ -96,7 +96,7 @@ def _find_basis(gram: Gram) -> Basis:
     floors = []
 
     def find_floor(weights: Array) -> Array:
-        floors.append(gram.scale.floor(order, weights.T[..., None])[:, 0])
+        floors.append(gram.scale.compute_rounding_floor(order, weights.T[..., None])[:, 0])
         return floors[-1]
 
     system = Elimination(pack(gram.block(order, order)), gram.size, find_floor)

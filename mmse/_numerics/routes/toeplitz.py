@@ -118,7 +118,7 @@ class ToeplitzGram(Gram):
             return super().with_ridge(ridge)
         row = self.row.copy()
         row[0] += np.ldexp(ridge, -2 * self.scale.exponent[0])
-        return ToeplitzGram(row, None, self.scale).balanced()
+        return ToeplitzGram(row, None, self.scale).balance()
 
 
 class Levinson(Factorization):
@@ -152,9 +152,9 @@ class Levinson(Factorization):
         # ‖Φ⁻¹‖ ≤ ‖L‖², which is at most the peak of its column's spectrum.
         forward, _ = get_transforms(row.dtype.kind == "f")
         peak = abs_square(forward(self._columns[0], choose_fft_length(4 * len(row)))).max()
-        return 1 / peak if self.inverse_diagonal().min() > 0 else 0.0
+        return 1 / peak if self.compute_inverse_diagonal().min() > 0 else 0.0
 
-    def inverse_diagonal(self) -> Array:
+    def compute_inverse_diagonal(self) -> Array:
         """Return the diagonal of Φ⁻¹."""
         return np.cumsum(abs_square(self._columns[0]) - abs_square(self._columns[1]))
 

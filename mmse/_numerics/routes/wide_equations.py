@@ -73,10 +73,10 @@ class WideEquations(CachedEquations):
         exponent = self.phi.scale.exponent[columns]
         ridge_exponent = np.frexp(np.sqrt(ridge))[1]
         gram = Gram(basis.basis_block, basis.gram.scale.take(columns))
-        gram = gram.rescaled(np.maximum(exponent, ridge_exponent))
+        gram = gram.rescale(np.maximum(exponent, ridge_exponent))
         root = np.linalg.inv(basis.factorize_range()[1]) * np.sqrt(ridge)
         root = ldexp(root, -gram.scale.exponent[:, None])
-        system = Gram(gram.matrix + Twofold(root) @ adjoint(root), gram.scale).balanced()
+        system = Gram(gram.matrix + Twofold(root) @ adjoint(root), gram.scale).balance()
         change = (exponent - system.scale.exponent)[:, None]
         theta = Twofold(np.zeros_like(as_float64(self.p)))
         if basis.rank:

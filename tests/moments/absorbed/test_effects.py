@@ -135,7 +135,7 @@ def test_unconnected_and_redundant_effects_take_only_their_rank():
 def test_a_feature_that_the_effects_explain_is_named(unit, dtype):
     d = make_panel()
     d["age"] = ((d.year - 1990 + np.sqrt(d.firm)) * unit).astype(dtype)
-    with pytest.warns(mmse.RankWarning, match="'age' are explained by the absorbed effects"):
+    with pytest.warns(mmse.RankWarning, match="'age' is explained by the absorbed effects"):
         fit = mmse.fit("y ~ x + z + age | firm + year", d)
     assert fit.dependent == ("age",)
     assert_allclose(fit.coef, [*mmse.fit(ABSORBED, d).coef, 0], rtol=1e-9)
