@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
+import scipy  # which loads scipy.sparse on first use, so a plain fit does not wait for it
 
 from ..._numerics.arrays import Array, adjoint
 from ..._numerics.threads import cached_property
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # The variances of coordinates that all have a variance of 1.
 UNIT_VARIANCES = np.ones(1)
@@ -110,7 +114,7 @@ class FactoredCovariance:
         """Return rows @ C, for one finite covariance."""
         if self.matrix is not None:
             is_selection = isinstance(rows, np.ndarray) and np.mean(rows != 0) < _SPARSE
-            return (csr_array(rows) if is_selection else rows) @ self.matrix
+            return (scipy.sparse.csr_array(rows) if is_selection else rows) @ self.matrix
         if self.axes is not None:
             return rows @ self.axes @ adjoint(self.axes)
         return (rows if isinstance(rows, np.ndarray) else rows.toarray()) * self.variances
@@ -148,7 +152,8 @@ class WhitenedNoise:
             return self._weights @ rows
         if isinstance(rows, np.ndarray):
             return self._weights * rows
-        return diags_array(np.broadcast_to(self._weights[:, 0], rows.shape[0])) @ rows
+        weights = np.broadcast_to(self._weights[:, 0], rows.shape[0])
+        return scipy.sparse.diags_array(weights) @ rows
 
     def whiten_vectors(self, x: Array) -> Array:
         """Do what `whiten_rows` does, to observations along the last axis."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
 
 from ..._data.checks import as_floating, as_numeric, check_distinct
 from ..._data.frames import PandasIndex, is_sparse
@@ -56,7 +56,8 @@ def read_linear_model(
     H: ArrayLike, signal_cov: ArrayLike, noise_cov: ArrayLike, signal_mean: ArrayLike
 ) -> tuple[MeanAndCovariance, Schema]:
     """Check a linear model, and return the summary of x and s, and their columns."""
-    mixing = np.atleast_1d(as_floating(csr_array(H).toarray() if is_sparse(H) else H, "H"))
+    dense = scipy.sparse.csr_array(H).toarray() if is_sparse(H) else H
+    mixing = np.atleast_1d(as_floating(dense, "H"))
     is_flat = mixing.ndim == 1
     mixing = mixing[:, None] if is_flat else mixing
     observations, signals = mixing.shape[-2:]
