@@ -96,7 +96,7 @@ def _estimate_cost_rounding(m: Moments, theta: Array) -> Array:
     """Return the J of each target that the precise sums cannot tell from zero."""
     rows = np.minimum(np.maximum(0 if m.count is None else m.count, _FEWEST_ROWS), _MOST_ROWS)
     # A balanced target has a power near 1, unless it is zero. Then its unit means nothing.
-    power = as_float64(m.equations.sigma2) > 0
+    power = m.equations.joint.power()[..., m.equations.y] > 0
     return _LEAST_COST * rows[..., None] * (power + np.vecdot(theta.mT, theta.mT).real)
 
 

@@ -98,7 +98,6 @@ def test_wide_selection_and_figures_form_no_phi():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(40, 12_000))
     y = 9 * X[:, 7] + rng.normal(size=40)
-    mmse.fit(X, y, ridge=1)  # so that the imports of a first fit are not counted
     tracemalloc.start()
     fit = mmse.fit(X, y, ridge=1)
     peak = tracemalloc.get_traced_memory()[1]
