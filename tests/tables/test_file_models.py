@@ -108,10 +108,10 @@ def test_hac_refuses_a_stored_index_of_shuffled_dates():
     frame = FRAME[["a", "b"]].set_index(pd.date_range("2024-01-01", periods=_ROWS))
     frame.to_parquet("sorted.parquet")
     frame.sample(frac=1, random_state=0).to_parquet("shuffled.parquet")
-    fit = tables.fit("sorted.parquet", "b", cov_type="HAC")
+    fit = tables.fit("sorted.parquet", "b", "a", cov_type="HAC")
     assert_allclose(fit.stderr, mmse.fit("b ~ a", frame, cov_type="HAC").stderr)
     with pytest.raises(ValueError, match="order of time"):
-        tables.fit("shuffled.parquet", "b", cov_type="HAC")
+        tables.fit("shuffled.parquet", "b", "a", cov_type="HAC")
 
 
 def test_moments_of_files_take_no_groups():
