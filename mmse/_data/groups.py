@@ -254,6 +254,8 @@ def find_labels(known: Array, wanted: Array) -> Array:
 
     Both are distinct. A label also matches the text that spells it, as in a file.
     """
+    if wanted is known:  # as in a later pass over the same rows, where sorting again would be slow
+        return np.arange(len(known))
     union, ours, theirs = unite_labels(known, wanted)
     places = np.full(len(union), MISSING)
     places[ours] = np.arange(len(known))
