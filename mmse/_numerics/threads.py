@@ -213,10 +213,8 @@ def sum_blocks(
             return pairwise(new_kernel(), rows * index // threads, rows * (index + 1) // threads)
 
         def helper_share(index: int) -> Any:
-            with (
-                _hold_blas(),
-                _set_share(1),
-            ):  # where the limit is per thread, a new thread has none
+            # Where the limit is per thread, a new thread has none.
+            with _hold_blas(), _set_share(1):
                 return share(index)
 
         with serial_blas() as allowed, _set_share(1), ThreadPoolExecutor(allowed) as pool:

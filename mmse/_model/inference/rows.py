@@ -19,6 +19,7 @@ from ..._moments.sampled.sparse import is_worth_sparse
 from ..._numerics.arrays import Array, abs_square, adjoint
 from ..._numerics.threads import choose_block_length, sum_blocks
 from ..._numerics.twofold import as_float64, ldexp
+from ..._support.progress import Progress
 from .scores import ClusterScores, ClusterSums, SerialScores, number_combinations, sum_by_code
 from .theory import Inference
 
@@ -53,7 +54,12 @@ class TableRows:
         """Return Σ factor u uᴴ for each column of the factors, (columns, rank, rank)."""
         fit, x = self._fit, self._data.x
         if not self._suits_whitening_first(factors.shape[1]):
-            return np.array([self._sum_then_whiten(column) for column in factors.T])
+            sums = []
+            with Progress("targets", factors.shape[1]) as progress:
+                for column in factors.T:
+                    sums.append(self._sum_then_whiten(column))
+                    progress.advance()
+            return np.array(sums)
         classical = fit.classical
 
         def sum_block(rows: slice) -> Array:

@@ -52,9 +52,8 @@ def copy_rows(data: Samples) -> WideRows:
         sizes = np.sqrt(rows.variance) + np.abs(rows.origin + rows.offset)
     if 1 / SAFE < sizes.min() <= sizes.max() < SAFE:
         return rows
-    magnitudes = (
-        data.measure_magnitudes()
-    )  # refuses NaN, and tells zeros from values whose squares vanish
+    # This refuses NaN, and tells zeros from values whose squares vanish.
+    magnitudes = data.measure_magnitudes()
     is_safe = (magnitudes > 0) & (sizes > 1 / SAFE) & (sizes < SAFE)
     values += rows.origin
     exponent = np.where(is_safe, np.int32(0), choose_exponents(magnitudes))
