@@ -13,14 +13,13 @@ from contextvars import ContextVar
 from functools import cache, partial, reduce
 from itertools import islice
 from operator import add
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 from threadpoolctl import LibController, ThreadpoolController
 
 T = TypeVar("T")
 Item = TypeVar("Item")
-Kernel = Callable[[slice], Any]
 _Limits = dict[LibController, int]
 # A block of this many values stays in cache, and is work enough for one NumPy call.
 CACHED = 2**18
@@ -44,6 +43,8 @@ class _Addable(Protocol):
 
 # The result of a pass over some rows, which can be added to that of the next.
 Sum = TypeVar("Sum", bound=_Addable)
+# A function that sums some of the rows.
+Kernel: TypeAlias = Callable[[slice], Sum]
 
 
 class cached_property(functools.cached_property[T]):
@@ -189,8 +190,8 @@ def choose_block_length(width: int, least: int = FOR_BLAS) -> int:
 
 
 def sum_blocks(
-    rows: int, block: int, new_kernel: Callable[[], Kernel], threaded: bool = True
-) -> Any:
+    rows: int, block: int, new_kernel: Callable[[], Kernel[Sum]], threaded: bool = True
+) -> Sum:
     """Sum a kernel's results over ``rows`` rows, at most ``block`` at a time.
 
     Each thread calls ``new_kernel`` once, so a kernel may own buffers. Sums are pairwise, so
@@ -198,7 +199,7 @@ def sum_blocks(
     callers find them in the result.
     """
 
-    def pairwise(kernel: Kernel, start: int, stop: int) -> Any:
+    def pairwise(kernel: Kernel[Sum], start: int, stop: int) -> Sum:
         if stop - start <= block:
             return kernel(slice(start, stop))
         middle = start + block * max((stop - start) // block // 2, 1)
@@ -209,10 +210,10 @@ def sum_blocks(
             return pairwise(new_kernel(), 0, rows)
 
         @np.errstate(all="ignore")
-        def share(index: int) -> Any:
+        def share(index: int) -> Sum:
             return pairwise(new_kernel(), rows * index // threads, rows * (index + 1) // threads)
 
-        def helper_share(index: int) -> Any:
+        def helper_share(index: int) -> Sum:
             # Where the limit is per thread, a new thread has none.
             with _hold_blas(), _set_share(1):
                 return share(index)

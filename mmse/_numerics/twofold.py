@@ -116,6 +116,8 @@ class Twofold:
 
 
 Matrix: TypeAlias = Array | Twofold
+# A result in the same precision as its argument.
+Precision = TypeVar("Precision", Array, Twofold, Matrix)
 
 
 def as_twofold(a: Matrix | float) -> Twofold:
@@ -160,7 +162,7 @@ def concatenate(parts: Sequence[Any], axis: int = -1) -> Any:
     return Twofold(np.concatenate(highs, axis), np.concatenate(lows, axis))
 
 
-def ldexp(a: Any, exponent: Any) -> Any:
+def ldexp(a: Precision, exponent: Array | int) -> Precision:
     """Return a · 2^exponent, which is exact."""
     if isinstance(a, Twofold):
         return Twofold(ldexp(a.high, exponent), ldexp(a.low, exponent))

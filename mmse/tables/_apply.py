@@ -205,7 +205,7 @@ def score(
         weight += [piece.get_numbers(weights)] if weights else []
     predicted, true = map(np.concatenate, zip(*pairs, strict=True))
     measures = report(true, predicted, np.concatenate(weight) if weights else None)
-    counts: dict[str, Any] = {"count": reader.used, "dropped": reader.dropped}
+    counts: dict[str, object] = {"count": reader.used, "dropped": reader.dropped}
     if reader.skipped:
         counts["skipped"] = dict(reader.skipped)
     return measures | counts

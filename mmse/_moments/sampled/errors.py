@@ -78,7 +78,7 @@ def _average(data: Samples, wanted: Sequence[str], shift: Array, exponent: Array
     block = min(max(values // targets, FOR_BLAS), rows)
     scale = exponent if exponent.any() else None
 
-    def make_kernel() -> Kernel:
+    def make_kernel() -> Kernel[Array]:
         buffer = np.empty((targets, block), shift.dtype)
         ones = np.ones(block)
         return lambda span: _sum_block(_read_block(data, span, scale), wanted, shift, buffer, ones)

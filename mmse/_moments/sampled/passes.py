@@ -67,7 +67,7 @@ def sum_in_float64(data: Samples, shift: Array) -> Array:
     kept_width = parts[0].shape[1] if x.rows > RUN and _is_wide_by_rows(parts[0]) else 0
     kept = parts.pop(0) if kept_width else parts[0]
 
-    def new_kernel() -> Kernel:
+    def new_kernel() -> Kernel[Array]:
         by_rows = np.empty((block, kept_width), shift.dtype)
         by_columns = np.empty((size - kept_width, block), shift.dtype)
         by_columns[-1] = 1

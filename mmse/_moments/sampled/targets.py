@@ -6,13 +6,12 @@ Their sums have a row for each feature, then the diagonal, and then the row of t
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from ..._data.samples import Samples
 from ..._numerics.arrays import Array, adjoint
-from ..._numerics.threads import choose_block_length, sum_blocks
+from ..._numerics.threads import Sum, choose_block_length, sum_blocks
 from ..._numerics.twofold import Twofold, column_dots, concatenate
 from .passes import read_block_weights, read_precise_rows
 
@@ -57,7 +56,7 @@ def sum_in_twofold(data: Samples, shift: Array, exponent: Array) -> Twofold:
     return _sum_in_blocks(data, kernel)
 
 
-def _sum_in_blocks(data: Samples, kernel: Callable[[slice], Any]) -> Any:
+def _sum_in_blocks(data: Samples, kernel: Callable[[slice], Sum]) -> Sum:
     # Half the cache, as y has a shifted copy, and several times the rows of the block's own result.
     block = choose_block_length(2 * data.y.width, least=max(4 * data.x.width, _FEWEST_ROWS))
     return sum_blocks(data.x.rows, block, lambda: kernel)

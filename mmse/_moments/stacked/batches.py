@@ -154,7 +154,7 @@ def summarize_precisely(members: Members, index: Array) -> MeanAndCovariance:
     size = 1 + members.data.x.width + members.data.y.width
     batches = split_into_batches(lengths, np.flatnonzero(~is_large), size, _PRECISE_VALUES)
 
-    def summarize(number: slice) -> list[tuple[Index, MeanAndCovariance]]:
+    def summarize(number: slice) -> list[tuple[Array | int, MeanAndCovariance]]:
         places = batches[number.start]
         return [(places, _summarize_batch(members, index[places]))]
 
@@ -162,7 +162,7 @@ def summarize_precisely(members: Members, index: Array) -> MeanAndCovariance:
     for place in np.flatnonzero(is_large).tolist():
         summary = summarize_alone(members, index[place])
         if summary is None:
-            parts.append(([place], _summarize_batch(members, index[[place]])))
+            parts.append((np.array([place]), _summarize_batch(members, index[[place]])))
         else:
             parts.append((place, summary))
     return assemble_stack(len(index), parts)

@@ -7,12 +7,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
 from ..arrays import Array, abs_square, adjoint
-from ..threads import cached_property, sum_blocks
+from ..threads import Sum, cached_property, sum_blocks
 from ..twofold import (
     Matrix,
     Twofold,
@@ -25,7 +24,6 @@ from ..twofold import (
 )
 from .rows import WORTH_A_THREAD, WideRows
 
-T = TypeVar("T")
 # The products of rows with each other are worth a thread from this many values on.
 _KERNEL_BLOCK = 2**19
 # The slices of a block of this many values stay in cache.
@@ -34,7 +32,7 @@ _SLICED_BLOCK = 2**16
 _SPLIT_GAIN = 2.0**22
 
 
-def _sum_over_columns(shape: tuple[int, ...], values: int, work: Callable[[slice], T]) -> T:
+def _sum_over_columns(shape: tuple[int, ...], values: int, work: Callable[[slice], Sum]) -> Sum:
     """Add up ``work`` over blocks of columns that have about this many values."""
     rows, columns = shape
     return sum_blocks(columns, max(values // rows, rows), lambda: work)
@@ -169,7 +167,7 @@ class PreciseRowProducts:
         self.idle, self.raw_power = rough.idle, rough.raw_power
         self._rows = factor.mT
 
-    def _sum_blocks(self, work: Callable[[Twofold, slice], T]) -> T:
+    def _sum_blocks(self, work: Callable[[Twofold, slice], Sum]) -> Sum:
         rows = self._rows
         return _sum_over_columns(
             rows.high.shape, _SLICED_BLOCK, lambda span: work(rows[:, span], span)
