@@ -12,6 +12,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::mmse.RankWarning")
 X = np.random.default_rng(0).normal(size=(5, 9, 2))
 Y = X.sum(axis=-1) ** 2
 TWINS = X[..., [0, 0]]
+PANEL = {"x": X[0, :, 0], "y": Y[0], "firm": np.arange(9) % 3}
 WORK = {
     "solves": (lambda: mmse.fit(TWINS, Y, bounds=(0, 1)), "/5 ", "fits"),
     "targets": (lambda: mmse.fit(TWINS[0], Y.T, bounds=(0, 1)), "/5 ", "targets"),
@@ -20,6 +21,10 @@ WORK = {
     "forward": (lambda: mmse.selection.forward(X[0], Y[0]), "/5 ", "folds"),
     "many columns": (lambda: mmse.fit(X, np.tile(X, 30)), "/5 ", "tables"),
     "statistics": (lambda: mmse.fit(X, Y).stderr, "/5 ", "fits"),
+    "leave-one-out": (lambda: mmse.selection.ridge_cv(X[0], Y[0], folds="loo"), "/9 ", "rows"),
+    "HAC": (lambda: mmse.fit(X[0], Y[0], cov_type="HAC"), "/9 ", "rows"),
+    "clusters": (lambda: mmse.fit(X[0], Y[0], cluster=PANEL["firm"]), "/9 ", "rows"),
+    "absorbed effects": (lambda: mmse.fit("y ~ x | firm", PANEL), "/9 ", "rows"),
 }
 
 

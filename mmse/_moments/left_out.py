@@ -26,6 +26,7 @@ from .._numerics.routes.eigen import check_representable, decompose_root
 from .._numerics.routes.row_gram import RowGram
 from .._numerics.threads import choose_block_length, sum_blocks
 from .._numerics.twofold import as_float64, ldexp
+from .._support.progress import Progress
 from .held_out import center_rows, compute_shares
 from .moments import Moments, sum_moments
 
@@ -161,11 +162,9 @@ def leave_rows_out(
         return sum_row_errors(rows.take(is_clear), ridges, remaining[span][is_clear])
 
     width = min(data.x.width, data.x.rows) + data.y.width
-    errors = sum_blocks(
-        len(shares),
-        choose_block_length(2 * width, least=min(width, _LONG_BLOCK)),
-        lambda: sum_block,
-    )
+    block = choose_block_length(2 * width, least=min(width, _LONG_BLOCK))
+    with Progress("rows", len(shares)) as progress:
+        errors = sum_blocks(len(shares), block, lambda: progress.track(sum_block))
     needs_refit = slack < _LEAST_SLACK
     if doubtful:
         is_alone = _find_lone_rows(data, total, len(components.values), slack)

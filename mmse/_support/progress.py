@@ -5,13 +5,16 @@ from __future__ import annotations
 import sys
 import threading
 import time
-from typing import TYPE_CHECKING, NoReturn, Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NoReturn, Self, TypeVar
 
 if TYPE_CHECKING:
     from tqdm import tqdm
 
 # Work that ends within this many seconds shows no bar.
 _DELAY = 0.5
+
+T = TypeVar("T")
 
 
 class Progress:
@@ -40,6 +43,16 @@ class Progress:
                 self._bar.update(count)
             elif time.monotonic() - self._start >= _DELAY and sys.stderr and sys.stderr.isatty():
                 self._bar = self._open_bar()
+
+    def track(self, work: Callable[[slice], T]) -> Callable[[slice], T]:
+        """Return a function that does ``work`` on a block of rows, and counts them as done."""
+
+        def work_and_count(rows: slice) -> T:
+            result = work(rows)
+            self.advance(rows.stop - rows.start)
+            return result
+
+        return work_and_count
 
     def _open_bar(self) -> tqdm[NoReturn]:
         from tqdm import tqdm

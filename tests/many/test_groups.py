@@ -19,7 +19,7 @@ LABELS = {
     "text": lambda k: [f"g{i:02}" for i in k],
     "pandas": lambda k: pd.Series([f"g{i:02}" for i in k], dtype="category"),
     "polars": lambda k: pl.Series([f"g{i:02}" for i in k]),
-    "dates": lambda k: np.datetime64("2020-01-01") + k,
+    "dates": lambda k: np.datetime64("2020-01-01") + k * np.timedelta64(1, "D"),
     "pairs": lambda k: [(i // 3, "abc"[i % 3]) for i in k.tolist()],
 }
 

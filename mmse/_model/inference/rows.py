@@ -121,7 +121,8 @@ class TableRows:
             return SerialScores.from_scores(scores, np.array(scores.shape[1]), lags)
 
         block = choose_block_length(_SERIAL_COPIES * (x.width + 1), _LAGS_IN_BLOCK * int(lags) + 1)
-        return sum_blocks(x.rows, block, lambda: sum_block)
+        with Progress("rows", x.rows) as progress:
+            return sum_blocks(x.rows, block, lambda: progress.track(sum_block))
 
     def _shift_root(self, shift: Array) -> Array:
         """Return the R that whitens rows [x − shift, 1], in place of [x − E[x], 1]."""

@@ -14,6 +14,7 @@ from ..._data.samples import Samples
 from ..._numerics.arrays import Array
 from ..._numerics.limits import check_width
 from ..._numerics.threads import choose_block_length, run_blocks
+from ..._support.progress import Progress
 
 # The levels of all effects but the largest make a dense matrix, which then takes 200 MB.
 MAX_OTHER_LEVELS = 5000
@@ -99,7 +100,8 @@ def compute_deviations(
         if explain:
             deviations[rows] -= explain(rows)
 
-    run_blocks(data.x.rows, choose_block_length(_COPIES * len(mean)), fill)
+    with Progress("rows", data.x.rows) as progress:
+        run_blocks(data.x.rows, choose_block_length(_COPIES * len(mean)), progress.track(fill))
     return deviations
 
 

@@ -8,6 +8,7 @@ from ..._data.samples import Samples
 from ..._numerics.arrays import Array
 from ..._numerics.threads import choose_block_length, sum_blocks
 from ..._numerics.twofold import Matrix, ldexp
+from ..._support.progress import Progress
 from . import passes, sparse
 from .accumulate import SAFE, choose_route
 
@@ -70,4 +71,5 @@ def sum_by_group(
     # A block has at least as many values as its result, so that many small groups cost no more.
     stored = max(x.stored_width, 1)
     block = choose_block_length(stored, max(groups * x.width // stored, _FOR_SCIPY))
-    return sum_blocks(x.rows, block, lambda: sum_block), shift
+    with Progress("rows", x.rows) as progress:
+        return sum_blocks(x.rows, block, lambda: progress.track(sum_block)), shift
